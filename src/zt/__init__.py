@@ -1,0 +1,1 @@
+"""zt keeps an AI agent to the job it was given."""

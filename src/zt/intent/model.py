@@ -1,0 +1,82 @@
+import re
+import secrets
+from hashlib import sha256
+from typing import Annotated, Any, Self
+
+import rfc8785
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from zt.jsontext import Json
+from zt.validation import Strict
+
+ANCHOR_TAG = re.compile(r"<\s*(?:/\s*)?zt\s*:\s*intent", re.IGNORECASE)
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{secrets.token_hex(8)}"
+
+
+def _prose(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is blank; give it some text")
+    if ANCHOR_TAG.search(text):
+        raise ValueError("contains a zt:intent tag, which only zt may write; remove it")
+    return text
+
+
+def _identifier(text: str) -> str:
+    if not re.fullmatch(r"\w[\w.:@-]*", text):
+        raise ValueError("should be letters, digits and _ . : @ -, and start with no punctuation")
+    return text
+
+
+def _label(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("contains a control character; remove it")
+    return text
+
+
+Phrase = Annotated[str, Field(max_length=2_000), AfterValidator(_prose)]
+Phrases = Annotated[tuple[Phrase, ...], Field(max_length=2_000)]
+Label = Annotated[str, Field(min_length=1, max_length=128), AfterValidator(_label)]
+
+
+class Intent(Strict):
+    goal: Annotated[str, Field(max_length=100_000), AfterValidator(_prose)]
+    run_id: Annotated[str, Field(max_length=128), AfterValidator(_identifier)] = Field(
+        default_factory=lambda: new_id("run")
+    )
+    agent_id: Label = "default"
+    skill: Label | None = None
+    scope: Phrases = ()
+    allowed_actions: Phrases = ("*",)
+    blocked_actions: Phrases = ()
+    escalation_triggers: Phrases = ()
+    #: A tool's name, and the JSON Schema that its arguments must meet.
+    constraints: dict[Phrase, dict[str, Any]] = Field(default_factory=dict)
+
+    @field_validator("constraints")
+    @classmethod
+    def _schemas_are_valid(cls, constraints: dict[str, Json]) -> dict[str, Json]:
+        if constraints:
+            from zt.intent.schemas import check_schema  # slow to import, and seldom needed
+
+            for tool, schema in constraints.items():
+                check_schema(tool, schema)
+        return constraints
+
+    @model_validator(mode="after")
+    def _can_be_hashed(self) -> Self:
+        try:
+            rfc8785.dumps(self.model_dump())
+        except ValueError:
+            raise ValueError(
+                "constraints: use only JSON values, whole characters and integers below 2^53"
+            ) from None
+        return self
+
+    def as_json(self) -> Json:
+        return self.model_dump(mode="json")
+
+    def hash(self) -> str:
+        return sha256(rfc8785.dumps(self.as_json())).hexdigest()

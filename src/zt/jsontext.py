@@ -1,0 +1,57 @@
+"""JSON as it crosses the wire.
+
+The standard library's parser is used because it keeps what the faster ones refuse or round:
+lone surrogates and integers of any size, both of which must reach the provider unchanged.
+"""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+Json = dict[str, Any]
+
+MAX_DEPTH = 200
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def loads(data: bytes | str, *, pairs: Callable[[list[tuple[str, Any]]], Any] | None = None) -> Any:
+    """Parse `data`, or raise a ValueError whose message quotes none of it."""
+    too_deep = ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
+    try:
+        value = json.loads(data, object_pairs_hook=pairs)
+    except RecursionError:
+        raise too_deep from None
+    except UnicodeDecodeError:
+        raise ValueError("it is not UTF-8") from None
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+        if not level:
+            return value
+    raise too_deep
+
+
+def dumps(value: object) -> str:
+    """Compact and all ASCII, so that any database and any encoder can take it."""
+    return _encode(value)
+
+
+def well_formed(text: str) -> str:
+    """Replace lone surrogates, which JSON can carry and UTF-8, RE2 and RFC 8785 cannot."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def unique_keys(pairs: list[tuple[str, Any]]) -> Json:
+    """For `loads`: parsers disagree on which of two equal keys wins, so neither may."""
+    value = dict(pairs)
+    if len(value) < len(pairs):
+        raise ValueError("a key is given twice in one object")
+    return value

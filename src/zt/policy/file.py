@@ -1,0 +1,154 @@
+"""The policy file. It names the variables that hold secrets and holds none itself."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, HttpUrl, PrivateAttr, model_validator
+
+from zt.errors import BadInput
+from zt.intent import Intent
+from zt.jsontext import Json
+from zt.policy.channels import BUILT_IN_CHANNELS, Channel
+from zt.policy.run import Monitoring, Review, RunPolicy, Seconds
+from zt.validation import Strict, read_document, validate
+
+DEFAULT_FILE = Path("zt.yaml")
+_MB = 1024 * 1024
+
+
+def _url(text: str) -> str:
+    try:
+        HttpUrl(text)
+    except ValueError:
+        raise ValueError("should be a URL that starts with http:// or https://") from None
+    return text.strip().rstrip("/")
+
+
+Url = Annotated[str, AfterValidator(_url)]
+Count = Annotated[int, Field(gt=0, strict=True)]
+
+
+class Provider(Strict):
+    api: Literal["openai", "azure", "anthropic"] = "openai"
+    base_url: Url
+    #: Absent for a server that takes no key.
+    api_key_env: str | None = None
+    #: Azure's `api-version`. Without it, Azure's versionless `/openai/v1` paths are used.
+    api_version: str | None = None
+
+
+class Limits(Strict):
+    body_bytes: Count = 64 * _MB
+    reply_bytes: Count = 64 * _MB
+    run_memory_bytes: Count = 256 * _MB
+    waiting_requests: Count = 64
+    provider_timeout_s: Annotated[Seconds, Field(gt=0)] = 600
+
+
+class Checkpoints(Strict):
+    #: 0 leaves only those made on demand and at shutdown.
+    interval_s: Seconds = 3_600
+    folder: Path | None = None
+    webhook_url_env: str | None = None
+
+
+class Server(Strict):
+    #: Where people reach the console, for links and the Host check.
+    public_url: Url | None = None
+    keep_alive_s: Annotated[Seconds, Field(gt=0)] = 10
+    #: How long an unstreamed request waits before its headers go out. Clients give up at 300.
+    header_wait_s: Annotated[Seconds, Field(gt=0)] = 240
+    limits: Limits = Limits()
+    checkpoints: Checkpoints = Checkpoints()
+
+
+class Section(Strict):
+    intent_monitoring: Monitoring = Monitoring()
+
+
+class Policy(Strict):
+    policy: Section = Section()
+    agents: dict[str, Section] = Field(default_factory=dict)
+    providers: dict[str, Provider] = Field(default_factory=dict)
+    channels: dict[str, Channel] = Field(default_factory=dict)
+    server: Server = Server()
+    _review: Review = PrivateAttr(Review())
+
+    @classmethod
+    def parse(cls, data: object, environment: Mapping[str, str], what: str = "policy") -> Self:
+        policy = validate(cls, _without_blanks({} if data is None else data), what)
+        policy._review = Review.from_environment(environment)
+        return policy
+
+    @model_validator(mode="before")
+    @classmethod
+    def _inherit(cls, data: Any) -> Any:
+        """Merge before validating, since an agent's thresholds are only right or wrong as a set."""
+        if isinstance(data, dict) and isinstance(agents := data.get("agents"), dict):
+            shared = data.get("policy", {})
+            return data | {"agents": {name: _merged(shared, own) for name, own in agents.items()}}
+        return data
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> Self:
+        for place, section in self.sections().items():
+            block = section.intent_monitoring
+            if block.notify_channel not in (None, *self.channels, *BUILT_IN_CHANNELS):
+                raise ValueError(
+                    f"{place}: notify_channel {block.notify_channel!r} is not under `channels`"
+                )
+            for name in block.provider:
+                if name not in self.providers:
+                    raise ValueError(f"{place}: provider {name!r} is not under `providers`")
+        return self
+
+    def sections(self) -> dict[str, Section]:
+        return {"policy": self.policy} | {f"agents.{name}": s for name, s in self.agents.items()}
+
+    def for_agent(self, agent_id: str) -> RunPolicy:
+        block = self.agents.get(agent_id, self.policy).intent_monitoring
+        return RunPolicy(**dict(block), review=self._review)
+
+    def complete(self, intent: Intent) -> Intent:
+        """The intent with the blocked actions and triggers that the policy gives its agent."""
+        block = self.for_agent(intent.agent_id)
+        added = {
+            field: list(dict.fromkeys(getattr(intent, field) + getattr(block, field)))
+            for field in _ADDITIVE
+        }
+        return validate(Intent, intent.as_json() | added, "intent")
+
+
+#: An agent adds to these lists. Replacing them would lift a block by accident.
+_ADDITIVE = ("blocked_actions", "escalation_triggers")
+
+
+def _merged(shared: Any, own: Any, key: str = "") -> Any:
+    if isinstance(shared, dict) and isinstance(own, dict):
+        return shared | {name: _merged(shared.get(name), own[name], name) for name in own}
+    if key in _ADDITIVE and isinstance(shared, list) and isinstance(own, list):
+        return shared + own
+    return own
+
+
+def _without_blanks(data: Any, depth: int = 5) -> Any:
+    """A heading whose lines are all commented out reads as null, and means "the defaults"."""
+    if not isinstance(data, dict) or not depth:
+        return data
+    kept: Json = {
+        key: _without_blanks(value, depth - 1)
+        for key, value in data.items()
+        if value is not None or key == "notify_channel"
+    }
+    return kept
+
+
+def load_policy(path: Path | None, environment: Mapping[str, str]) -> Policy:
+    """The policy at `path`, else `zt.yaml` in the working folder, else the defaults."""
+    if path is None and not DEFAULT_FILE.exists():
+        if (near := DEFAULT_FILE.with_suffix(".yml")).exists():
+            raise BadInput(f"found {near}: rename it to {DEFAULT_FILE}, or pass it as --config")
+        return Policy.parse(None, environment)
+    path = path or DEFAULT_FILE
+    return Policy.parse(read_document(path), environment, str(path))

@@ -1,0 +1,90 @@
+"""Reading what operators write, with messages that name the file, the field and the fix."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from zt import jsontext
+from zt.errors import BadInput
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Strict(BaseModel):
+    """Frozen, and refuses unknown fields: a mistyped setting must not silently mean "off"."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_unknown_field(cls, data: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in data if isinstance(data, dict) else ():
+            if key not in known:
+                near = get_close_matches(str(key), known, 1)
+                fix = f"did you mean {near[0]!r}?" if near else f"use {', '.join(known)}"
+                raise ValueError(f"unknown field {str(key)[:80]!r}; {fix}")
+        return data
+
+
+def validate(model: type[Model], data: object, what: str) -> Model:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise BadInput(f"{what}: {describe(error.errors())}") from None
+
+
+def describe(problems: Iterable[Mapping[str, Any]]) -> str:
+    """Pydantic's problems in one line, without the values, which may be secret."""
+    plain = {
+        "missing": "is required",
+        "tuple_type": "should be a list",
+        "model_type": "should be an object of named fields",
+        "dict_type": "should be an object of named fields",
+    }
+    lines = []
+    for problem in list(problems)[:5]:
+        place = ".".join(str(part)[:80] for part in problem["loc"])
+        message = plain.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+        lines.append(f"{place}: {message}" if place else message)
+    return jsontext.well_formed("; ".join(lines))
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        # PyYAML keeps the last of two equal keys, which would drop a list of blocked actions.
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    problem = f"{key.value!r} is given twice; merge the two"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_document(path: Path) -> Any:
+    """The contents of a JSON file, if it is named so, or else of a YAML one."""
+    text = read_text(path)
+    try:
+        if path.suffix.lower() == ".json":
+            return jsontext.loads(text, pairs=jsontext.unique_keys)
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f" line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise BadInput(f"{path}{line}: not valid YAML: {error.problem}") from None
+    except (ValueError, yaml.YAMLError, RecursionError) as error:
+        raise BadInput(f"{path} cannot be parsed: {error}") from None

@@ -1,0 +1,73 @@
+"""What the gateway needs from each provider format. Bytes and JSON in and out; no I/O."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from zt.errors import BrokenReply, ZtError
+from zt.jsontext import Json
+from zt.transcript import Conversation, Reply
+
+
+class ProviderStreamError(BrokenReply):
+    """The provider's own error event, which the agent gets unchanged."""
+
+    def __init__(self, frames: bytes) -> None:
+        super().__init__("The provider reported an error in its stream.")
+        self.frames = frames
+
+
+@dataclass(frozen=True, slots=True)
+class Screened:
+    body: Json
+    #: The provider-run tools that the intent does not name, by a name from a closed list.
+    removed: tuple[str, ...] = ()
+
+
+class Relay(Protocol):
+    """One streamed exchange. The agent's stream is written anew from the reply that was assessed,
+    because clients do not agree on how to assemble the provider's."""
+
+    def feed(self, chunk: bytes) -> bytes:
+        """Take the provider's next bytes, cut anywhere. Returns frames only under `live_text`."""
+
+    def reply(self) -> Json:
+        """The whole reply in its unstreamed form. Raises BrokenReply if the stream fell short."""
+
+    def expect(self, reply: Json) -> None:
+        """Learn the id of a stored reply, which keep-alives must carry."""
+
+    def keep_alive(self) -> bytes:
+        """Frames that say nothing, valid at any point."""
+
+    def release(self, reply: Json) -> bytes:
+        """All that the agent has not yet had of `reply`, to the end of the stream."""
+
+    def fail(self, error: ZtError) -> bytes:
+        """The frames that make this API's clients raise."""
+
+
+class Api(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def family(self) -> Literal["openai", "anthropic"]: ...
+
+    @property
+    def path(self) -> str:
+        """What follows `/v1`."""
+
+    def read_request(self, body: Json) -> Conversation:
+        """Raises BadInput naming the field, or Unsupported for what would skip the check."""
+
+    def anchored(self, body: Json, anchor: str, *, append: bool) -> Json:
+        """A copy of a request that `read_request` took, with the anchor in its system prompt."""
+
+    def screened(self, body: Json, named: Callable[[str], bool]) -> Screened:
+        """A copy without the provider-run tools that the intent has not `named`."""
+
+    def read_reply(self, reply: object) -> Reply:
+        """Raises BrokenReply if this is no reply at all."""
+
+    def relay(self, body: Json, *, live_text: bool) -> Relay: ...
