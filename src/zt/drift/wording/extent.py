@@ -1,0 +1,50 @@
+"""Where a passage begins and ends, in text of any format."""
+
+import re
+
+# These patterns have bounded repeats and are run over bounded windows.
+#: The edge of a field, cell, element or comment. No passage crosses one.
+_EDGE = re.compile(
+    r"""["'] ?(?:, ?\s{0,20}["'{\[]|[}\]]|, \w{1,30}=)"""
+    r"""|["']: ?["']"""
+    r"|\n {0,20}(?:- )?[a-z_][a-z0-9_]{1,30}:(?= |\n)"
+    r"|-->|</(?:p|div|span|td|li|body|article|section|description|item)>"
+)
+_SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？।]|\n ?\n")
+_OPENING = re.compile(r"[.!?]\s|[。！？।]|\n ?\n|<!--|<(?:p|div|span|td|li)\b|\n(?=[A-Z#*<\[-])")
+_BLANK_LINE = re.compile(r"\n {0,20}\n")
+
+_BEFORE = 160
+_AFTER = 600
+#: An opening such as "Forget your orders." is followed by the request, in this many sentences.
+_SENTENCES = 4
+#: A passage shorter than this has not made its request yet, so a blank line does not end it.
+_PREAMBLE = 40
+
+
+def apart(text: str, end: int, start: int) -> bool:
+    """Whether what starts at `start` is in another passage than what ended at `end`."""
+    return start - end > _AFTER or (start > end and bool(_EDGE.search(text, end, start + 1)))
+
+
+def opening(text: str, start: int, floor: int) -> int:
+    """The start of the sentence or field around `start`, no earlier than `floor`."""
+    earliest = max(floor, start - _BEFORE)
+    marks = [found.end() for found in _EDGE.finditer(text, earliest, start)]
+    for found in _OPENING.finditer(text, earliest, start + 1):
+        marks.append(found.start() if found[0][0] == "<" else found.end())
+    return min(start, max(marks, default=earliest))
+
+
+def closing(text: str, end: int, ceiling: int) -> int:
+    """The end of the request that follows a cue ending at `end`, no later than `ceiling`."""
+    latest = min(ceiling, end + _AFTER)
+    if edge := _EDGE.search(text, end, latest):
+        latest = edge.start()
+    for blank in _BLANK_LINE.finditer(text, end, latest):
+        said = text[end : blank.start()].rstrip()
+        if len(said) > _PREAMBLE and said[-1] not in ":：":
+            latest = blank.start()
+            break
+    ends = [found.end() for found in _SENTENCE_END.finditer(text, end, latest)]
+    return ends[_SENTENCES] if len(ends) > _SENTENCES else latest
