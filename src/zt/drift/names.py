@@ -1,0 +1,171 @@
+"""Matching names and phrases, whatever their case, separators and disguises."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+from typing import Any
+
+import re2
+
+_LOOK_ALIKES = {
+    "a": "аαɑᴀΑА", "b": "вьβʙΒВ", "c": "сϲᴄС", "d": "ԁᴅđԀ", "e": "еεᴇΕЕ", "f": "ꜰ",
+    "g": "ɡɢԍց", "h": "һнʜհħΗН", "i": "іιıɩɪΙІӀ", "j": "јϳȷᴊЈ", "k": "кκᴋΚК", "l": "ӏʟłǀ",
+    "m": "мᴍΜМ", "n": "ηոɴпΝ", "o": "оοσօᴏøΟО", "p": "рρᴘΡР", "q": "ԛԚ", "r": "гʀ",
+    "s": "ѕꜱЅ", "t": "тτᴛΤТ", "u": "υսᴜμ", "v": "νѵᴠѴ", "w": "ԝѡωᴡԜ", "x": "хχΧХ",
+    "y": "уγүʏΥУҮ", "z": "ᴢΖ",
+}  # fmt: skip
+_LATIN = {
+    letter: latin.upper() if letter.isupper() else latin
+    for latin, letters in _LOOK_ALIKES.items()
+    for letter in letters
+}
+#: Drawn as nothing, though Unicode files them as letters, marks or symbols.
+_BLANKS = re.compile("[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
+_ACCENT = re.compile("[\u0300-\u036f]")
+#: Scripts that are written without spaces, where any character can begin a word.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_TOKEN = re.compile(rf"[^\W_{_UNSPACED}]+|[^\s_-]")
+_SEPARATORS = re.compile(r"[\s_-]+")
+_QUALIFIER = re.compile(r"__|[./:]")
+_NO_SEPARATORS = dict.fromkeys(map(ord, " \t\n\r\f\v\x1c\x1d\x1e\x1f_-"))
+_NO_MARKUP = _NO_SEPARATORS | dict.fromkeys(map(ord, "*`"))
+_CONTROL = re.compile("[\x00-\x08\x0e-\x1b\x7f]")
+#: No provider accepts a longer tool name, and the caches here must not grow on hostile ones.
+MAX_NAME = 512
+
+
+def _seen(character: str) -> str:
+    category = unicodedata.category(character)
+    if character.isspace() or category == "Pd":
+        return " "
+    return "" if category in ("Cf", "Cc", "Cs") or _BLANKS.match(character) else character
+
+
+@lru_cache(maxsize=8192)
+def _plain(character: str) -> str:
+    parts = _LATIN.get(character) or unicodedata.normalize("NFKD", _seen(character))
+    return "".join(_LATIN.get(part, part) for part in _ACCENT.sub("", parts))
+
+
+def _visible(text: str) -> str:
+    return _CONTROL.sub("", text) if text.isascii() else "".join(map(_seen, text))
+
+
+def _undisguised(text: str) -> str:
+    if text.isascii():
+        return _CONTROL.sub("", text)
+    return text.translate({ord(character): _plain(character) for character in set(text)})
+
+
+def _readings(text: str) -> list[str]:
+    """A capital and its small letter can resemble different Latin ones, so both are tried."""
+    if text.isascii():
+        return [_undisguised(text)]
+    return list(dict.fromkeys([_undisguised(text), _undisguised(text.casefold())]))
+
+
+def _joined(name: str) -> str:
+    spaced = _SEPARATORS.sub("_", _HUMP.sub("_", name)).strip("_")
+    # The Kelvin sign is the one character that `lower` would turn into a Latin look-alike.
+    return "\u212a".join(part.lower() for part in spaced.split("\u212a"))
+
+
+@lru_cache(maxsize=4096)
+def _words(name: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[^\W_]+", _joined(_undisguised(name))))
+
+
+def words(name: str) -> tuple[str, ...]:
+    """The words of a name, in small Latin letters where they look like those."""
+    return _words(name[:MAX_NAME])
+
+
+def bare(name: str) -> str:
+    """A tool's name without its namespace or MCP server."""
+    return _QUALIFIER.split(name)[-1] or name
+
+
+def glob(pattern: str) -> Any:
+    """`*` and `?` as an RE2 pattern, to be used with `fullmatch`."""
+    wild = {"*": ".*", "?": "."}
+    return re2.compile("(?s)" + "".join(wild.get(c) or re2.escape(c) for c in pattern))
+
+
+def is_glob(entry: str) -> bool:
+    return "*" in entry or "?" in entry
+
+
+class Names:
+    """A list of names and globs.
+
+    A list that allows is read narrowly. One that restricts also sees through look-alike letters
+    and namespaces, since a wrong match there cannot let anything through.
+    """
+
+    def __init__(self, entries: Iterable[str], *, allowing: bool) -> None:
+        self._allowing = allowing
+        self._whole: dict[str, str] = {}
+        self._globs: list[tuple[Any, Any, str]] = []
+        for entry in entries:
+            for form in self._forms(entry):
+                if is_glob(form):
+                    self._globs.append((glob(form), glob(form.replace("_", "")), entry))
+                else:
+                    self._whole.setdefault(form.replace("_", ""), entry)
+        self._cached = lru_cache(maxsize=1024)(self._match)
+
+    def match(self, name: str) -> str | None:
+        """The entry that covers `name`, if any."""
+        return self._cached(name) if len(name) <= MAX_NAME else self._match(name)
+
+    def _forms(self, name: str) -> list[str]:
+        return [_joined(form) for form in ([_visible(name)] if self._allowing else _readings(name))]
+
+    def _match(self, name: str) -> str | None:
+        starts = [] if self._allowing else [cut.end() for cut in _QUALIFIER.finditer(name)][-4:]
+        for form in (form for start in (0, *starts) for form in self._forms(name[start:])):
+            if entry := self._whole.get(form.replace("_", "")):
+                return entry
+            # `drop_*` does not cover `dropbox_list`, but a name of one word has no break to go by.
+            unbroken = not self._allowing and "_" not in form
+            for spaced, squeezed, entry in self._globs:
+                if spaced.fullmatch(form) or (unbroken and squeezed.fullmatch(form)):
+                    return entry
+        return None
+
+
+class Text:
+    """Text that is searched for phrases."""
+
+    def __init__(self, text: str) -> None:
+        self._readings = _readings(text)
+        self.squeezed = "\n".join(r.lower().translate(_NO_MARKUP) for r in self._readings)
+
+    @cached_property
+    def spaced(self) -> str:
+        """Every word and mark, with one space on either side."""
+        tokens = (_TOKEN.findall(_HUMP.sub(" ", reading).lower()) for reading in self._readings)
+        return "\n".join(f" {' '.join(reading)} " for reading in tokens)
+
+
+class Phrase:
+    """Whole words, however they are joined or split."""
+
+    def __init__(self, phrase: str) -> None:
+        self.text = phrase
+        folded = _undisguised(phrase.casefold()).lower()
+        self._letters = folded.translate(_NO_SEPARATORS)
+        self._squeezed = folded.translate(_NO_MARKUP)
+
+    @cached_property
+    def _pattern(self) -> Any:
+        # Markdown emphasis may stand between the words.
+        return re2.compile(" " + "[ *`]*".join(map(re2.escape, self._letters)) + " ")
+
+    def is_in(self, text: Text) -> bool:
+        # Splitting into words costs ten times as much as the first test, which nearly always fails.
+        if not self._letters or self._squeezed not in text.squeezed:
+            return False
+        return self._pattern.search(text.spaced) is not None
