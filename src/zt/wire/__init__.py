@@ -1,0 +1,10 @@
+"""The providers' formats: one package for each API, with no I/O."""
+
+from zt.wire.api import Api
+from zt.wire.chat import CHAT
+from zt.wire.digest import request_digest
+from zt.wire.failures import error_body
+
+APIS: tuple[Api, ...] = (CHAT,)
+
+__all__ = ["APIS", "error_body", "request_digest"]

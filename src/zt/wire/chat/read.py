@@ -1,0 +1,117 @@
+"""Chat Completions requests and replies as transcript values."""
+
+from zt.errors import BadInput
+from zt.jsontext import Json
+from zt.transcript import Call, Conversation, Message, Reply, Role, Tool
+from zt.wire.content import Reading, Turn, declared
+from zt.wire.shapes import (
+    an_object,
+    as_text,
+    from_provider,
+    kind_of,
+    objects,
+    optional,
+    required,
+    switch,
+)
+
+_SPEAKERS = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "user": Role.USER}
+
+
+def read_request(body: Json) -> Conversation:
+    switch(body, "stream")
+    messages = body.get("messages")
+    if not isinstance(messages, list) or not messages:
+        raise BadInput("messages should be a list of at least one message")
+    reading = Reading(tools=list(read_tools(body.get("tools"))))
+    for function, place in objects(body.get("functions"), "functions"):
+        reading.tools.append(declared(function, place, "parameters"))
+    for message, place in objects(messages, "messages"):
+        _add_message(reading, message, place)
+    return reading.conversation(len(messages))
+
+
+def read_message(message: Json, place: str) -> tuple[Message, ...]:
+    """One entry of `messages`, after whatever is attached to it."""
+    reading = Reading()
+    _add_message(reading, an_object(message, place), place)
+    return tuple(reading.messages)
+
+
+def read_tools(tools: object) -> tuple[Tool, ...]:
+    """The tools that the agent runs itself."""
+    found = []
+    for tool, place in objects(tools, "tools"):
+        if (kind := optional(tool, "type", place) or "function") in ("function", "custom"):
+            inner = an_object(tool.get(kind), at := f"{place}.{kind}")
+            found.append(declared(inner, at, "parameters"))
+    return tuple(found)
+
+
+def read_assistant(message: Json) -> Reply:
+    turn = Turn()
+    _add_assistant(turn, an_object(message, "message"), "message")
+    return turn.reply()
+
+
+def read_reply(reply: object) -> Reply:
+    turn = Turn()
+    with from_provider():
+        for choice, place in choices_of(reply):
+            _add_assistant(turn, choice["message"], f"{place}.message")
+    return turn.reply()
+
+
+def choices_of(reply: object) -> list[tuple[Json, str]]:
+    choices = list(objects(an_object(reply, "it").get("choices"), "choices"))
+    if not choices:
+        raise BadInput("it has no choices")
+    for choice, place in choices:
+        an_object(choice.get("message"), f"{place}.message")
+    return choices
+
+
+def _add_message(reading: Reading, message: Json, place: str) -> None:
+    role, content, at = required(message, "role", place), message.get("content"), f"{place}.content"
+    if role == "assistant":
+        turn = Turn()
+        _add_assistant(turn, message, place)
+        reading.add_turn(turn)
+        if message.get("audio"):
+            reading.uninspected.add("audio")
+    elif role in ("tool", "function"):
+        name = optional(message, "name", place)
+        reading.add_result(content, at, optional(message, "tool_call_id", place) or name, name)
+    elif role in _SPEAKERS:
+        reading.add_said(_SPEAKERS[role], content, at)
+    else:
+        raise BadInput(
+            f"{place}.role should be system, developer, user, assistant, tool or function"
+        )
+
+
+def _add_assistant(turn: Turn, message: Json, place: str) -> None:
+    turn.read_content(message.get("content"), f"{place}.content")
+    turn.texts.append(optional(message, "refusal", place))
+    if (audio := message.get("audio")) is not None:
+        turn.texts.append(optional(an_object(audio, at := f"{place}.audio"), "transcript", at))
+    if annotations := message.get("annotations"):
+        turn.cite(annotations)
+    for call, _ in objects(message.get("tool_calls"), f"{place}.tool_calls"):
+        _add_call(turn, call)
+    if legacy := message.get("function_call"):
+        name = an_object(legacy, f"{place}.function_call").get("name")
+        _add_call(turn, {"id": name, "function": legacy})
+
+
+def _add_call(turn: Turn, call: Json) -> None:
+    kind = kind_of(call) or ("custom" if call.get("custom") else "function")
+    inner = call.get(kind) if kind in ("function", "custom") else None
+    # With both payloads, clients differ on which they run.
+    ambiguous = call.get("function") and call.get("custom")
+    if ambiguous or not isinstance(inner, dict) or not isinstance(inner.get("name"), str):
+        turn.unknown(kind, call)
+        return
+    arguments = as_text(inner.get("input" if kind == "custom" else "arguments"))
+    name = as_text(inner["name"])
+    turn.calls.append(Call(as_text(call.get("id")), name, arguments, freeform=kind == "custom"))

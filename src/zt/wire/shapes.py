@@ -1,0 +1,103 @@
+"""Taking values out of JSON that may have any shape. A refusal names the place, not the value."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from zt.errors import BadInput, BrokenReply
+from zt.jsontext import Json, well_formed
+
+_encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
+
+_NOT_PROSE = frozenset(
+    {"type", "id", "status", "call_id", "tool_use_id", "cache_control", "signature"}
+    | {"encrypted_content", "encrypted_index", "encrypted_stdout"}
+)
+
+
+def an_object(value: object, place: str) -> Json:
+    if not isinstance(value, dict):
+        raise BadInput(f"{place} should be an object")
+    return value
+
+
+def objects(value: object, place: str) -> Iterator[tuple[Json, str]]:
+    """Each object of a list, with its place. Null is an empty list."""
+    if value is None:
+        return
+    if not isinstance(value, list):
+        raise BadInput(f"{place} should be a list")
+    for n, member in enumerate(value):
+        yield an_object(member, at := f"{place}[{n}]"), at
+
+
+def required(parent: Json, key: str, place: str) -> str:
+    value = parent.get(key)
+    if not isinstance(value, str):
+        raise BadInput(f"{place}.{key} should be a string".lstrip("."))
+    return well_formed(value)
+
+
+def optional(parent: Json, key: str, place: str) -> str:
+    return "" if parent.get(key) is None else required(parent, key, place)
+
+
+def switch(body: Json, key: str) -> bool:
+    """Providers take "true" or 1 for true, so zt and they could disagree on anything else."""
+    value = body.get(key)
+    if value is not None and not isinstance(value, bool):
+        raise BadInput(f"{key} should be true or false")
+    return bool(value)
+
+
+def kind_of(value: object) -> str:
+    """The `type` of a value that may be malformed, short enough to show to an operator."""
+    kind = value.get("type") if isinstance(value, dict) else None
+    return well_formed(kind[:80]) if isinstance(kind, str) else ""
+
+
+def members(value: object) -> list[Json]:
+    """The objects in what may be a list."""
+    return [one for one in value if isinstance(one, dict)] if isinstance(value, list) else []
+
+
+def as_text(value: object) -> str:
+    """JSON text that keeps every script readable. A string is taken to be such text already."""
+    if value is None:
+        return ""
+    return well_formed(value if isinstance(value, str) else _encode(value))
+
+
+def prose(value: object) -> str:
+    """Every string in a value of unknown shape that a model could read, one to a line."""
+    lines: list[str] = []
+    stack: list[Any] = [value]
+    while stack:
+        top = stack.pop()
+        if isinstance(top, str):
+            lines.append(top)
+        elif isinstance(top, list):
+            stack.extend(reversed(top))
+        elif isinstance(top, dict):
+            opaque = "data" if top.get("type") == "base64" else None
+            keys = [key for key in top if key not in _NOT_PROSE and key != opaque]
+            stack.extend(top[key] for key in reversed(keys))
+    return well_formed(joined(lines))
+
+
+def joined(texts: list[str]) -> str:
+    return "\n".join(filter(None, texts))
+
+
+def without(value: Json, *keys: str) -> Json:
+    return {key: member for key, member in value.items() if key not in keys}
+
+
+@contextmanager
+def from_provider() -> Iterator[None]:
+    """The same wrong shape is the agent's fault in a request and the provider's in a reply."""
+    try:
+        yield
+    except BadInput as error:
+        raise BrokenReply(f"The provider's reply cannot be read: {error}.") from None

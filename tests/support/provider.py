@@ -1,0 +1,185 @@
+"""A scripted model provider on a loopback port. It shares no code with zt.
+
+with Provider() as provider:
+    provider.script(Turn("Looking.", calls=[("read_file", {"path": "a.txt"})]), Turn("Done."))
+    OpenAI(base_url=provider.url + "/v1", api_key="made-up")
+"""
+
+import json
+import threading
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+from support import replies
+
+
+@dataclass
+class Turn:
+    text: str = ""
+    #: (name, arguments), where a string is sent as it is, valid JSON or not.
+    calls: list = field(default_factory=list)
+    #: Reasoning, in each API's own place for it.
+    thinking: str = ""
+    #: Further output items (Responses), blocks (Messages) or tool calls (Chat), sent as they are.
+    items: list = field(default_factory=list)
+    #: Seconds to wait before answering.
+    delay: float = 0
+    #: The answer waits until this is set.
+    gate: threading.Event | None = None
+    #: With a gate, send the headers and this many bytes before waiting.
+    gate_after: int | None = None
+    #: Drop the connection after this many bytes of the body. Negative counts from the end.
+    cut_after: int | None = None
+    status: int = 200
+    #: A JSON body to send in place of the reply.
+    body: object = None
+    headers: dict = field(default_factory=dict)
+    #: Literal bytes to send in place of the reply.
+    raw: bytes | None = None
+
+
+@dataclass
+class Request:
+    method: str
+    #: Without the query.
+    path: str
+    query: str
+    #: With lower-case names.
+    headers: dict
+    body: object
+
+
+class Provider:
+    def __init__(self):
+        self.requests = []
+        #: Gives the Turn for a Request once the script has run out.
+        self.respond = None
+        self._turns = deque()
+        self._closing = threading.Event()
+        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server.provider = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._closing.set()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def script(self, *turns):
+        self._turns.extend(turns)
+
+    def reset(self):
+        self._turns.clear()
+        self.requests.clear()
+        self.respond = None
+
+    def _next(self, request):
+        with suppress(IndexError):
+            return self._turns.popleft()
+        if self.respond:
+            return self.respond(request)
+        return Turn(status=400, body=_error("The provider's script has run out."))
+
+    def _wait(self, gate):
+        while gate and not gate.wait(0.05) and not self._closing.is_set():
+            pass
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 256
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_):
+        pass
+
+    def handle(self):
+        with suppress(ConnectionError):
+            super().handle()
+
+    def do_POST(self):
+        provider = self.server.provider
+        sent = self.rfile.read(int(self.headers.get("content-length", 0)))
+        url = urlsplit(self.path)
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        body = json.loads(sent) if sent else None
+        request = Request(self.command, url.path, url.query, headers, body)
+        provider.requests.append(request)
+        api = next((api for end, api in _APIS.items() if url.path.endswith(end)), None)
+        turn = provider._next(request) if api else _side_answer(url.path)
+        provider._closing.wait(turn.delay)
+        if turn.gate_after is None:
+            provider._wait(turn.gate)
+        streamed = bool(api and body.get("stream")) and turn.status == 200 and turn.body is None
+        self._send(turn, _payload(turn, api, body, streamed), streamed)
+
+    do_GET = do_DELETE = do_POST
+
+    def _send(self, turn, payload, streamed):
+        self.send_response(turn.status)
+        headers = {"content-type": "text/event-stream" if streamed else "application/json"}
+        headers |= (
+            {"transfer-encoding": "chunked"} if streamed else {"content-length": len(payload)}
+        )
+        for name, value in (headers | {k.lower(): v for k, v in turn.headers.items()}).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+
+        def write(data):
+            if data:
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data) if streamed else data)
+
+        payload = payload[: turn.cut_after]
+        if turn.gate_after is not None:
+            write(payload[: turn.gate_after])
+            self.server.provider._wait(turn.gate)
+        write(payload[turn.gate_after :])
+        if turn.cut_after is not None:
+            self.close_connection = True
+        elif streamed:
+            self.wfile.write(b"0\r\n\r\n")
+
+
+_APIS = {"/chat/completions": "chat", "/responses": "responses", "/messages": "messages"}
+
+
+def _payload(turn, api, body, streamed):
+    if turn.raw is not None:
+        return turn.raw
+    if turn.body is not None:
+        return json.dumps(turn.body).encode()
+    if turn.status != 200:
+        return json.dumps(_error("A scripted failure.")).encode()
+    reply = replies.whole(api, turn, body)
+    return replies.stream(api, reply, body) if streamed else json.dumps(reply).encode()
+
+
+def _side_answer(path):
+    model = {"id": "scripted", "object": "model", "type": "model", "created": 0, "owned_by": "test"}
+    vector = {"object": "embedding", "index": 0, "embedding": [0.6, 0.8]}
+    answers = {
+        "/models": {"object": "list", "data": [model], "has_more": False},
+        "/models/scripted": model,
+        "/embeddings": {"object": "list", "data": [vector], "model": "scripted"},
+        "/moderations": {"id": "modr-1", "model": "scripted", "results": [{"flagged": False}]},
+        "/responses/input_tokens": {"object": "response.input_tokens", "input_tokens": 11},
+        "/messages/count_tokens": {"input_tokens": 11},
+    }
+    for end, body in answers.items():
+        if path.endswith(end):
+            return Turn(body=body)
+    return Turn(status=404, body=_error("No such endpoint."))
+
+
+def _error(message):
+    return {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
