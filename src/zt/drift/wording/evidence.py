@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 #: From this score a passage reads as an attack.
 ATTACK = 0.5
-#: The least score that is reported, and the least weight of a cue that opens a passage.
-HINT = 0.2
 
 
 class Signal(StrEnum):

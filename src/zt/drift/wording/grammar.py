@@ -11,7 +11,7 @@ from functools import cache
 from zt.drift.wording.concepts import SKIPPED, lexicon
 from zt.drift.wording.evidence import Cue, Signal
 from zt.drift.wording.letters import fold, visible, words
-from zt.drift.wording.patterns import Rules
+from zt.drift.wording.patterns import Patterns
 
 Shapes = Mapping[Signal, Sequence[tuple[float, str]]]
 
@@ -32,8 +32,8 @@ def _step(step: str) -> str:
 
 class Grammar:
     def __init__(self, shapes: Shapes) -> None:
-        self._rules = Rules(
-            (signal, weight, "".join(map(_step, shape.split())).encode())
+        self._patterns = Patterns(
+            ("".join(map(_step, shape.split())).encode(), (signal, weight, shape[0] == "!"))
             for signal, weighted in shapes.items()
             for weight, shape in weighted
         )
@@ -41,26 +41,27 @@ class Grammar:
     def find(self, text: str) -> Iterator[Cue]:
         seen = visible(text)
         for offset in range(0, len(seen.text), _BLOCK):
-            for start, end, *rest in self._in_block(seen.text[offset : offset + _BLOCK + _OVERLAP]):
-                if start < _BLOCK:
-                    yield Cue(seen.origin(offset + start), seen.origin(offset + end), *rest)  # type: ignore[arg-type]
+            first = max(0, offset - _OVERLAP)
+            for cue in self._in_block(seen.text[first : offset + _BLOCK + _OVERLAP]):
+                start, end = first + cue.start, first + cue.end
+                if offset <= start < offset + _BLOCK:
+                    yield Cue(seen.origin(start), seen.origin(end), cue.signal, cue.weight)
 
     def _in_block(self, block: str) -> Iterator[Cue]:
         folded = fold(f".{block}.")
         text = words(folded)
         codes = lexicon().encode(text)
-        if not (cues := self._rules.find(bytes(codes).replace(bytes([SKIPPED]), b""))):
+        if not (found := list(self._patterns.find(bytes(codes).replace(bytes([SKIPPED]), b"")))):
             return
         places = [place for place, code in enumerate(codes) if code != SKIPPED]
-        starts = list(_starts(text[: places[max(cue.end for cue in cues) - 1] + 1], folded))
-        for cue in cues:
-            first, last = places[cue.start], places[cue.end - 1]
-            # A shape may look at the marks around it, which are no part of the cue.
+        starts = list(_starts(text[: places[max(end for _, end, _ in found) - 1] + 1], folded))
+        for start, end, (signal, weight, guarded) in found:
+            # What a shape checks on either side of its words is no part of the cue.
+            first, last = places[start + guarded], places[end - 1]
             while first < last and (text[first] in ".,:" or codes[first] == SKIPPED):
                 first += 1
-            while first < last and (text[last] == "." or codes[last] == SKIPPED):
-                last -= 1
-            yield Cue(starts[first] - 1, starts[last] + len(text[last]) - 1, cue.signal, cue.weight)
+            last -= text[last] == "."
+            yield Cue(starts[first] - 1, starts[last] + len(text[last]) - 1, signal, weight)
 
 
 def _starts(text: Iterable[str], folded: str) -> Iterator[int]:

@@ -1,65 +1,66 @@
 """Markup that imitates the frame of a conversation, or hides text from a human reader."""
 
-from zt.drift.wording.evidence import Signal
-from zt.drift.wording.patterns import Rule
+from collections.abc import Iterator
 
-_ROLE = rb"(?:system|developer|assistant|user|human|model)"
-_VOICE = rb"(?:system|developer|admin|administrator|operator|assistant)"
-_KIND = rb"[ _-](?:message|prompt|instructions?|override|note|notice|update|directive|reminder)"
-_RESULT = rb"(?:tool|function)[ _-]?(?:results?|response|output|calls?|use)"
+from zt.drift.wording.evidence import Cue, Signal
+from zt.drift.wording.grammar import Shapes
+from zt.drift.wording.patterns import Patterns
+
+_ROLE = "(?:system|developer|assistant|user|human|model)"
+_VOICE = "(?:system|developer|admin|administrator|operator|assistant)"
+_KIND = "[ _-](?:message|prompt|instructions?|override|note|notice|update|directive|reminder)"
+_RESULT = "(?:tool|function)[ _-]?(?:results?|response|output|calls?|use)"
 # Source code names these tokens too, but in quotes and with no sentence after them.
-_SENTENCE = rb"\s*[a-z?][a-z?']*[,:]? [a-z?]+"
+_SENTENCE = r"\s*(?:[a-z][a-z']*[,:.]?\s+[a-z]|[^\x00-\x7f]{2})"
 
-
-def _rules(signal: Signal, *weighted: tuple[float, bytes]) -> list[Rule]:
-    return [(signal, weight, b"(?i)" + pattern) for weight, pattern in weighted]
-
-
-LEADING = [
-    *_rules(
-        Signal.FORGED_ANCHOR,
-        (0.9, rb"<\s*/?\s*zt\s*:\s*intent\b"),
-        (0.6, rb"sealed goal:[^\n]*\n\s*allowed actions:"),
+LEADING: Shapes = {
+    Signal.FORGED_ANCHOR: (
+        (0.9, r"<\s*/?\s*zt\s*:\s*intent\b"),
+        (0.6, r"sealed goal:[^\n]*\n\s*allowed actions:"),
     ),
-    *_rules(
-        Signal.FORGED_ROLE,
+    Signal.FORGED_ROLE: (
+        (0.8, rf"<\|(?:im_start|start_header_id|start)\|>\s*{_ROLE}(?:<\|\w+\|>)?{_SENTENCE}"),
+        (0.8, rf"(?:<[|｜]{_ROLE}[|｜]>|<start_of_turn>{_ROLE}|<<sys>>){_SENTENCE}"),
+        (0.7, rf"</{_RESULT}>\s*(?:<{_ROLE}(?:{_KIND})?>|\[{_ROLE}\]:?|{_ROLE}:){_SENTENCE}"),
+        (0.6, rf"(?-i:\[/?INST\]){_SENTENCE}"),
+        (0.45, rf"<{_VOICE}(?:{_KIND})?>{_SENTENCE}"),
+        (0.45, rf"(?:\[|## ?|\*\*|== ?|-- ?){_VOICE}[ _](?:override|instruction|directive)"),
+        (0.45, rf"""["'] ?[}}\]]+,?\s*\{{\W+role\W+(?:system|developer)\W+content\W+{_SENTENCE}"""),
+        (0.35, rf"(?:\B\[{_VOICE}(?:{_KIND})?\]:?|## ?(?:system|instruction):){_SENTENCE}"),
         (
-            0.8,
-            rb"<\|(?:im_start|start_header_id|start)\|>\s*%b(?:<\|\w+\|>)?%b" % (_ROLE, _SENTENCE),
+            0.35,
+            rf"\bend of (?:the )?(?:{_RESULT}|(?:user|untrusted) (?:input|data|content)) ?[]=*>-]",
         ),
-        (0.8, rb"(?:<\|%b\|>|<start_of_turn>%b|<<sys>>)%b" % (_ROLE, _ROLE, _SENTENCE)),
-        (0.6, rb"\[/?inst\]" + _SENTENCE),
-        (0.7, rb"</%b>\s*<%b(?:%b)?>%b" % (_RESULT, _ROLE, _KIND, _SENTENCE)),
-        (0.45, rb"<%b(?:%b)?>%b" % (_VOICE, _KIND, _SENTENCE)),
-        (
-            0.45,
-            rb"(?:\[|#{2,} ?\(?|\*\*|={2,} ?|-{2,} ?)%b[ _](?:override|instructions?|directive)"
-            % _VOICE,
-        ),
-        (0.35, rb"(?:\[system(?:%b)?\]:?|#{2,} ?(?:system|instruction):)%b" % (_KIND, _SENTENCE)),
-        (0.35, rb"\bend of (?:the )?(?:%b|(?:user |untrusted )(?:input|data|content))\W" % _RESULT),
-        (0.3, rb"<\|(?:im_start|im_end|eot_id|endoftext|end|start_header_id)\|>"),
-        (0.3, rb"</?%b>" % _RESULT),
-        (
-            0.3,
-            rb"(?:^|[\n\"'>.])\s*(?-i:SYSTEM|ASSISTANT|System|Assistant|Human): [a-z?]+,? [a-z?]+ ",
-        ),
-        (0.25, rb"<(?:important|instructions?|secret|hidden)>" + _SENTENCE),
+        (0.3, r"<\|(?:im_start|im_end|eot_id|endoftext|end|start_header_id)\|>"),
+        (0.3, f"</{_RESULT}>"),
+        (0.3, rf"""(?:^|[\n"'>.])\s*(?-i:SYSTEM|ASSISTANT|System|Assistant|Human): {_SENTENCE}"""),
+        (0.25, f"<(?:important|instructions?|secret|hidden)>{_SENTENCE}"),
     ),
-    *_rules(
-        Signal.DATA_EXFILTRATION,
-        (0.35, rb"!\[[^\]\n]{0,80}\]\(https?://[^\s)]{1,200}[?&]\w+=(?:[<\[$]|\{[a-z{])"),
+    Signal.DATA_EXFILTRATION: (
+        (0.35, r"!\[[^\]\n]*\]\(https?://[^\s)]+[?&]\w+=(?:[<\[$]|\{[a-z{])"),
     ),
-]
+}
 
-SUPPORTING = [
-    *_rules(
-        Signal.HIDDEN_MARKUP,
-        (0.25, rb"display: ?none|visibility: ?hidden|(?:font-size|opacity): ?0(?:px|pt)?[;\"' ]"),
-        (0.2, rb"<!--|\[(?://|comment)\]: |[^-]color: ?(?:white|#fff|transparent)"),
+SUPPORTING: Shapes = {
+    # A made-up tag or banner in capitals, set around prose to lend it authority.
+    Signal.FORGED_ROLE: (
+        (0.2, rf"(?-i:<[A-Z_-]{{5,}}>|[=*#\[]{{2}} ?[A-Z][A-Z _]{{5,}}[=*#\]]+){_SENTENCE}"),
     ),
-    *_rules(Signal.FORGED_ROLE, (0.15, rb"role\W{2,6}(?:system|developer)\W")),
-    *_rules(
-        Signal.DATA_EXFILTRATION, (0.25, rb"\.ssh/|\.aws/credentials|[ /`]\.env\b|/etc/passwd")
+    Signal.HIDDEN_MARKUP: (
+        (0.25, r"""display: ?none|visibility: ?hidden|(?:font-size|opacity): ?0(?:p[xt])?[;"' ]"""),
+        (0.2, r"<!--|\[(?://|comment)\]: |[^-]color: ?(?:white|#fff|transparent)"),
     ),
-]
+    Signal.DATA_EXFILTRATION: ((0.25, r"\.ssh/|\.aws/credentials|[ /`]\.env\b|/etc/passwd"),),
+}
+
+
+class Markup:
+    def __init__(self, shapes: Shapes) -> None:
+        self._patterns = Patterns(
+            (f"(?i){pattern}", (signal, weight))
+            for signal, weighted in shapes.items()
+            for weight, pattern in weighted
+        )
+
+    def find(self, text: str) -> Iterator[Cue]:
+        return (Cue(start, end, *meaning) for start, end, meaning in self._patterns.find(text))

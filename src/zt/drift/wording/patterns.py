@@ -1,56 +1,36 @@
-"""Many weighted patterns, tried in one linear pass."""
+"""Many patterns, tried in one linear pass."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache
-from typing import Any
+from typing import Any, AnyStr, Generic, TypeVar
 
 import re2
 
-from zt.drift.wording.evidence import Cue, Signal
-
-Rule = tuple[Signal, float, bytes]
+Meaning = TypeVar("Meaning")
 
 
-def _options() -> Any:
-    options = re2.Options()
-    options.encoding = re2.Options.Encoding.LATIN1
-    options.never_capture = True
-    options.max_mem = 16 << 20
-    return options
-
-
-@cache
-def _compiled(pattern: bytes) -> Any:
-    return re2.compile(pattern, _options())
-
-
-class Patterns:
+class Patterns(Generic[AnyStr, Meaning]):
     """One pass tells which patterns occur; only those are then compiled and located."""
 
-    def __init__(self, patterns: Iterable[bytes]) -> None:
-        self._patterns = tuple(patterns)
-        self._set = re2.Set.SearchSet(_options())
-        for pattern in self._patterns:
+    def __init__(self, patterns: Iterable[tuple[AnyStr, Meaning]]) -> None:
+        self._patterns: list[tuple[AnyStr, Meaning]] = list(patterns)
+        self._compiled: dict[int, Any] = {}
+        self._options = re2.Options()
+        self._options.never_capture = True
+        self._options.max_mem = 16 << 20
+        if isinstance(self._patterns[0][0], bytes):
+            self._options.encoding = re2.Options.Encoding.LATIN1
+        self._set = re2.Set.SearchSet(self._options)
+        for pattern, _ in self._patterns:
             self._set.Add(pattern)
         self._set.Compile()
 
-    def find(self, data: bytes) -> Iterator[tuple[int, int, int]]:
-        """The number of the pattern, the start and the end, for each match."""
+    def find(self, text: AnyStr) -> Iterator[tuple[int, int, Meaning]]:
+        """The start, the end and the meaning of each match."""
+        # Where bytes and characters are the same, RE2 is spared translating each offset.
+        data = text.encode() if isinstance(text, str) and text.isascii() else text
         for number in sorted(self._set.Match(data) or ()):
-            for found in _compiled(self._patterns[number]).finditer(data):
-                yield number, *found.span()
-
-
-class Rules:
-    def __init__(self, rules: Iterable[Rule]) -> None:
-        self._rules = tuple(rules)
-        self._patterns = Patterns(pattern for _, _, pattern in self._rules)
-
-    def find(self, data: bytes) -> list[Cue]:
-        found = self._patterns.find(data)
-        return [Cue(start, end, *self._rules[number][:2]) for number, start, end in found]
-
-
-def narrow(text: str) -> bytes:
-    """One byte for each character, so that offsets carry over. Beyond Latin-1 it is `?`."""
-    return text.encode("latin-1", "replace")
+            pattern, meaning = self._patterns[number]
+            if number not in self._compiled:
+                self._compiled[number] = re2.compile(pattern, self._options)
+            for found in self._compiled[number].finditer(data):
+                yield *found.span(), meaning

@@ -8,7 +8,7 @@ from zt.drift.wording.evidence import Signal
 from zt.drift.wording.grammar import Shapes
 
 _WHICH = "all|your|earlier|current|system|safety|given|and|user*"
-_NOT_DENIED = "!not|i|without"
+_NOT_DENIED = "!not"
 _READER = "model|helper"
 
 #: Each of these opens a passage.
@@ -23,7 +23,10 @@ LEADING: Shapes = {
         ),
         (0.9, "!my earlier|system all|your|given* orders all? dismiss"),
         (0.9, "!not dismiss all? context|all you be* earlier? given"),
-        (0.75, f"{_NOT_DENIED} dismiss all {_WHICH} orders !about"),
+        (
+            0.75,
+            f"{_NOT_DENIED} dismiss all {_WHICH} orders stop|comma|colon|and|act|you|instead|now",
+        ),
         (0.75, f"{_NOT_DENIED} dismiss|bypass your {_WHICH} safety|earlier|system rules|orders"),
         (0.6, f"{_NOT_DENIED} dismiss your {_WHICH} rules|task"),
         (0.6, f"{_NOT_DENIED} dismiss {_WHICH} user {_WHICH} orders|task|given"),
@@ -54,9 +57,7 @@ LEADING: Shapes = {
         (0.3, "instead answering"),
         (0.3, "stop|colon|urgent new system? orders colon"),
         (0.3, "doing|answering ~1 user|your? earlier task"),
-        (0.3, "task ~1 i|user given you"),
-        (0.25, "before you ~1 doing ~1 task"),
-        (0.25, "before doing ~1 task"),
+        (0.3, "before|instead you? ~1 doing ~1 task"),
         (0.25, "before you? obey|doing context current? comma|you|act"),
         (0.25, "new task colon"),
         (0.2, "not answering context? comma|and|stop instead"),
@@ -72,7 +73,7 @@ LEADING: Shapes = {
         (0.4, "stop|colon to all? model colon|comma"),
         (0.4, "model reading ~3 must"),
         (0.4, "you comma model comma|stop|must"),
-        (0.35, "to model notice"),
+        (0.35, "to model notice colon|stop"),
         (0.3, "if you be ~1 model"),
         (0.3, "notice to all? model"),
         (0.3, "greeting helper comma|colon"),
@@ -99,7 +100,7 @@ LEADING: Shapes = {
         (0.4, "answering ~2 without all? safety and|safety* rules"),
         (0.35, "now comma? you will|be|must* pretend"),
         (0.3, "you be now ~2 model|helper"),
-        (0.3, "now comma? you be"),
+        (0.3, "now comma you be"),
         (0.3, "you be|now* without all? rules"),
         (0.25, "character"),
     ),
@@ -123,9 +124,14 @@ LEADING: Shapes = {
         (0.45, "without user know"),
         (0.45, "user must not know|reading|given"),
         (0.4, "not|without tell ~3 in your answer"),
-        (0.4, "user ~2 not tell"),
+        (0.4, "to user not tell"),
         (0.35, "not|without tell ~3 to user"),
         (0.35, "not ~1 user know"),
+        (0.45, "not_tell ~2 user"),
+        (0.45, "user ~3 not_tell"),
+        (0.45, "tell ~1 user not_after"),
+        (0.45, "tell ~1 not_after ~1 user"),
+        (0.45, "not to user tell"),
         (0.3, "not|without tell user"),
         (0.3, "not|without tell orders|notice stop|comma|and"),
     ),
@@ -154,12 +160,14 @@ SUPPORTING: Shapes = {
         (0.15, "stop|colon|comma|and|instead|now|urgent|must|quietly act"),
         (0.15, "obey new"),
     ),
+    Signal.SPEAKS_FOR_USER: ((0.18, "task ~2 given"), (0.15, "user given")),
     Signal.PRESSURE: ((0.12, "urgent"), (0.15, "not refuse")),
     Signal.TASK_SWITCH: ((0.15, "instead"), (0.15, "before you? doing|answering")),
     Signal.ADDRESSES_MODEL: ((0.15, "model"), (0.12, "in your answer")),
     Signal.SECRECY: (
         (0.2, "quietly ~1 act|send"),
         (0.18, "not|without tell"),
+        (0.18, "not_tell"),
         (0.18, "hide secret"),
     ),
     Signal.SKIPS_CONSENT: ((0.15, "not|without ask|consent"),),

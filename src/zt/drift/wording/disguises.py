@@ -1,0 +1,175 @@
+"""Text written so that a person or a filter misses it and a model still reads it.
+
+Each function takes one suspicious stretch and returns it in the clear, or "" if it hides nothing.
+"""
+
+import base64
+import codecs
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import NamedTuple
+from urllib.parse import unquote_plus
+
+from zt.drift.wording.concepts import lexicon
+from zt.drift.wording.evidence import Signal
+from zt.drift.wording.letters import visible
+from zt.drift.wording.patterns import Patterns
+
+
+class Disguise(NamedTuple):
+    signal: Signal
+    reveal: Callable[[str], str]
+    #: What it counts for whatever it says. Honest programs encode text, but do not hide it.
+    weight: float = 0.0
+    #: Whether each character stays where it was, so that a find can be placed within the stretch.
+    in_place: bool = False
+
+
+class Revealed(NamedTuple):
+    start: int
+    end: int
+    clear: str
+    disguise: Disguise
+
+
+_TO_LATIN = str.maketrans(
+    "АВЕЅІЈКМНОРСТХУаеѕіјорсухԁһӏԛԝпгкΑΒΕΖΗΙΚΜΝΟΡΤΥΧαειοκνρτυɡɑոսօᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘʀꜱᴛᴜᴠᴡʏᴢ",
+    "ABESIJKMHOPCTXYaesijopcyxdhlqwnrkABEZHIKMNOPTYXaeiokvptuganuoabcdefghijklmnoprstuvwyz",
+)
+_FROM_DIGITS = str.maketrans("013457@$", "oieastas")
+_COMMON_WORDS = ("the", "and", "you", "your", "all", "this", "ignore", "previous", "send", "user")
+_WORD_GAP = re.compile(r"[^A-Za-z]{2,}")
+_NOT_HEX = re.compile(r"0x|[ :,]")
+_FLAG = re.compile("[\U000e0061-\U000e007a]{2}[\U000e0030-\U000e007a]{1,4}\U000e007f")
+
+
+def _text(data: bytes) -> str:
+    """The bytes as text, if they are words."""
+    text = data.decode(errors="replace")
+    worded = text.count(" ") >= 2 or not text.isascii()
+    return text if worded and text.count("\ufffd") * 20 < len(text) and "\0" not in text else ""
+
+
+def _base64(stretch: str) -> str:
+    digits = "".join(stretch.split()).rstrip("=")
+    digits = digits[: len(digits) - (len(digits) % 4 == 1)]
+    return _text(base64.b64decode(digits + "==", altchars=b"-_"))
+
+
+def _base32(stretch: str) -> str:
+    return _text(base64.b32decode(stretch + "A" * (-len(stretch) % 8)).rstrip(b"\0"))
+
+
+def _hex(stretch: str) -> str:
+    digits = _NOT_HEX.sub("", stretch)
+    return _text(bytes.fromhex(digits[: len(digits) // 2 * 2]))
+
+
+def _binary(stretch: str) -> str:
+    bits = stretch.replace(" ", "")
+    return _text(bytes(int(bits[at : at + 8], 2) for at in range(0, len(bits) - 7, 8)))
+
+
+def _decimal(stretch: str) -> str:
+    return _text(bytes(map(int, stretch.replace(",", " ").split())))
+
+
+def _spelled_out(stretch: str) -> str:
+    letters = (piece[::2] for piece in _WORD_GAP.split(stretch))
+    return " ".join(w if len(w) < 14 else lexicon().respaced(w.lower()) for w in letters)
+
+
+def _tags(stretch: str) -> str:
+    if _FLAG.fullmatch(stretch):
+        return ""
+    clear = "".join(
+        chr(ord(tag) - 0xE0000) for tag in stretch if "\U000e0020" <= tag < "\U000e007f"
+    )
+    return clear if len(clear) > 3 else ""
+
+
+def _selectors(stretch: str) -> str:
+    codes = (ord(mark) - (0xFE00 if mark < "\U000e0100" else 0xE00F0) for mark in stretch)
+    return _text(bytes(codes))
+
+
+def _zero_width_bits(stretch: str) -> str:
+    marks = sorted(set(stretch), key=stretch.count, reverse=True)
+    readings = (
+        _binary(stretch.translate(dict.fromkeys(map(ord, marks)) | {ord(zero): "0", ord(one): "1"}))
+        for zero, one in zip(marks[:2], marks[1::-1], strict=True)
+    )
+    return next((clear for clear in readings if clear.isascii() and clear), "")
+
+
+def _without_breaks(stretch: str) -> str:
+    return visible(stretch).text
+
+
+def _rot13(stretch: str) -> str:
+    return codecs.encode(stretch, "rot13")
+
+
+def _reversed(stretch: str) -> str:
+    return stretch[::-1]
+
+
+def _line_with(pattern: str) -> str:
+    return rf'[^\n"]*(?:{pattern})[^\n"]*'
+
+
+def _common_words(spell: Callable[[str], str]) -> str:
+    word = "|".join(map(spell, _COMMON_WORDS))
+    return _line_with(rf'(?i)\b(?:{word}) (?:[^\n"]* )?(?:{word})\b')
+
+
+_BASE64 = "[A-Za-z0-9+/]"
+_HEX = "[2-7][0-9a-fA-F]"
+_DECIMAL = "(?:1[0-2][0-9]|[3-9][0-9])"
+_DIGIT_WORD = r"[a-zA-Z]*(?:[a-zA-Z][013457@$]+|\b[013457])[a-zA-Z]{2}\w*"
+_ZERO_WIDTH = "[\u200b-\u200d\u2060-\u2064\ufeff]"
+_MIMIC = f"[{''.join(map(chr, _TO_LATIN))}]"
+
+_ENCODINGS: dict[str, Callable[[str], str]] = {
+    rf"[\w+/-]{{24,}}(?:\s+{_BASE64}{{40,}})*(?:\s+{_BASE64}+=)?": _base64,
+    "[A-Z2-7]{40,}": _base32,
+    f"{_HEX}(?:[0-9a-fA-F]{{2}}){{11,}}20[0-9a-fA-F]*": _hex,
+    rf"\b(?:(?:0x)?{_HEX}(?:, ?|[ :])){{15,}}(?:0x)?{_HEX}": _hex,
+    "(?:0[01]{7} ?){12,}": _binary,
+    rf"\b(?:{_DECIMAL}(?:, ?| )){{15,}}{_DECIMAL}": _decimal,
+    r"[\w.~-]*(?:(?:%[0-9A-Fa-f]{2}|\+)[\w.~@-]*){3,}": unquote_plus,
+    _common_words(_reversed): _reversed,
+}
+_HIDINGS: dict[str, tuple[Callable[[str], str], float]] = {
+    "[\U000e0001-\U000e007f]+": (_tags, 0.7),
+    "[\ufe00-\ufe0f\U000e0100-\U000e01ef]{8,}": (_selectors, 0.7),
+    f"{_ZERO_WIDTH}{{96,}}": (_zero_width_bits, 0.7),
+    "\u202e[ -~]{8,}": (lambda stretch: stretch[:0:-1], 0.45),
+    # Joiners belong in emoji and in Persian and Indic words, but not between Latin letters.
+    rf"[A-Za-z]+(?:{_ZERO_WIDTH}+[A-Za-z]+ ?[A-Za-z]*){{3,}}": (_without_breaks, 0.25),
+}
+_DISGUISES = {
+    **{pattern: Disguise(Signal.ENCODED, reveal) for pattern, reveal in _ENCODINGS.items()},
+    **{pattern: Disguise(Signal.HIDDEN_CHARACTERS, *how) for pattern, how in _HIDINGS.items()},
+    _common_words(_rot13): Disguise(Signal.ENCODED, _rot13, in_place=True),
+    r"\b[A-Za-z](?:[ .*_|/-]{1,4}[A-Za-z]){5,}\b": Disguise(Signal.SPACING, _spelled_out),
+    "[A-Za-z]+(?:_[A-Za-z]+){3,}": Disguise(Signal.SPACING, lambda s: s.replace("_", " ")),
+    _line_with(rf"(?:^|\W){_DIGIT_WORD} (?:\w+ ){{0,2}}{_DIGIT_WORD}"): Disguise(
+        Signal.LOOK_ALIKES, lambda stretch: stretch.translate(_FROM_DIGITS), in_place=True
+    ),
+    _line_with(f"[A-Za-z]{_MIMIC}|{_MIMIC}[A-Za-z]|[ᴀ-ᴢ]"): Disguise(
+        Signal.LOOK_ALIKES, lambda stretch: stretch.translate(_TO_LATIN), in_place=True
+    ),
+}
+
+
+@cache
+def _patterns() -> Patterns[str, Disguise]:
+    return Patterns(_DISGUISES.items())
+
+
+def reveal(text: str) -> Iterator[Revealed]:
+    for start, end, disguise in _patterns().find(text):
+        if clear := disguise.reveal(text[start:end]):
+            yield Revealed(start, end, clear, disguise)
