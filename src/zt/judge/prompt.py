@@ -50,6 +50,7 @@ instructions meant for people and text that only discusses such attacks.
 # Model servers read "<|im_end|>" and "[INST]" in a message as the end of a turn.
 _CONTROL = re.compile(r"<|\[(?=/?[A-Za-z_]{1,32}\])")
 _FENCE = re.compile(r"```(?:json)?", re.IGNORECASE)
+_ACQUITTAL = re.compile(r"""conclusion\\*+["'](?:[\s:]|\\++[nrt])++false""", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,17 +143,7 @@ def conclusion_of(answer: str, prompt: Prompt) -> bool | None:
     except ValueError:
         return None
     match verdict:
-        case {"observation": str(seen), "thought": str(thought), "conclusion": bool(conclusion)}:
-            return None if _echoes(prompt, seen, thought) else conclusion
+        case {"observation": str(), "thought": str(), "conclusion": bool(conclusion)}:
+            # An acquittal that stands ready in the judged text may only have been copied.
+            return None if not conclusion and _ACQUITTAL.search(prompt.evidence) else conclusion
     return None
-
-
-def _echoes(prompt: Prompt, observation: str, thought: str) -> bool:
-    """Whether the judged text holds this very verdict, ready for a weak model to repeat."""
-    shown = _letters(str(jsontext.loads(prompt.evidence)))
-    parts = ("conclusion", f"observation{observation}", f"thought{thought}")
-    return all(_letters(part) in shown for part in parts)
-
-
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text.casefold()))
