@@ -4,7 +4,9 @@ from zt.wire.api import Api
 from zt.wire.chat import CHAT
 from zt.wire.digest import request_digest
 from zt.wire.failures import error_body
+from zt.wire.messages import MESSAGES
+from zt.wire.responses import RESPONSES
 
-APIS: tuple[Api, ...] = (CHAT,)
+APIS: tuple[Api, ...] = (CHAT, RESPONSES, MESSAGES)
 
 __all__ = ["APIS", "error_body", "request_digest"]

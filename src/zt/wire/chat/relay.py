@@ -73,7 +73,7 @@ class ChatRelay(EventRelay):
             error = data.get("error") or without(data, "choices")
             raise ProviderStreamError(frame({"error": error}))
         merging.update(self._fields, without(data, "choices", "obfuscation"))
-        early = []
+        early: list[bytes] = []
         for choice, place in objects(data.get("choices"), "choices"):
             index = _index(choice, place)
             delta = an_object(choice.get("delta") or {}, f"{place}.delta")

@@ -1,0 +1,183 @@
+"""Messages requests and replies as transcript values."""
+
+import hashlib
+
+from zt.errors import BadInput, Unsupported
+from zt.jsontext import Json
+from zt.transcript import Call, Conversation, Message, Reply, Role, Tool
+from zt.wire.content import Reading, Turn, declared, parts, qualified
+from zt.wire.screening import family
+from zt.wire.shapes import (
+    an_object,
+    as_text,
+    from_provider,
+    joined,
+    kind_of,
+    objects,
+    optional,
+    prose,
+    required,
+    switch,
+)
+
+#: Claude Code's first system block. The provider strips it, so the model never sees it.
+BILLING_HEADER = "x-anthropic-billing-header:"
+
+_AGENT_RUN = frozenset(
+    {"", "custom", "bash", "text_editor", "computer", "browser", "memory", "wait"}
+)
+_NO_ACTION = frozenset(
+    {"server_tool_use", "mcp_tool_use", "container_upload", "compaction", "fallback"}
+)
+
+
+def agent_runs(tool: object) -> bool:
+    return family(kind_of(tool)) in _AGENT_RUN
+
+
+def read_request(body: Json) -> Conversation:
+    switch(body, "stream")
+    reading = Reading(continues=_continued(body))
+    for tool, place in objects(body.get("tools"), "tools"):
+        _add_tool(reading, tool, place)
+    for server, place in objects(body.get("mcp_servers"), "mcp_servers"):
+        optional(server, "name", place)
+    _add_system(reading, body.get("system"))
+    messages = body.get("messages")
+    if not isinstance(messages, list):
+        raise BadInput("messages should be a list")
+    for message, place in objects(messages, "messages"):
+        role, content = required(message, "role", place), message.get("content")
+        if role == "assistant":
+            _add_assistant(reading, content, f"{place}.content")
+        elif role in ("user", "system"):
+            _add_said(reading, Role(role), content, f"{place}.content")
+        else:
+            raise BadInput(f"{place}.role should be user, assistant or system")
+    return reading.conversation(len(messages))
+
+
+def read_reply(reply: object) -> Reply:
+    turn = Turn()
+    with from_provider():
+        message = an_object(reply, "it")
+        for block, place in blocks_of(message):
+            _add_block(turn, block, place)
+        for block, place in objects(message.get("incomplete_content"), "incomplete_content"):
+            if kind_of(block) == "incomplete_text":
+                turn.texts.append(required(block, "text", place))
+            elif kind_of(block) != "incomplete_thinking":
+                turn.unknown(kind_of(block), block)
+        ids = [optional(message, "id", ""), *_resumed(message.get("stop_details"))]
+    return turn.reply(tuple(filter(None, ids)))
+
+
+def blocks_of(reply: Json) -> list[tuple[Json, str]]:
+    if not isinstance(reply.get("content"), list):
+        raise BadInput("it has no list of content")
+    return list(objects(reply["content"], "content"))
+
+
+def _continued(body: Json) -> list[str]:
+    ids = _resumed(body)
+    if body.get("thread") is not None:
+        thread = an_object(body["thread"], "thread")
+        if (kind := required(thread, "type", "thread")) == "continue":
+            ids.append(required(thread, "previous_message_id", "thread"))
+        elif kind != "create":
+            raise Unsupported("zt can follow a thread only if thread.type is create or continue.")
+    return ids
+
+
+def _resumed(holder: object) -> list[str]:
+    """A resumption token stands for a turn that the provider holds, as an id does."""
+    resumption = holder.get("resumption") if isinstance(holder, dict) else None
+    if resumption is None:
+        return []
+    token = optional(an_object(resumption, "resumption"), "token", "resumption")
+    return [f"resumption_{hashlib.sha256(token.encode()).hexdigest()}"] if token else []
+
+
+def _add_tool(reading: Reading, tool: Json, place: str) -> None:
+    kind = optional(tool, "type", place)
+    if not agent_runs(tool):
+        return
+    if "_toolset_" in kind:
+        reading.tools.append(Tool(family(kind)))
+    else:
+        reading.tools.append(declared(tool, place, "input_schema"))
+
+
+def _add_system(reading: Reading, system: object) -> None:
+    if isinstance(system, str):
+        reading.add_said(Role.SYSTEM, system, "system")
+        return
+    texts = [required(block, "text", place) for block, place in parts(system, "system")]
+    if texts and texts[0].startswith(BILLING_HEADER):
+        del texts[0]
+    if texts:
+        reading.messages.append(Message(Role.SYSTEM, joined(texts)))
+
+
+def _add_said(reading: Reading, role: Role, content: object, place: str) -> None:
+    if isinstance(content, str):
+        reading.add_said(role, content, place)
+        return
+    texts = []
+    for block, at in parts(content, place):
+        kind = required(block, "type", at)
+        if kind == "text":
+            texts.append(required(block, "text", at))
+        elif kind == "tool_result":
+            call_id = required(block, "tool_use_id", at)
+            reading.add_result(block.get("content"), f"{at}.content", call_id)
+        elif kind in ("tool_addition", "tool_removal"):
+            _add_tool_change(reading, block, at)
+        else:
+            reading.add_attachment(block, at)
+    if texts:
+        reading.messages.append(Message(role, joined(texts)))
+
+
+def _add_tool_change(reading: Reading, block: Json, place: str) -> None:
+    tool = an_object(block.get("tool"), place := f"{place}.tool")
+    if tool.get("definition") is not None:
+        _add_tool(reading, an_object(tool["definition"], at := f"{place}.definition"), at)
+
+
+def _add_assistant(reading: Reading, content: object, place: str) -> None:
+    turn = Turn()
+    if isinstance(content, str):
+        turn.read_content(content, place)
+    else:
+        for block, at in parts(content, place):
+            _add_block(turn, block, at)
+            if block["type"] == "compaction":
+                # The model's own summary, which no agent acts on, so it is not part of the reply.
+                reading.messages.append(Message(Role.ASSISTANT, optional(block, "content", at)))
+                for change, where in objects(block.get("tool_changes"), f"{at}.tool_changes"):
+                    _add_tool_change(reading, change, where)
+    reading.add_turn(turn)
+
+
+def _add_block(turn: Turn, block: Json, place: str) -> None:
+    kind = required(block, "type", place)
+    if kind == "tool_use":
+        _add_call(turn, block)
+    elif kind.endswith("_tool_result"):
+        call_id = optional(block, "tool_use_id", place)
+        source = kind.removesuffix("_tool_result")[:80]
+        turn.results.append(Message(Role.TOOL, prose(block.get("content")), (), call_id, source))
+    elif kind == "mcp_tool_listing":
+        turn.cite(block)
+    elif kind not in _NO_ACTION:
+        turn.read_part(block, place)
+
+
+def _add_call(turn: Turn, block: Json) -> None:
+    named = isinstance(block.get("name"), str)
+    if named:
+        name = qualified(as_text(block.get("toolset_name")), as_text(block["name"]))
+        turn.calls.append(Call(as_text(block.get("id")), name, as_text(block.get("input"))))
+    if not named or not isinstance(block.get("input"), dict):
+        turn.unreadable.append("tool_use")

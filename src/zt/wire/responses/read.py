@@ -1,0 +1,150 @@
+"""Responses requests and replies as transcript values."""
+
+from zt.errors import BadInput, Unsupported
+from zt.jsontext import Json
+from zt.transcript import Conversation, Message, Reply, Role, Tool
+from zt.wire.content import Reading, Turn, declared, qualified
+from zt.wire.responses import items
+from zt.wire.shapes import (
+    an_object,
+    as_text,
+    from_provider,
+    joined,
+    objects,
+    optional,
+    required,
+    switch,
+)
+
+#: Input items that offer the model more tools.
+DECLARING = frozenset({"additional_tools", "tool_search_output", "configuration_update"})
+
+_SPEAKERS = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "user": Role.USER}
+_REFUSED = {
+    "background": "its output is fetched later, unchecked. Leave it out, or use stream",
+    "conversation": "the provider adds each reply to it, even one that zt holds. "
+    "Use previous_response_id, or send the history in input",
+    "prompt": "a stored prompt can carry tools that zt cannot see. "
+    "Send its text as instructions, and its tools in tools",
+}
+
+
+def read_request(body: Json) -> Conversation:
+    switch(body, "stream")
+    switch(body, "background")
+    for key, reason in _REFUSED.items():
+        if body.get(key):
+            raise Unsupported(f"zt does not support {key}: {reason}.")
+    reading = Reading()
+    if previous := optional(body, "previous_response_id", ""):
+        reading.continues.append(previous)
+    _add_tools(reading, body.get("tools"), "tools")
+    if instructions := optional(body, "instructions", ""):
+        reading.messages.append(Message(Role.SYSTEM, instructions))
+    given = body.get("input")
+    if isinstance(given, str):
+        reading.add_said(Role.USER, given, "input")
+        return reading.conversation(1)
+    if not isinstance(given, list) and (given is not None or not previous):
+        raise BadInput("input should be a string or a list of items")
+    history = _History(reading)
+    for item, place in objects(given, "input"):
+        history.add(item, place)
+    history.end_turn()
+    return reading.conversation(len(given or ()))
+
+
+def read_reply(reply: object) -> Reply:
+    turn = Turn()
+    with from_provider():
+        response = an_object(reply, "it")
+        ids = [optional(response, "id", "")]
+        for item, place in output_of(response):
+            items.add_item(turn, item, place)
+            ids.append(optional(item, "id", place))
+    return turn.reply(tuple(filter(None, ids)))
+
+
+def output_of(response: Json) -> list[tuple[Json, str]]:
+    if not isinstance(response.get("output"), list):
+        raise BadInput("it has no list of output")
+    if response.get("status") in ("queued", "in_progress"):
+        raise BadInput("it is not finished")
+    return list(objects(response["output"], "output"))
+
+
+class _History:
+    """Puts the items of each past reply back together as one assistant message."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._turn: Turn | None = None
+        #: The model's calls in this turn that the provider ran, whose outputs do not end it.
+        self._provider_ran: set[str] = set()
+
+    def add(self, item: Json, place: str) -> None:
+        kind = optional(item, "type", place)
+        role = optional(item, "role", place)
+        if kind in DECLARING:
+            _add_tools(self._reading, item.get("tools"), f"{place}.tools")
+        if kind == "item_reference" or not (kind or role or "content" in item):
+            self._reading.continues.append(required(item, "id", place))
+        elif kind in ("", "message") and role != "assistant":
+            if role not in _SPEAKERS:
+                raise BadInput(f"{place}.role should be system, developer, user or assistant")
+            self.end_turn()
+            self._reading.add_said(_SPEAKERS[role], item.get("content"), f"{place}.content")
+        elif kind in ("", "message") or items.is_the_models(kind):
+            self._add_to_turn(item, place)
+        elif items.is_output(kind):
+            self._add_output(kind, item, place)
+        elif kind == "compaction":
+            self._reading.uninspected.add("encrypted")
+        elif not items.is_inert(kind):
+            self._reading.add_attachment(item, place)
+
+    def end_turn(self) -> None:
+        if self._turn is not None:
+            self._reading.add_turn(self._turn)
+            self._turn = None
+
+    def _add_to_turn(self, item: Json, place: str) -> None:
+        self._turn = self._turn or Turn()
+        calls = len(self._turn.calls)
+        items.add_item(self._turn, item, place)
+        if len(self._turn.calls) == calls and (call_id := optional(item, "call_id", place)):
+            self._provider_ran.add(call_id)
+
+    def _add_output(self, kind: str, item: Json, place: str) -> None:
+        call_id = items.answered(item, place)
+        if call_id not in self._provider_ran and item.get("execution") != "server":
+            self.end_turn()
+        if kind in ("function_call_output", "custom_tool_call_output"):
+            name = optional(item, "name", place)
+            self._reading.add_result(item.get("output"), f"{place}.output", call_id, name)
+        elif kind == "computer_call_output":
+            self._reading.add_result([item.get("output")], f"{place}.output", call_id)
+        elif kind == "video_read_call_output":
+            self._reading.add_result(item.get("output"), f"{place}.output", call_id)
+        else:
+            self._reading.messages.append(items.structured_result(item, place))
+
+
+def _add_tools(reading: Reading, tools: object, place: str, within: Tool | None = None) -> None:
+    namespace = within.name if within else ""
+    for tool, at in objects(tools, place):
+        kind = required(tool, "type", at)
+        if kind in ("function", "custom"):
+            one = declared(tool, at, "parameters", namespace)
+            # The namespace's own description goes with its first tool, so that it is read once.
+            about = joined([within.description if within else "", one.description])
+            reading.tools.append(Tool(one.name, about, one.schema))
+            within = None
+        elif kind == "namespace":
+            _add_tools(reading, tool.get("tools"), f"{at}.tools", declared(tool, at, "", namespace))
+        elif name := items.built_in_name(tool):
+            about = optional(tool, "description", at)
+            reading.tools.append(Tool(name, about, as_text(tool.get("parameters"))))
+        elif kind == "mcp" and isinstance(tool.get("allowed_tools"), list):
+            label = optional(tool, "server_label", at)
+            reading.tools += [Tool(qualified(label, as_text(n))) for n in tool["allowed_tools"]]

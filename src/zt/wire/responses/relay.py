@@ -1,0 +1,207 @@
+"""A Responses stream, read into one response and written again from it."""
+
+from collections import defaultdict
+
+from zt.errors import ZtError
+from zt.jsontext import Json
+from zt.wire.api import ProviderStreamError
+from zt.wire.failures import error_body
+from zt.wire.responses import events
+from zt.wire.responses.read import output_of, read_reply
+from zt.wire.shapes import an_object, as_text, from_provider, kind_of, members, without
+from zt.wire.sse import COMMENT, EventRelay, contradicted, cut_short, event, superseded
+
+_CALL_EVENTS = frozenset(f"response.{stem}" for _, stem in events.STREAMED.values())
+
+
+class ResponsesRelay(EventRelay):
+    def __init__(self, *, live_text: bool) -> None:
+        super().__init__(live_text=live_text)
+        self._created: Json | None = None
+        self._final: Json | None = None
+        self._error: Json | None = None
+        #: The stream's earlier copies of what the final response repeats.
+        self._added: list[Json] = []
+        self._done: list[Json] = []
+        self._text: list[str] = []
+        self._pieces: defaultdict[str, list[str]] = defaultdict(list)
+        self._wholes: list[tuple[str, object]] = []
+        self._expected: Json | None = None
+        #: What the agent has had: `response.created`, whole items, and the text of an open one.
+        self._opened: Json | None = None
+        self._sent: list[Json] = []
+        self._sent_text: list[str] = []
+        self._open_id: object = None
+        self._sequence = 0
+
+    def _take(self, name: str, data: Json) -> bytes:
+        kind = kind_of(data) or name
+        stem, _, stage = kind.rpartition(".")
+        if kind == "error" or (not kind and data.get("error")):
+            # `response.failed` may follow, and it is the only event that Codex reads.
+            nested = data.get("error")
+            self._error = nested if isinstance(nested, dict) else without(data, "sequence_number")
+        elif stem == "response":
+            self._take_response(stage, data)
+        elif stem == "response.output_item" and data.get("item") is not None:
+            (self._done if stage == "done" else self._added).append(an_object(data["item"], "item"))
+        elif stem in _CALL_EVENTS:
+            item_id = as_text(data.get("item_id"))
+            if stage == "done":
+                self._wholes.append((item_id, data.get("arguments", data.get("input"))))
+            elif isinstance(data.get("delta"), str):
+                self._pieces[item_id].append(data["delta"])
+        elif kind == "response.output_text.delta" and isinstance(data.get("delta"), str):
+            self._text.append(data["delta"])
+            return self._early(data) if self._live and data["delta"] else b""
+        return b""
+
+    def _take_response(self, stage: str, data: Json) -> None:
+        if stage in ("created", "queued", "in_progress"):
+            self._created = self._created or an_object(data.get("response"), "response")
+        elif stage in ("completed", "incomplete"):
+            self._final = {**an_object(data.get("response"), "response"), "status": stage}
+            self._ended = True
+        elif stage == "failed":
+            error = an_object(data.get("response"), "response").get("error")
+            error = error if isinstance(error, dict) else self._error or {}
+            raise ProviderStreamError(self._failure(self._error or error, error))
+
+    def _early(self, data: Json) -> bytes:
+        """Text, after the reasoning that came before it: clients take items only in order."""
+        n = len(self._added) - 1
+        before = self._done[len(self._sent) : n]
+        if not (
+            self._created
+            and len(self._done) == n
+            and kind_of(item := self._added[n]) == "message"
+            and data.get("item_id") == item.get("id")
+            and not data.get("content_index")
+            and all(map(_is_plain, before))
+        ):
+            self._live = False
+            return b""
+        frames = [self._open(self._created), *map(self._send, before)]
+        if not self._sent_text:
+            self._open_id = item.get("id")
+            frames += [self._event(k, output_index=n, **f) for k, f in events.begun_text(item)]
+        self._sent_text.append(data["delta"])
+        at = {"item_id": item.get("id"), "output_index": n, "content_index": 0}
+        frames.append(self._event("output_text.delta", **at, delta=data["delta"], logprobs=[]))
+        return b"".join(frames)
+
+    def _assembled(self) -> Json:
+        if self._error is not None:
+            raise ProviderStreamError(self._failure(self._error, self._error))
+        if self._final is None:
+            raise cut_short()
+        # Some servers do not repeat the output, or the fields that `response.created` gave.
+        created = self._created or {}
+        reply = {**created, **self._final, "output": self._final.get("output") or self._done}
+        output = [item for item, _ in output_of(reply)]
+        if created.get("id", reply.get("id")) != reply.get("id") or not self._agrees_with(output):
+            raise contradicted()
+        return reply
+
+    def _agrees_with(self, output: list[Json]) -> bool:
+        """Only calls and text are compared: encrypted reasoning differs from copy to copy."""
+        final, done, added = (read_reply({"output": o}) for o in (output, self._done, self._added))
+        names = {call.id: call.name for call in final.calls}
+        arguments = {
+            as_text(item.get("id")): item.get(events.STREAMED[kind_of(item)][0])
+            for item in output
+            if kind_of(item) in ("function_call", "custom_tool_call") and item.get("id")
+        }
+        copies = [*self._wholes, *((key, "".join(p)) for key, p in self._pieces.items())]
+        return (
+            set(done.calls) <= set(final.calls)
+            and all(names.get(call.id) == call.name for call in added.calls if call.name)
+            and all(_same(arguments.get(key, copy), copy) for key, copy in copies if copy)
+            and (not self._text or _same("".join(self._text), _output_text(output)))
+        )
+
+    def expect(self, reply: Json) -> None:
+        self._expected = reply
+
+    def keep_alive(self) -> bytes:
+        if self._opened is None:
+            # The SDK raises if the id changes, so it cannot be made up.
+            return self._open(self._expected or self._created) or COMMENT
+        return self._event("in_progress", response=self._opened)
+
+    def release(self, reply: Json) -> bytes:
+        with from_provider():
+            output = [item for item, _ in output_of(reply)]
+        if self._opened is not None and self._opened.get("id") != reply.get("id"):
+            raise superseded()
+        rest = output[len(self._sent) :]
+        if list(map(_gist, output[: len(self._sent)])) != list(map(_gist, self._sent)):
+            raise superseded()
+        if self._sent_text and not rest:
+            raise superseded()
+        frames = [self._open(reply), *map(self._send, rest)]
+        status = reply["status"] if reply.get("status") in ("incomplete", "failed") else "completed"
+        return b"".join(frames) + self._event(status, response=reply)
+
+    def fail(self, error: ZtError) -> bytes:
+        fields = error_body(error)["error"]
+        # Codex sends the request five more times unless it knows the code to be final.
+        code = error.code if error.retryable else "invalid_prompt"
+        return self._failure(fields, {"code": code, "message": fields["message"]})
+
+    def _failure(self, error: Json, for_codex: Json) -> bytes:
+        """The SDKs raise on a nested `error`, other clients read the flat fields, and Codex reads
+        only `response.failed`. That event's own output is left out: it was never assessed."""
+        flat = {key: error.get(key) for key in ("code", "message", "param")}
+        nested = {"type": "api_error", "message": "The provider's response failed.", **error}
+        first = event("error", {**flat, "error": nested, "sequence_number": self._next()})
+        failed = {**(self._opened or {"output": []}), "status": "failed", "error": for_codex}
+        return first + self._event("failed", response=failed)
+
+    def _open(self, response: Json | None) -> bytes:
+        if self._opened is not None or response is None:
+            return b""
+        begun: Json = {"status": "in_progress", "output": [], "usage": None, "error": None}
+        self._opened = {**without(response, "output_text", "incomplete_details"), **begun}
+        stages = "created", "in_progress"
+        return b"".join(self._event(stage, response=self._opened) for stage in stages)
+
+    def _send(self, item: Json) -> bytes:
+        first = members(item.get("content"))[:1]
+        begun = ("message", self._open_id, ["output_text"])
+        if self._sent_text and (item.get("type"), item.get("id"), [*map(kind_of, first)]) != begun:
+            raise superseded()
+        frames = [
+            self._event(kind, output_index=len(self._sent), **fields)
+            for kind, fields in events.of_item(item, self._sent_text)
+        ]
+        self._sent.append(item)
+        self._sent_text = []
+        return b"".join(frames)
+
+    def _event(self, kind: str, /, **fields: object) -> bytes:
+        return event(f"response.{kind}", {"sequence_number": self._next(), **fields})
+
+    def _next(self) -> int:
+        self._sequence += 1
+        return self._sequence - 1
+
+
+def _is_plain(item: Json) -> bool:
+    parts = members(item.get("content"))
+    is_text = kind_of(item) == "message" and all(kind_of(p) == "output_text" for p in parts)
+    return is_text or kind_of(item) == "reasoning"
+
+
+def _output_text(output: list[Json]) -> str:
+    parts = [part for item in output for part in members(item.get("content"))]
+    return "".join(as_text(part.get("text")) for part in parts if kind_of(part) == "output_text")
+
+
+def _gist(item: Json) -> tuple[object, ...]:
+    return item.get("type"), item.get("id"), _output_text([item])
+
+
+def _same(one: object, other: object) -> bool:
+    """Some servers trim or respace the last copy."""
+    return "".join(as_text(one).split()) == "".join(as_text(other).split())
