@@ -258,9 +258,9 @@ def _unstopped(index: int, block: Json) -> bytes:
     if kind == "text":
         start = {**block, "text": "", **({"citations": []} if block.get("citations") else {})}
         return _start(index, start) + _text(index, block.get("text"), block)
-    if kind == "thinking":
+    if kind == "thinking" and isinstance(block.get("thinking"), str):
         frames = _start(index, {**block, "thinking": "", "signature": ""})
-        frames += _delta(index, "thinking_delta", thinking=block.get("thinking") or "")
+        frames += _delta(index, "thinking_delta", thinking=block["thinking"])
         return frames + _delta(index, "signature_delta", signature=block.get("signature") or "")
     if kind == "compaction":
         summary = {key: block.get(key) for key in ("content", "encrypted_content")}

@@ -1,6 +1,6 @@
 """A Responses stream, read into one response and written again from it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from zt.errors import ZtError
 from zt.jsontext import Json
@@ -106,18 +106,23 @@ class ResponsesRelay(EventRelay):
     def _agrees_with(self, output: list[Json]) -> bool:
         """Only calls and text are compared: encrypted reasoning differs from copy to copy."""
         final, done, added = (read_reply({"output": o}) for o in (output, self._done, self._added))
-        names = {call.id: call.name for call in final.calls}
-        arguments = {
-            as_text(item.get("id")): item.get(events.STREAMED[kind_of(item)][0])
+        names = {(call.id, call.name) for call in final.calls}
+        # Some servers give every item the same id, which then ties no delta to an item.
+        ids = Counter(as_text(item.get("id")) for item in output)
+        squeezed = {
+            key: _squeezed(item.get(events.STREAMED[kind_of(item)][0]))
             for item in output
-            if kind_of(item) in ("function_call", "custom_tool_call") and item.get("id")
+            if kind_of(item) in ("function_call", "custom_tool_call")
+            and ids[key := as_text(item.get("id"))] == 1
         }
         copies = [*self._wholes, *((key, "".join(p)) for key, p in self._pieces.items())]
         return (
             set(done.calls) <= set(final.calls)
-            and all(names.get(call.id) == call.name for call in added.calls if call.name)
-            and all(_same(arguments.get(key, copy), copy) for key, copy in copies if copy)
-            and (not self._text or _same("".join(self._text), _output_text(output)))
+            and all((call.id, call.name) in names for call in added.calls if call.name)
+            and all(squeezed[key] == _squeezed(c) for key, c in copies if c and key in squeezed)
+            and (
+                not self._text or _squeezed("".join(self._text)) == _squeezed(_output_text(output))
+            )
         )
 
     def expect(self, reply: Json) -> None:
@@ -161,8 +166,8 @@ class ResponsesRelay(EventRelay):
     def _open(self, response: Json | None) -> bytes:
         if self._opened is not None or response is None:
             return b""
-        begun: Json = {"status": "in_progress", "output": [], "usage": None, "error": None}
-        self._opened = {**without(response, "output_text", "incomplete_details"), **begun}
+        begun: Json = {"status": "in_progress", "output": [], "usage": None}
+        self._opened = {**without(response, "output_text", "incomplete_details", "error"), **begun}
         stages = "created", "in_progress"
         return b"".join(self._event(stage, response=self._opened) for stage in stages)
 
@@ -202,6 +207,6 @@ def _gist(item: Json) -> tuple[object, ...]:
     return item.get("type"), item.get("id"), _output_text([item])
 
 
-def _same(one: object, other: object) -> bool:
+def _squeezed(text: object) -> str:
     """Some servers trim or respace the last copy."""
-    return "".join(as_text(one).split()) == "".join(as_text(other).split())
+    return "".join(as_text(text).split())
