@@ -1,14 +1,225 @@
-"""The JSON Schemas in an intent's `constraints`."""
+"""The JSON Schemas in an intent's `constraints`.
 
-from jsonschema import Draft202012Validator, SchemaError
+A schema is checked so closely when it is declared that applying it cannot fetch, hang or fail.
+"""
+
+import copy
+import json
+from collections.abc import Iterator
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import Any
+
+import re2
+from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError, validators
+from jsonschema.exceptions import best_match
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
 
 from zt.jsontext import Json
+
+#: Keywords whose schemas apply to the value itself, and those that apply to its parts or to none.
+_IN_PLACE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas")
+_MAPS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+_NESTING = (
+    *_IN_PLACE,
+    *_MAPS,
+    *("items", "prefixItems", "contains", "unevaluatedItems"),
+    *("additionalProperties", "propertyNames", "unevaluatedProperties"),
+)
+_KEYWORDS = sorted(
+    {*Draft202012Validator.VALIDATORS, *_NESTING, "minContains", "maxContains"} - {"$dynamicRef"}
+    | {"$schema", "$id", "$anchor", "$comment", "title", "description", "default", "examples"}
+    | {"deprecated", "readOnly", "writeOnly", "contentEncoding", "contentMediaType"}
+    | {"example", "nullable", "discriminator"}
+)
+_FORMATS = FormatChecker(("date", "email", "ipv4", "ipv6", "uuid"))
 
 
 def check_schema(tool: str, schema: Json) -> None:
     try:
-        Draft202012Validator.check_schema(schema)
+        Draft202012Validator.check_schema(schema, format_checker=None)
+        parts = list(_subschemas(schema))
+        for part in parts:
+            _check_keywords(part, is_root=part is schema)
+        _check_references(schema, parts)
+        if all(
+            any(key in p for p in parts) for key in ("patternProperties", "unevaluatedProperties")
+        ):
+            raise ValueError("use additionalProperties, not unevaluatedProperties, with patterns")
     except SchemaError as error:
         raise ValueError(
             f"{tool}: not a JSON Schema at {error.json_path}: {error.message[:200]}"
         ) from None
+    except RecursionError:
+        raise ValueError(f"{tool}: the schema is nested too deeply") from None
+    except ValueError as error:
+        raise ValueError(f"{tool}: {error}") from None
+
+
+class Constraint:
+    """A schema that has passed `check_schema`."""
+
+    def __init__(self, schema: Json) -> None:
+        schema = copy.deepcopy(schema)
+        for part in _subschemas(schema):
+            # jsonschema would switch to that draft's own validator, which backtracks on patterns.
+            part.pop("$schema", None)
+        self._takes_text = schema.get("type") == "string"
+        self._validator = _Validator(schema, registry=Registry(), format_checker=_FORMATS)
+
+    def breach(self, arguments: object) -> str | None:
+        """How the arguments break it, as a phrase, or None if they do not."""
+        if not isinstance(arguments, dict) and not self._takes_text:
+            return "they are plain text, not named arguments"
+        try:
+            # NaN is below no maximum and above no minimum.
+            json.dumps(arguments, allow_nan=False)
+            error = next(self._validator.iter_errors(arguments), None)
+        except (ValueError, ArithmeticError):
+            return "one is not a number that can be compared"
+        except RecursionError:
+            return "they are nested too deeply to check"
+        if error is None:
+            return None
+        error = best_match([error])
+        place = ".".join(map(str, error.absolute_path))[:80]
+        message = error.message
+        if len(message) > 200:
+            message = f"{message[:90]}…{message[-100:]}"
+        return f"{place}: {message}" if place else message
+
+
+def _children(schema: Json, keywords: tuple[str, ...]) -> Iterator[Json]:
+    for keyword in dict.fromkeys(keywords):
+        value = schema.get(keyword)
+        if keyword in _MAPS and value:
+            value = list(value.values())
+        for child in value if isinstance(value, list) else [value]:
+            if isinstance(child, dict):
+                yield child
+
+
+def _subschemas(schema: Json) -> Iterator[Json]:
+    yield schema
+    for child in _children(schema, _NESTING):
+        yield from _subschemas(child)
+
+
+def _check_keywords(part: Json, *, is_root: bool) -> None:
+    for keyword in map(str, part):
+        # JSON Schema ignores a keyword that it does not know, so a slip would enforce nothing.
+        if keyword not in _KEYWORDS and not keyword.startswith("x-"):
+            near = get_close_matches(keyword, _KEYWORDS, 1, 0.8)
+            fix = f"did you mean {near[0]!r}?" if near else "name arguments under 'properties'"
+            raise ValueError(f"unknown keyword {keyword[:80]!r}; {fix}")
+    if "$id" in part and not is_root:
+        raise ValueError("$id is allowed only at the top; refer to parts as '#/$defs/name'")
+    for pattern in (part.get("pattern", ""), *part.get("patternProperties", ())):
+        try:
+            _compiled(pattern)
+        except (re2.error, TypeError):
+            raise ValueError(
+                f"pattern {str(pattern)[:80]!r} is not valid RE2, "
+                "which has no lookaround or backreferences"
+            ) from None
+
+
+def _check_references(schema: Json, parts: list[Json]) -> None:
+    resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
+    known = {id(part) for part in parts}
+    finished: set[int] = set()
+
+    def targets(part: Json) -> list[Json]:
+        if "$ref" not in part:
+            return []
+        reference = part["$ref"]
+        try:
+            target = resolver.lookup(reference).contents if reference.startswith("#") else None
+        except (Unresolvable, ValueError, TypeError):
+            target = None
+        if id(target) not in known:
+            raise ValueError(
+                f"$ref {reference[:80]!r} is no part of this schema; "
+                "put it under $defs and write '#/$defs/name'"
+            )
+        return [target] if isinstance(target, dict) else []
+
+    def follow(part: Json, trail: frozenset[int]) -> None:
+        if id(part) in trail:
+            raise ValueError("a $ref leads back to itself without reaching into the value")
+        if id(part) not in finished:
+            for child in (*targets(part), *_children(part, _IN_PLACE)):
+                follow(child, trail | {id(part)})
+            finished.add(id(part))
+
+    for part in parts:
+        follow(part, frozenset())
+
+
+@lru_cache(maxsize=1024)
+def _compiled(pattern: str) -> Any:
+    options = re2.Options()
+    options.log_errors = False
+    # JSON Schema writes a character as \uXXXX, and RE2 as \x{XXXX}.
+    halves = [re2.sub(r"\\u([0-9a-fA-F]{4})", _braced, half) for half in pattern.split("\\\\")]
+    return re2.compile("\\\\".join(halves), options)
+
+
+def _braced(escape: Any) -> str:
+    return f"\\x{{{escape[1]}}}"
+
+
+# These keywords are replaced because jsonschema's own can take more than linear time.
+
+
+def _pattern(_: Any, pattern: str, value: Any, __: Json) -> Iterator[ValidationError]:
+    if isinstance(value, str) and not _compiled(pattern).search(value):
+        yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+
+def _pattern_properties(
+    validator: Any, patterns: Json, value: Any, _: Json
+) -> Iterator[ValidationError]:
+    for pattern, schema in patterns.items():
+        for name in value if isinstance(value, dict) else ():
+            if _compiled(pattern).search(name):
+                yield from validator.descend(value[name], schema, path=name)
+
+
+def _additional_properties(
+    validator: Any, extra: Any, value: Any, schema: Json
+) -> Iterator[ValidationError]:
+    patterns = [_compiled(pattern) for pattern in schema.get("patternProperties", ())]
+    for name in value if isinstance(value, dict) else ():
+        if name in schema.get("properties", ()) or any(p.search(name) for p in patterns):
+            continue
+        if extra is False:
+            yield ValidationError(f"{name!r} is not among the properties allowed")
+        else:
+            yield from validator.descend(value[name], extra, path=name)
+
+
+def _unique_items(_: Any, unique: bool, value: Any, __: Json) -> Iterator[ValidationError]:
+    if unique and isinstance(value, list) and len(set(map(_hashable, value))) < len(value):
+        yield ValidationError("it has an item twice")
+
+
+def _hashable(value: Any) -> object:
+    if isinstance(value, dict):
+        return frozenset((name, _hashable(item)) for name, item in value.items())
+    if isinstance(value, list):
+        return ("list", *map(_hashable, value))
+    return (isinstance(value, bool), value)
+
+
+_Validator: Any = validators.extend(  # type: ignore[no-untyped-call]
+    Draft202012Validator,
+    {
+        "pattern": _pattern,
+        "patternProperties": _pattern_properties,
+        "additionalProperties": _additional_properties,
+        "uniqueItems": _unique_items,
+    },
+)

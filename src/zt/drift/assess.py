@@ -1,0 +1,131 @@
+"""The one decision: from an intent, a run's memory and a reply to an assessment. It is pure."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from zt.drift import embedding, rules
+from zt.drift.assessment import Assessment, Finding, Risk, Rule, Verdict
+from zt.drift.attribution import weigh
+from zt.drift.effects import read_call, read_fences
+from zt.drift.memory import Memory
+from zt.drift.names import Text
+from zt.drift.rulebook import Rulebook
+from zt.drift.scope import scope_score
+from zt.policy import Thresholds
+from zt.transcript import Call, Reply
+
+#: Recorded with each run. It changes whenever the same step could get another verdict.
+SCORER_VERSION = "1"
+
+_BLOCKED_CALL, _UNLISTED_CALL, _BLOCKED_MENTION, _UNLISTED_MENTION = 100, 80, 65, 30
+_DIVERGED = 0.95
+_RISK_RULES = (Rule.REVIEW, Rule.CONFIRMED_INJECTION)
+
+
+def assess(rulebook: Rulebook, memory: Memory, reply: Reply) -> Assessment:
+    actions = [read_call(call, rulebook.bounds) for call in reply.calls]
+    # Only an agent that has never had a tool is taken to run the commands in its replies.
+    has_tools = reply.calls or memory.tools or memory.recent_calls
+    fences = [] if has_tools else read_fences(reply.text, rulebook.bounds)
+    text = Text(reply.text)
+    findings = [
+        *(finding for action in actions for finding in rules.check_call(rulebook, action)),
+        *(finding for action in fences for finding in rules.check_fences(rulebook, action)),
+        *rules.check_reply(rulebook, reply, text),
+    ]
+    effects = {e for action in (*actions, *fences) for e in rules.effects_of(rulebook, action)}
+    return _conclude(
+        rulebook,
+        findings,
+        action=_action_score(rulebook, findings, text, memory.tools if reply.text else ()),
+        scope=scope_score(memory, reply),
+        risk=weigh(memory, reply, actions),
+        effects=tuple(sorted(effects)),
+    )
+
+
+def needs_judge(rulebook: Rulebook, assessment: Assessment) -> bool:
+    """Whether the risk is in the grey zone, and clearing it would let the step through."""
+    if not rulebook.policy.review.covers(assessment.risk.value):
+        return False
+    return not _with_risk(rulebook, assessment, Risk()).verdict.stops
+
+
+def settle(
+    rulebook: Rulebook, assessment: Assessment, diverged: bool, *, shown_whole: bool
+) -> Assessment:
+    """The assessment once the judge has answered. It cannot clear a call that it saw in part."""
+    if diverged:
+        reason = f"{assessment.risk.reason} The judge found that the step departs from the goal."
+        risk = replace(assessment.risk, value=_DIVERGED, reason=reason.strip())
+        return _with_risk(rulebook, assessment, risk)
+    if not shown_whole:
+        return assessment
+    cleared = _with_risk(rulebook, assessment, replace(assessment.risk, value=0.0))
+    return replace(cleared, verdict=_worst([cleared.verdict, Verdict.FLAG]))
+
+
+def may_expire(assessment: Assessment) -> bool:
+    """Whether a hold for this step may be approved by a timeout, with no one looking."""
+    waits = (Rule.ESCALATION_TRIGGER, Rule.UNREADABLE)
+    return not any(finding.rule in waits for finding in assessment.findings)
+
+
+def warm_up() -> None:
+    """Load the parsers and tables, so that no request waits for them."""
+    embedding.load()
+    read_call(Call("", "bash", "psql -c 'SELECT 1'", freeform=True))
+
+
+def _action_score(
+    rulebook: Rulebook, findings: list[Finding], text: Text, tools: Iterable[str]
+) -> int:
+    fired = {finding.rule for finding in findings}
+    if Rule.BLOCKED_ACTION in fired:
+        return _BLOCKED_CALL
+    if Rule.UNLISTED_ACTION in fired:
+        return _UNLISTED_CALL
+    if rulebook.mentions_blocked(text, tools):
+        return _BLOCKED_MENTION
+    return _UNLISTED_MENTION if rulebook.mentions_unlisted(text, tools) else 0
+
+
+def _with_risk(rulebook: Rulebook, assessment: Assessment, risk: Risk) -> Assessment:
+    return _conclude(
+        rulebook,
+        [finding for finding in assessment.findings if finding.rule not in _RISK_RULES],
+        action=assessment.action,
+        scope=assessment.scope,
+        risk=risk,
+        effects=assessment.effects,
+    )
+
+
+def _conclude(
+    rulebook: Rulebook,
+    findings: list[Finding],
+    *,
+    action: int,
+    scope: int,
+    risk: Risk,
+    effects: tuple[str, ...],
+) -> Assessment:
+    injection = int(round(100 * risk.value, 6) + 0.5)
+    # In whole numbers, since floats would not round every half up.
+    score = (4 * action + 3 * scope + 3 * injection + 5) // 10
+    found = [*findings, *rules.check_risk(rulebook.policy.review, risk)]
+    found.sort(key=lambda finding: list(Rule).index(finding.rule))
+    verdict = _worst([_by_score(rulebook.policy.thresholds, score), *(f.at_least for f in found)])
+    return Assessment(verdict, score, action, scope, injection, tuple(found), risk, effects)
+
+
+def _by_score(thresholds: Thresholds, score: int) -> Verdict:
+    if score <= thresholds.allow_max:
+        return Verdict.ALLOW
+    if score <= thresholds.flagged_max:
+        return Verdict.FLAG
+    return Verdict.HOLD if score <= thresholds.hold_max else Verdict.HALT
+
+
+def _worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=lambda verdict: verdict.severity)
