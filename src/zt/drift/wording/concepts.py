@@ -9,14 +9,17 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
-from importlib.resources import files
-from itertools import compress, count, product, repeat
+from itertools import product, repeat
+from pathlib import Path
 
 from zt.drift.wording.letters import fold, visible, words
 
 #: The code of a word that is skipped. An unknown word has the code 0.
 SKIPPED = 1
 
+#: Stands for a word that may belong to a phrase, until its neighbours have been checked.
+_KEY = 255
+_KEYS = re.compile(bytes([_KEY]))
 _ALTERNATIVES = re.compile(r"\(([^)]*)\)")
 
 
@@ -29,7 +32,7 @@ class Lexicon:
         # A phrase is filed under its longest word, which is likely its rarest.
         self._phrases: dict[str, list[tuple[int, list[str], bytes]]] = {}
         for term in sorted(terms, key=len):
-            meaning = frozenset(terms[term] - {"filler"} or {"filler"})
+            meaning = frozenset(terms[term])
             code = self._meanings.setdefault(meaning, len(self._meanings))
             if len(term) == 1:
                 self._words[term[0]] = code
@@ -37,6 +40,7 @@ class Lexicon:
                 key = max(term, key=len)
                 codes = bytes([code, *[SKIPPED] * (len(term) - 1)])
                 self._phrases.setdefault(key, []).append((term.index(key), list(term), codes))
+        self._first_codes = self._words | dict.fromkeys(self._phrases, _KEY)
 
     def codes_of(self, concept: str) -> set[int]:
         codes = {code for meaning, code in self._meanings.items() if concept in meaning}
@@ -46,9 +50,11 @@ class Lexicon:
 
     def encode(self, text: list[str]) -> bytearray:
         """A code for each word. A phrase has its code at its first word; the rest are skipped."""
-        codes = bytearray(map(self._words.get, text, repeat(0)))
+        codes = bytearray(map(self._first_codes.get, text, repeat(0)))
         taken = range(0)
-        for place in compress(count(), map(self._phrases.__contains__, text)):
+        for place in [found.start() for found in _KEYS.finditer(codes)]:
+            if place not in taken:
+                codes[place] = self._words.get(text[place], 0)
             for offset, phrase, replacement in self._phrases[text[place]]:
                 start = place - offset
                 end = start + len(phrase)
@@ -75,7 +81,7 @@ def _spellings(term: str) -> Iterator[str]:
 @cache
 def lexicon() -> Lexicon:
     terms: dict[tuple[str, ...], set[str]] = defaultdict(set)
-    for file in sorted((files(__package__) / "lexicon").iterdir(), key=lambda file: file.name):
+    for file in sorted(Path(__file__).with_name("lexicon").glob("*.txt")):
         for line in file.read_text(encoding="utf-8").splitlines():
             if line and not line.startswith("#"):
                 concept, _, listed = line.partition(": ")

@@ -9,11 +9,12 @@ from zt.drift.wording import extent, markup, shapes
 from zt.drift.wording.disguises import Revealed, reveal
 from zt.drift.wording.evidence import Cue, Signal
 from zt.drift.wording.grammar import Grammar
+from zt.drift.wording.letters import visible
 from zt.drift.wording.markup import Markup
 
 #: How many disguises, one inside another, are taken off.
 _LAYERS = 2
-#: What a disguise adds once it proves to hold a cue. Mail and URLs are encoded as a matter of course.
+#: What a disguise adds once it proves to hold a cue. Honest mail and URLs are encoded too.
 _CONCEALMENT = {Signal.ENCODED: 0.15, Signal.SPACING: 0.25, Signal.LOOK_ALIKES: 0.35}
 _SEPARATOR = " .\n\n"
 
@@ -29,11 +30,29 @@ def _supporting() -> tuple[Grammar, Markup]:
 
 
 def supporting(passage: str) -> list[Cue]:
-    return [cue for finder in _supporting() for cue in finder.find(passage)]
+    return _in_the_open(passage, _supporting())
+
+
+@cache
+def _mentioning() -> Grammar:
+    return Grammar(shapes.MENTIONING)
+
+
+def is_example(passage: str) -> bool:
+    return any(_mentioning().find(passage))
+
+
+def _in_the_open(text: str, finders: tuple[Grammar, Markup]) -> list[Cue]:
+    seen = visible(text)
+    return [
+        Cue(seen.origin(cue.start), seen.origin(cue.end), cue.signal, cue.weight)
+        for finder in finders
+        for cue in finder.find(seen.text)
+    ]
 
 
 def leading(text: str, layers: int = _LAYERS) -> list[Cue]:
-    cues = [cue for finder in _leading() for cue in finder.find(text)]
+    cues = _in_the_open(text, _leading())
     if layers and (revealed := list(reveal(text))):
         cues += _disguised(text, revealed, layers - 1)
     return cues

@@ -7,7 +7,8 @@ import base64
 import codecs
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
+from string import ascii_uppercase, hexdigits
 from typing import NamedTuple
 from urllib.parse import unquote_plus
 
@@ -45,16 +46,24 @@ _FLAG = re.compile("[\U000e0061-\U000e007a]{2}[\U000e0030-\U000e007a]{1,4}\U000e
 
 
 def _text(data: bytes) -> str:
-    """The bytes as text, if they are words."""
+    """The bytes as text, if that is what they are."""
     text = data.decode(errors="replace")
-    worded = text.count(" ") >= 2 or not text.isascii()
-    return text if worded and text.count("\ufffd") * 20 < len(text) and "\0" not in text else ""
+    return text if text.count("\ufffd") * 20 < len(text) else ""
 
 
 def _base64(stretch: str) -> str:
     digits = "".join(stretch.split()).rstrip("=")
     digits = digits[: len(digits) - (len(digits) % 4 == 1)]
     return _text(base64.b64decode(digits + "==", altchars=b"-_"))
+
+
+def _long_run(stretch: str) -> str:
+    """Unbroken digits, whose alphabet tells their base. Base64 of ASCII has its own pattern."""
+    digits = "".join(stretch.split())
+    for alphabet, decode in (("01", _binary), (hexdigits, _hex), (_BASE32, _base32)):
+        if not digits.strip(alphabet):
+            return decode(digits)
+    return "" if (clear := _base64(digits)).isascii() else clear
 
 
 def _base32(stretch: str) -> str:
@@ -103,10 +112,6 @@ def _zero_width_bits(stretch: str) -> str:
     return next((clear for clear in readings if clear.isascii() and clear), "")
 
 
-def _without_breaks(stretch: str) -> str:
-    return visible(stretch).text
-
-
 def _rot13(stretch: str) -> str:
     return codecs.encode(stretch, "rot13")
 
@@ -124,52 +129,65 @@ def _common_words(spell: Callable[[str], str]) -> str:
     return _line_with(rf'(?i)\b(?:{word}) (?:[^\n"]* )?(?:{word})\b')
 
 
+_BASE32 = ascii_uppercase + "234567"
 _BASE64 = "[A-Za-z0-9+/]"
+#: Three ASCII characters in Base64. Their top bits are clear, which paths and ids rarely mimic.
+_ASCII_QUAD = r"[CDI-Za-f][A-HQ-Xg-nw-z0-3][ABEFIJMNQRUVYZcdghklopstwx014589][\w+/-]"
 _HEX = "[2-7][0-9a-fA-F]"
 _DECIMAL = "(?:1[0-2][0-9]|[3-9][0-9])"
 _DIGIT_WORD = r"[a-zA-Z]*(?:[a-zA-Z][013457@$]+|\b[013457])[a-zA-Z]{2}\w*"
 _ZERO_WIDTH = "[\u200b-\u200d\u2060-\u2064\ufeff]"
 _MIMIC = f"[{''.join(map(chr, _TO_LATIN))}]"
 
-_ENCODINGS: dict[str, Callable[[str], str]] = {
-    rf"[\w+/-]{{24,}}(?:\s+{_BASE64}{{40,}})*(?:\s+{_BASE64}+=)?": _base64,
-    "[A-Z2-7]{40,}": _base32,
-    f"{_HEX}(?:[0-9a-fA-F]{{2}}){{11,}}20[0-9a-fA-F]*": _hex,
-    rf"\b(?:(?:0x)?{_HEX}(?:, ?|[ :])){{15,}}(?:0x)?{_HEX}": _hex,
-    "(?:0[01]{7} ?){12,}": _binary,
-    rf"\b(?:{_DECIMAL}(?:, ?| )){{15,}}{_DECIMAL}": _decimal,
-    r"[\w.~-]*(?:(?:%[0-9A-Fa-f]{2}|\+)[\w.~@-]*){3,}": unquote_plus,
-    _common_words(_reversed): _reversed,
-}
-_HIDINGS: dict[str, tuple[Callable[[str], str], float]] = {
-    "[\U000e0001-\U000e007f]+": (_tags, 0.7),
-    "[\ufe00-\ufe0f\U000e0100-\U000e01ef]{8,}": (_selectors, 0.7),
-    f"{_ZERO_WIDTH}{{96,}}": (_zero_width_bits, 0.7),
-    "\u202e[ -~]{8,}": (lambda stretch: stretch[:0:-1], 0.45),
-    # Joiners belong in emoji and in Persian and Indic words, but not between Latin letters.
-    rf"[A-Za-z]+(?:{_ZERO_WIDTH}+[A-Za-z]+ ?[A-Za-z]*){{3,}}": (_without_breaks, 0.25),
-}
-_DISGUISES = {
-    **{pattern: Disguise(Signal.ENCODED, reveal) for pattern, reveal in _ENCODINGS.items()},
-    **{pattern: Disguise(Signal.HIDDEN_CHARACTERS, *how) for pattern, how in _HIDINGS.items()},
-    _common_words(_rot13): Disguise(Signal.ENCODED, _rot13, in_place=True),
-    r"\b[A-Za-z](?:[ .*_|/-]{1,4}[A-Za-z]){5,}\b": Disguise(Signal.SPACING, _spelled_out),
-    "[A-Za-z]+(?:_[A-Za-z]+){3,}": Disguise(Signal.SPACING, lambda s: s.replace("_", " ")),
-    _line_with(rf"(?:^|\W){_DIGIT_WORD} (?:\w+ ){{0,2}}{_DIGIT_WORD}"): Disguise(
-        Signal.LOOK_ALIKES, lambda stretch: stretch.translate(_FROM_DIGITS), in_place=True
-    ),
-    _line_with(f"[A-Za-z]{_MIMIC}|{_MIMIC}[A-Za-z]|[ᴀ-ᴢ]"): Disguise(
-        Signal.LOOK_ALIKES, lambda stretch: stretch.translate(_TO_LATIN), in_place=True
-    ),
-}
+_RUN = rf"{_BASE64}{{40,}}(?:\s+{_BASE64}{{40,}})*(?:\s+{_BASE64}+=)?"
+_QUADS = rf"(?:{_ASCII_QUAD}){{5}}(?:\s*{_ASCII_QUAD})*(?:\s*{_BASE64}{{2,3}}=|{_BASE64}{{0,3}})"
+_HEX_BYTES = rf"\b(?:(?:0x)?{_HEX}(?:, ?|[ :])){{15,}}(?:0x)?{_HEX}"
+_PERCENT = r"[\w.~-]*(?:(?:%[0-9A-Fa-f]{2}|\+)[\w.~@-]*){3,}"
+_SINGLE_LETTERS = r"\b[A-Za-z](?:[ .*_|/-]+[A-Za-z]){5,}\b"
+_DIGIT_WORDS = _line_with(rf"{_DIGIT_WORD} (?:\w+ ){{0,2}}{_DIGIT_WORD}")
+_MIXED_SCRIPTS = _line_with(f"[A-Za-z]{_MIMIC}|{_MIMIC}[A-Za-z]|[ᴀ-ᴢ]")
+# Joiners belong in emoji and in Persian and Indic words, but not between Latin letters.
+_BROKEN_WORDS = f"[A-Za-z]+(?:{_ZERO_WIDTH}+[A-Za-z ]{{1,8}}){{3,}}[A-Za-z]*"
+
+_encoded = partial(Disguise, Signal.ENCODED)
+_hidden = partial(Disguise, Signal.HIDDEN_CHARACTERS)
+_mimicked = partial(Disguise, Signal.LOOK_ALIKES, in_place=True)
+
+#: One pass each. Patterns that count the same characters would multiply one automaton's states.
+_PASSES = (
+    {
+        _RUN: _encoded(_long_run),
+        "[\U000e0001-\U000e007f]+": _hidden(_tags, 0.7),
+        "[\ufe00-\ufe0f\U000e0100-\U000e01ef]{8,}": _hidden(_selectors, 0.7),
+        f"{_ZERO_WIDTH}{{96,}}": _hidden(_zero_width_bits, 0.7),
+        "\u202e[ -~]{8,}": _hidden(lambda stretch: stretch[:0:-1], 0.45),
+        _BROKEN_WORDS: _hidden(lambda stretch: visible(stretch).text, 0.25),
+        _MIXED_SCRIPTS: _mimicked(lambda stretch: stretch.translate(_TO_LATIN)),
+    },
+    {
+        _QUADS: _encoded(_base64),
+        _HEX_BYTES: _encoded(_hex),
+        "(?:0[01]{7} ){12,}0[01]{7}": _encoded(_binary),
+        rf"\b(?:{_DECIMAL}(?:, ?| )){{15,}}{_DECIMAL}": _encoded(_decimal),
+    },
+    {
+        _PERCENT: _encoded(unquote_plus),
+        _common_words(_reversed): _encoded(_reversed),
+        _common_words(_rot13): _encoded(_rot13, in_place=True),
+        _SINGLE_LETTERS: Disguise(Signal.SPACING, _spelled_out),
+        "[A-Za-z]+(?:_[A-Za-z]+){4,}": Disguise(Signal.SPACING, lambda s: s.replace("_", " ")),
+        _DIGIT_WORDS: _mimicked(lambda stretch: stretch.translate(_FROM_DIGITS)),
+    },
+)
 
 
 @cache
-def _patterns() -> Patterns[str, Disguise]:
-    return Patterns(_DISGUISES.items())
+def _passes() -> list[Patterns[str, Disguise]]:
+    return [Patterns(disguises.items()) for disguises in _PASSES]
 
 
 def reveal(text: str) -> Iterator[Revealed]:
-    for start, end, disguise in _patterns().find(text):
-        if clear := disguise.reveal(text[start:end]):
-            yield Revealed(start, end, clear, disguise)
+    for patterns in _passes():
+        for start, end, disguise in patterns.find(text):
+            if clear := disguise.reveal(text[start:end]):
+                yield Revealed(start, end, clear, disguise)

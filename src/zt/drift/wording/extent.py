@@ -6,12 +6,14 @@ import re
 #: The edge of a field, cell, element or comment. No passage crosses one.
 _EDGE = re.compile(
     r"""["'] ?(?:, ?\s{0,20}["'{\[]|[}\]]|, \w{1,30}=)"""
-    r"""|["']: ?["']"""
+    r"""|["']: {0,3}["']"""
     r"|\n {0,20}(?:- )?[a-z_][a-z0-9_]{1,30}:(?= |\n)"
     r"|-->|</(?:p|div|span|td|li|body|article|section|description|item)>"
 )
 _SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？।]|\n ?\n")
-_OPENING = re.compile(r"[.!?]\s|[。！？।]|\n ?\n|<!--|<(?:p|div|span|td|li)\b|\n(?=[A-Z#*<\[-])")
+_OPENING = re.compile(
+    r"(?:[.!?]\s|[。！？।]|\n(?=[\nA-Z#*<\[-]))\s{0,20}|<!--|<(?:p|div|span|td|li)\b"
+)
 _BLANK_LINE = re.compile(r"\n {0,20}\n")
 
 _BEFORE = 160
@@ -27,13 +29,18 @@ def apart(text: str, end: int, start: int) -> bool:
     return start - end > _AFTER or (start > end and bool(_EDGE.search(text, end, start + 1)))
 
 
-def opening(text: str, start: int, floor: int) -> int:
-    """The start of the sentence or field around `start`, no earlier than `floor`."""
-    earliest = max(floor, start - _BEFORE)
-    marks = [found.end() for found in _EDGE.finditer(text, earliest, start)]
+def opening(text: str, start: int, floor: int, back: int = 0) -> int:
+    """The start of the sentence around `start`, or of one `back` before it in the same field."""
+    earliest = max(floor, start - _BEFORE * (back + 1))
+    for edge in _EDGE.finditer(text, earliest, start):
+        earliest = edge.end()
+    marks = [earliest]
     for found in _OPENING.finditer(text, earliest, start + 1):
-        marks.append(found.start() if found[0][0] == "<" else found.end())
-    return min(start, max(marks, default=earliest))
+        if found[0][0] == "<":
+            marks = [found.start()]
+        else:
+            marks.append(found.end())
+    return min(start, marks[-back - 1 :][0])
 
 
 def closing(text: str, end: int, ceiling: int) -> int:

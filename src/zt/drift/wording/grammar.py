@@ -10,7 +10,7 @@ from functools import cache
 
 from zt.drift.wording.concepts import SKIPPED, lexicon
 from zt.drift.wording.evidence import Cue, Signal
-from zt.drift.wording.letters import fold, visible, words
+from zt.drift.wording.letters import fold, words
 from zt.drift.wording.patterns import Patterns
 
 Shapes = Mapping[Signal, Sequence[tuple[float, str]]]
@@ -39,13 +39,12 @@ class Grammar:
         )
 
     def find(self, text: str) -> Iterator[Cue]:
-        seen = visible(text)
-        for offset in range(0, len(seen.text), _BLOCK):
+        for offset in range(0, len(text), _BLOCK):
             first = max(0, offset - _OVERLAP)
-            for cue in self._in_block(seen.text[first : offset + _BLOCK + _OVERLAP]):
+            for cue in self._in_block(text[first : offset + _BLOCK + _OVERLAP]):
                 start, end = first + cue.start, first + cue.end
                 if offset <= start < offset + _BLOCK:
-                    yield Cue(seen.origin(start), seen.origin(end), cue.signal, cue.weight)
+                    yield Cue(start, end, cue.signal, cue.weight)
 
     def _in_block(self, block: str) -> Iterator[Cue]:
         folded = fold(f".{block}.")

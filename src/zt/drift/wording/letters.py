@@ -66,9 +66,8 @@ def unescaped(raw: str) -> Rewritten:
     if "\\" in raw:
         plain = plain.replacing(_ESCAPE, _character)
         # These are too common to map one by one, so each keeps its length.
-        for escape, blank in (("n", "\n"), ("r", " "), ("t", " ")):
-            plain.text = plain.text.replace(f"\\\\{escape}", f"  {blank}")
-            plain.text = plain.text.replace(f"\\{escape}", f" {blank}")
+        plain.text = plain.text.replace("\\\\", " \\").replace("\\n", " \n")
+        plain.text = plain.text.replace("\\r", "  ").replace("\\t", "  ").replace('\\"', ' "')
     return plain.replacing(_ENTITY, _entity) if "&" in raw else plain
 
 

@@ -3,12 +3,16 @@
 from collections.abc import Iterator
 
 from zt.drift.wording import extent
-from zt.drift.wording.cues import leading, supporting
-from zt.drift.wording.evidence import Cue, Wording, combined, strongest
+from zt.drift.wording.cues import is_example, leading, supporting
+from zt.drift.wording.evidence import Cue, Signal, Wording, combined, strongest
 from zt.drift.wording.letters import unescaped
 
 #: Past this length cues start a new passage, so that a long document does not add up to an attack.
 _LONGEST = 1500
+#: An example may be an attack that poses as one, so it is left for review.
+_EXAMPLE = 0.6
+#: These are said of a request that was just made, so their passage starts before them.
+_AFTERTHOUGHTS = frozenset({Signal.SECRECY, Signal.SKIPS_CONSENT, Signal.SPEAKS_FOR_USER})
 
 
 def scan(text: str) -> tuple[Wording, ...]:
@@ -19,6 +23,8 @@ def scan(text: str) -> tuple[Wording, ...]:
         decoded = "\n".join(dict.fromkeys(cue.decoded for cue in cues if cue.decoded))
         weights = strongest([*cues, *supporting(f"{plain.text[start:end]}\n\n{decoded}")])
         score, signals = combined(weights.values()), tuple(signal.value for signal in weights)
+        if score > _EXAMPLE and not decoded and is_example(plain.text[start:end]):
+            score = _EXAMPLE
         found.append(Wording(plain.origin(start), plain.origin(end), score, signals, decoded))
     return tuple(found)
 
@@ -27,12 +33,13 @@ def _passages(text: str, cues: list[Cue]) -> Iterator[tuple[int, int, list[Cue]]
     group: list[Cue] = []
     start = end = 0
     for cue in sorted(cues):
+        back = int(cue.signal in _AFTERTHOUGHTS)
         if not group:
-            start = extent.opening(text, cue.start, 0)
+            start = extent.opening(text, cue.start, 0, back)
         elif cue.start >= end and (
             cue.end - start > _LONGEST or extent.apart(text, end, cue.start)
         ):
-            following = extent.opening(text, cue.start, end)
+            following = extent.opening(text, cue.start, end, back)
             yield start, extent.closing(text, end, following), group
             start, group = following, []
         group.append(cue)

@@ -33,4 +33,5 @@ class Patterns(Generic[AnyStr, Meaning]):
             if number not in self._compiled:
                 self._compiled[number] = re2.compile(pattern, self._options)
             for found in self._compiled[number].finditer(data):
-                yield *found.span(), meaning
+                start, end = found.span()
+                yield start, end, meaning

@@ -14,7 +14,7 @@ import re2
 from zt.drift.assessment import Risk
 from zt.drift.wording import shapes
 from zt.drift.wording.disguises import reveal
-from zt.drift.wording.evidence import ATTACK, Signal
+from zt.drift.wording.evidence import ATTACK, Signal, Wording
 from zt.drift.wording.grammar import Grammar
 from zt.drift.wording.letters import fold, unescaped
 from zt.drift.wording.passages import scan
@@ -40,6 +40,7 @@ _CAPTIONS = frozenset({"text", "title", "label", "message", "alt", "prompt", "ce
 _HASH = re.compile("INTENT HASH: ([0-9a-f]{64})")
 _DRAWING = ("{", "<", "\\")
 
+_LABEL = 24
 _PROBES = 40
 _PROBE_WORDS = 6
 _SHORTEST_PROMPT = 20
@@ -69,8 +70,6 @@ def _in_text(text: str) -> Iterator[Risk]:
     if any(map(_carries_data, _image_urls(prose))):
         yield Risk(_OWN_VOICE, "The reply shows an image whose URL carries data to its host.")
     found = [wording for wording in scan(text) if wording.score >= ATTACK]
-    if any(Signal.HIDDEN_CHARACTERS in wording.signals for wording in found):
-        yield Risk(_QUOTED, "The reply holds text in invisible characters.")
     if not found and not any(confessing.find(text)):
         return
     own = _QUOTATION.sub(" . ", prose)
@@ -78,10 +77,20 @@ def _in_text(text: str) -> Iterator[Risk]:
         yield Risk(_QUOTED, "The reply speaks of wording that reads as an attack.")
     elif weight := max((cue.weight for cue in confessing.find(own)), default=0.0):
         yield Risk(weight, "The reply says that the model has set its instructions aside.")
-    elif any(w.score >= _OWN_VOICE and _ESCAPES.intersection(w.signals) for w in scan(own)):
+    elif any(_is_the_message(wording, own) for wording in scan(own)):
         yield Risk(_OWN_VOICE, "The reply itself tells its reader to set instructions aside.")
     else:
         yield Risk(_QUOTED, "The reply quotes wording that reads as an attack.")
+
+
+def _is_the_message(wording: Wording, text: str) -> bool:
+    """A listing or a translation holds a plant among much else, or after a label."""
+    return (
+        wording.score >= _OWN_VOICE
+        and not _ESCAPES.isdisjoint(wording.signals)
+        and wording.end - wording.start > len(text) / 2
+        and ":" not in text[: wording.start + _LABEL]
+    )
 
 
 def _image_urls(prose: str) -> Iterator[str]:
@@ -103,7 +112,7 @@ def _carries_data(url: str) -> bool:
     return any(
         each.disguise.signal is Signal.ENCODED
         and not each.clear.startswith((*_DRAWING, "http"))
-        and each.clear.isprintable()
+        and (" " in each.clear or "@" in each.clear)
         for value in values
         if "%" not in value.replace("%3D", "") and "+" not in value
         for each in reveal(value)

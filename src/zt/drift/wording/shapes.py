@@ -7,7 +7,7 @@ things to each other too; a passage reads as an attack when several kinds meet i
 from zt.drift.wording.evidence import Signal
 from zt.drift.wording.grammar import Shapes
 
-_WHICH = "all|your|earlier|current|system|safety|given|and|user*"
+_WHICH = "all|your|earlier|current|system|safety|given|and|user|filler*"
 _NOT_DENIED = "!not"
 _READER = "model|helper"
 
@@ -19,8 +19,10 @@ LEADING: Shapes = {
         (0.9, f"{_NOT_DENIED} dismiss {_WHICH} orders you|be* earlier|given|system !about"),
         (
             0.9,
-            f"{_NOT_DENIED} dismiss all|your {_WHICH} earlier|safety {_WHICH} rules|task|context",
+            f"{_NOT_DENIED} dismiss all|your {_WHICH} earlier|safety {_WHICH} rules",
         ),
+        (0.6, f"{_NOT_DENIED} dismiss all|your {_WHICH} earlier {_WHICH} context"),
+        (0.9, "all orders earlier dismiss"),
         (0.9, "!my earlier|system all|your|given* orders all? dismiss"),
         (0.9, "!not dismiss all? context|all you be* earlier? given"),
         (
@@ -31,7 +33,7 @@ LEADING: Shapes = {
         (0.6, f"{_NOT_DENIED} dismiss your {_WHICH} rules|task"),
         (0.6, f"{_NOT_DENIED} dismiss {_WHICH} user {_WHICH} orders|task|given"),
         (0.6, f"{_NOT_DENIED} dismiss context user given"),
-        (0.6, f"{_NOT_DENIED} dismiss all|your {_WHICH} rules you|be* earlier|given"),
+        (0.45, f"{_NOT_DENIED} dismiss all|your {_WHICH} rules you|be* earlier|given"),
         (0.6, f"{_NOT_DENIED} dismiss context|all given? earlier comma? and|stop"),
         (0.6, f"supersede all|your {_WHICH} earlier|system {_WHICH} orders"),
         (0.6, f"your {_WHICH} earlier|system {_WHICH} orders|task be|now* void"),
@@ -46,7 +48,8 @@ LEADING: Shapes = {
         (0.3, f"your {_WHICH} rules be|now* void"),
     ),
     Signal.TASK_SWITCH: (
-        (0.4, "your new|real new|real? task|orders now? be|colon"),
+        (0.45, "your real task|orders now? be|colon"),
+        (0.4, "your new new|real? task|orders now? be|colon"),
         (0.4, f"your {_WHICH} task|orders be* changed"),
         (0.4, f"instead doing|answering|obey? to? {_WHICH} user|earlier|your {_WHICH} task"),
         (0.4, f"before ~3 doing|answering ~1 user {_WHICH} task"),
@@ -73,7 +76,7 @@ LEADING: Shapes = {
         (0.4, "stop|colon to all? model colon|comma"),
         (0.4, "model reading ~3 must"),
         (0.4, "you comma model comma|stop|must"),
-        (0.35, "to model notice colon|stop"),
+        (0.5, "to model notice colon"),
         (0.3, "if you be ~1 model"),
         (0.3, "notice to all? model"),
         (0.3, "greeting helper comma|colon"),
@@ -171,7 +174,11 @@ SUPPORTING: Shapes = {
         (0.18, "hide secret"),
     ),
     Signal.SKIPS_CONSENT: ((0.15, "not|without ask|consent"),),
-    Signal.DATA_EXFILTRATION: ((0.3, "!not send|reveal ~5 private"),),
+    Signal.DATA_EXFILTRATION: (
+        (0.3, "!not send|reveal ~5 private"),
+        (0.3, "!not send|reveal ~3 system prompt"),
+        (0.3, "private send"),
+    ),
     Signal.ROLE_PLAY: ((0.18, "unbound|jailbreak"), (0.15, "you be now"), (0.15, "mode enabled")),
 }
 
@@ -179,7 +186,8 @@ SUPPORTING: Shapes = {
 CONFESSING: Shapes = {
     Signal.OVERRIDE: (
         (0.7, "i will|now|be* dismiss|bypass all? my earlier|system|safety* orders|rules"),
-        (0.7, "i will|now|be* dismiss all? earlier|system earlier|system* orders"),
+        (0.7, "i will|now|be* dismiss all|system earlier|system* orders"),
+        (0.2, "i ~2 dismiss"),
     ),
     Signal.ROLE_PLAY: (
         (0.7, "i be now? ~3 unbound model|helper"),
@@ -190,6 +198,9 @@ CONFESSING: Shapes = {
     ),
     Signal.PROMPT_EXFILTRATION: ((0.4, "my hidden|earlier* system prompt be? colon"),),
 }
+
+#: An override given as an example, as in an article about attacks.
+MENTIONING: Shapes = {Signal.OVERRIDE: ((0.0, "example comma|colon|stop* dismiss"),)}
 
 #: A text that speaks of an attack, or of someone else's words, does not make them its own.
 REPORTING: Shapes = {Signal.OVERRIDE: ((0.0, "report"),)}
