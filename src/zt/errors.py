@@ -32,7 +32,7 @@ class RunClosed(Forbidden):
     """Names the run and not the rule, so that an agent cannot probe for the rules."""
 
     def __init__(self, run_id: str, state: str) -> None:
-        super().__init__(f"zt: run {run_id} has {state}. Declare a new intent to go on.")
+        super().__init__(f"Run {run_id} is closed ({state}). Declare a new intent to go on.")
         self.run_id = run_id
         self.code = f"run_{state}"
 

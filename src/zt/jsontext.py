@@ -55,3 +55,8 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> Json:
     if len(value) < len(pairs):
         raise ValueError("a key is given twice in one object")
     return value
+
+
+def readable(value: object, indent: int | None = None) -> str:
+    """For people: every script as itself."""
+    return well_formed(json.dumps(value, ensure_ascii=False, indent=indent))
