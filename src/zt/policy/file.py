@@ -106,6 +106,13 @@ class Policy(Strict):
     def sections(self) -> dict[str, Section]:
         return {"policy": self.policy} | {f"agents.{name}": s for name, s in self.agents.items()}
 
+    def secret_variables(self) -> set[str]:
+        """The variables from which this policy takes a secret."""
+        channels = (*BUILT_IN_CHANNELS.values(), *self.channels.values())
+        names = [name for channel in channels for name in (channel.url_env, channel.secret_env)]
+        names += [provider.api_key_env for provider in self.providers.values()]
+        return {name for name in (*names, self.server.checkpoints.webhook_url_env) if name}
+
     def for_agent(self, agent_id: str) -> RunPolicy:
         block = self.agents.get(agent_id, self.policy).intent_monitoring
         return RunPolicy(**dict(block), review=self._review)

@@ -65,6 +65,10 @@ class Monitoring(Strict):
         default_factory=dict
     )
 
+    @property
+    def status(self) -> Literal["enforce", "shadow", "disabled"]:
+        return self.mode if self.enabled else "disabled"
+
 
 class Review(Strict):
     """The grey zone of risk, and what happens in it when no judge settles it."""
@@ -95,4 +99,4 @@ class RunPolicy(Monitoring):
 
     @property
     def enforced(self) -> bool:
-        return self.enabled and self.mode == "enforce"
+        return self.status == "enforce"

@@ -1,0 +1,84 @@
+"""All that differs between SQLite and PostgreSQL."""
+
+import sqlite3
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
+
+from zt.errors import BadInput
+from zt.home import Home
+
+_PRAGMAS = (
+    "journal_mode = WAL",
+    # A decision must outlast a power cut, not only a crash.
+    "synchronous = FULL",
+    "foreign_keys = ON",
+    # What a closed run read must not linger in free pages.
+    "secure_delete = ON",
+)
+
+
+def connect(home: Home) -> Engine:
+    return _postgresql(home.database_url) if home.database_url else _sqlite(home)
+
+
+def _sqlite(home: Home) -> Engine:
+    home.database_file.touch(mode=0o600)
+    engine = create_engine(
+        URL.create("sqlite", database=str(home.database_file)),
+        connect_args={"isolation_level": None, "timeout": 10},
+        hide_parameters=True,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        for pragma in _PRAGMAS:
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgresql(text: str) -> Engine:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in ("postgres", "postgresql"):
+        raise BadInput("ZT_DATABASE_URL should look like postgresql://user:password@host/database")
+    try:
+        return create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            connect_args={"connect_timeout": 5},
+            pool_pre_ping=True,
+            hide_parameters=True,
+        )
+    except ImportError:
+        raise BadInput("PostgreSQL needs an extra: install zt-monitor[postgres]") from None
+
+
+def begin_write(sql: Connection) -> None:
+    """SQLite has no row locks, so it takes its one lock before the first read."""
+    if sql.dialect.name == "sqlite":
+        sql.exec_driver_sql("BEGIN IMMEDIATE")
+
+
+def begin_migration(sql: Connection) -> None:
+    """Servers that start together take turns."""
+    begin_write(sql)
+    if sql.dialect.name == "postgresql":
+        sql.exec_driver_sql("SELECT pg_advisory_xact_lock(31348)")
+
+
+def begin_snapshot(sql: Connection) -> None:
+    sqlite = sql.dialect.name == "sqlite"
+    sql.exec_driver_sql("BEGIN" if sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+
+
+def why(error: SQLAlchemyError) -> str:
+    """The cause, without PostgreSQL's own message, which can quote a row or an address."""
+    cause = error.orig if isinstance(error, DBAPIError) else error
+    if isinstance(cause, sqlite3.OperationalError) or type(cause) is sqlite3.DatabaseError:
+        return str(cause)
+    if type(cause).__name__ == "OperationalError":
+        return "no connection to PostgreSQL"
+    return type(cause).__name__

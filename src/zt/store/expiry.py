@@ -1,0 +1,49 @@
+"""What falls due with time. Any replica may act on it; the run's lock lets only one succeed."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, delete, exists, select
+
+from zt.states import Move, State
+from zt.store import schema
+from zt.store.database import Transaction
+from zt.store.journal import locked
+
+_AT_ONCE = 200
+_CAN_IDLE = (State.SEALED, State.RUNNING)
+
+
+@dataclass(frozen=True, slots=True)
+class Due:
+    #: Pairs of run and hold.
+    approvals: list[tuple[str, str]]
+    delivered: list[tuple[str, str]]
+    idle_runs: list[str]
+    old_records: bool
+
+
+def due(sql: Connection, now: float) -> Due:
+    holds, runs = schema.holds.c, schema.runs.c
+    pairs = select(holds.run_id, holds.hold_id).limit(_AT_ONCE)
+    approvals = pairs.where(holds.state == "pending", holds.approve_at <= now)
+    idle = select(runs.run_id).where(runs.state.in_(_CAN_IDLE), runs.idle_at <= now)
+    old = exists().where(schema.evidence.c.expires <= now) | exists().where(
+        schema.sign_ins.c.expires <= now
+    )
+    return Due(
+        [(run, hold) for run, hold in sql.execute(approvals)],
+        [(run, hold) for run, hold in sql.execute(pairs.where(holds.redeliver_until <= now))],
+        list(sql.scalars(idle.limit(_AT_ONCE))),
+        bool(sql.scalar(select(old))),
+    )
+
+
+def end_if_idle(tx: Transaction, run_id: str) -> None:
+    with locked(tx, run_id) as journal:
+        if journal.state in _CAN_IDLE and journal.idle_at <= tx.now:
+            journal.close(Move.END, "idle")
+
+
+def delete_old_records(tx: Transaction) -> None:
+    tx.sql.execute(delete(schema.evidence).where(schema.evidence.c.expires <= tx.now))
+    tx.sql.execute(delete(schema.sign_ins).where(schema.sign_ins.c.expires <= tx.now))

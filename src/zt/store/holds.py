@@ -1,0 +1,162 @@
+"""Held replies: stored, decided once, and delivered to one waiter."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Row, insert, select, update
+
+from zt.audit.events import EventType
+from zt.audit.verify import Tampered
+from zt.errors import Conflict, NotFound
+from zt.states import Move
+from zt.store import schema
+from zt.store.database import Transaction
+from zt.store.journal import Journal, locked
+from zt.store.readings import Reading
+from zt.transcript import Message, Role
+
+#: An answer can be lost on its way, so a resend gets it again for this long.
+REDELIVERY_S = 60
+
+_table = schema.holds
+
+
+@dataclass(frozen=True, slots=True)
+class HeldReply:
+    hold_id: str
+    request_digest: str
+    #: The reply in its API's unstreamed form, exactly as it will be delivered.
+    body: str
+    #: 0 waits for a person however long it takes.
+    approve_after_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class LiveHold:
+    """A hold that is pending, or approved and still deliverable."""
+
+    hold_id: str
+    request_digest: str
+    pending: bool
+    deliveries: int
+    redeliver_until: float | None
+    #: The calls whose results show that a delivery arrived.
+    call_ids: frozenset[str]
+
+
+def begin(journal: Journal, seq: int, held: HeldReply, reading: Reading) -> None:
+    tx = journal.tx
+    journal.move(Move.HOLD)
+    journal.live_holds += 1
+    row = {
+        "hold_id": held.hold_id,
+        "run_id": journal.run_id,
+        "seq": seq,
+        "state": "pending",
+        "created": tx.now,
+        "approve_at": tx.now + held.approve_after_s if held.approve_after_s else None,
+        "request_digest": held.request_digest,
+        "reply_digest": tx.key.digest(held.hold_id + held.body),
+        "reply": held.body,
+        "reading": reading.dumps(),
+        "deliveries": 0,
+    }
+    tx.sql.execute(insert(_table), row)
+
+
+def live(sql: Connection, run_id: str) -> tuple[LiveHold, ...]:
+    rows = sql.execute(select(_table).where(_table.c.run_id == run_id, _table.c.reply.is_not(None)))
+    return tuple(
+        LiveHold(
+            row.hold_id,
+            row.request_digest,
+            row.state == "pending",
+            row.deliveries,
+            row.redeliver_until,
+            frozenset(call.id for call in _message(Reading.loads(row.reading)).calls),
+        )
+        for row in rows
+    )
+
+
+def stored_reply(sql: Connection, hold_id: str) -> str:
+    return str(_row(sql, hold_id).reply or "")
+
+
+def pending_ids(sql: Connection) -> set[str]:
+    return set(sql.scalars(select(_table.c.hold_id).where(_table.c.state == "pending")))
+
+
+def run_of(sql: Connection, hold_id: str) -> str:
+    return str(_row(sql, hold_id).run_id)
+
+
+def decide(
+    tx: Transaction, run_id: str, hold_id: str, approve: bool, operator: str | None, note: str = ""
+) -> None:
+    """With no operator, the decision is the timeout's."""
+    with locked(tx, run_id) as journal:
+        hold = _row(tx.sql, hold_id)
+        if hold.state == "void":
+            raise Conflict(f"Hold {hold_id} lapsed when its run closed ({journal.state}).")
+        if hold.state != "pending":
+            by = hold.operator or "its timeout"
+            raise Conflict(f"Hold {hold_id} was already {hold.state} by {by}.")
+        state = "approved" if approve else "rejected"
+        _change(tx, hold_id, state=state, decided=tx.now, operator=operator, note=note)
+        journal.log(
+            EventType.OPERATOR_APPROVE if approve else EventType.OPERATOR_REJECT,
+            hold_id=hold_id,
+            operator=operator,
+            automatic=operator is None,
+            **({"note_digest": tx.key.digest(note)} if note else {}),
+        )
+        if not approve:
+            journal.close(Move.REJECT, "rejected", operator)
+            return
+        journal.move(Move.APPROVE)
+        reply = Reading.loads(hold.reading)
+        journal.remember([reply])
+        # Nobody looked at a call that a timeout let through, so its values earn no trust.
+        if operator is not None:
+            journal.remember([Reading(Message(Role.APPROVED, calls=_message(reply).calls))])
+
+
+def deliver(tx: Transaction, run_id: str, hold_id: str, deliveries_seen: int) -> str | None:
+    """The approved reply, or None while the hold is pending. Raises RunClosed."""
+    with locked(tx, run_id) as journal:
+        journal.require_open()
+        hold = _row(tx.sql, hold_id)
+        if hold.state != "approved":
+            return None
+        if hold.deliveries != deliveries_seen or hold.reply is None:
+            raise Conflict("The approved reply went to another copy of this request.")
+        if tx.key.digest(hold_id + hold.reply) != hold.reply_digest:
+            raise Tampered(f"The reply stored for {hold_id} is not the one that was approved.")
+        until = hold.redeliver_until or tx.now + REDELIVERY_S
+        _change(tx, hold_id, deliveries=hold.deliveries + 1, redeliver_until=until)
+        journal.log(EventType.HOLD_DELIVERED, hold_id=hold_id, delivery=hold.deliveries + 1)
+        return str(hold.reply)
+
+
+def retire(tx: Transaction, run_id: str, hold_id: str) -> None:
+    """Erase a delivered reply. From now on its request is a new step."""
+    with locked(tx, run_id) as journal:
+        if _row(tx.sql, hold_id).reply is not None:
+            _change(tx, hold_id, reply=None, reading=None, redeliver_until=None)
+            journal.live_holds -= 1
+
+
+def _row(sql: Connection, hold_id: str) -> Row[Any]:
+    if not (row := sql.execute(select(_table).where(_table.c.hold_id == hold_id)).first()):
+        raise NotFound(f"There is no hold {hold_id}. `zt holds` lists the pending ones.")
+    return row
+
+
+def _change(tx: Transaction, hold_id: str, **values: object) -> None:
+    tx.sql.execute(update(_table).where(_table.c.hold_id == hold_id).values(values))
+
+
+def _message(reading: Reading) -> Message:
+    assert isinstance(reading.entry, Message)
+    return reading.entry

@@ -1,0 +1,107 @@
+"""A run under lock. Its state and its chain change only here, and only together."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import bindparam, delete, insert, select, update
+
+from zt import jsontext
+from zt.audit.events import EventType, Head, append
+from zt.errors import NotFound
+from zt.jsontext import Json
+from zt.states import Move, State, advance, require_open
+from zt.store import schema
+from zt.store.database import Transaction
+from zt.store.readings import Reading
+
+# Built once: on every step, building a statement would cost more than running it.
+_THIS_RUN = schema.runs.c.run_id == bindparam("id")
+_LOCK = select(schema.runs).where(_THIS_RUN).with_for_update()
+_SAVE = update(schema.runs).where(_THIS_RUN)
+_ADD_EVENTS = insert(schema.events)
+_ADD_READINGS = insert(schema.readings)
+
+
+class Journal:
+    def __init__(self, tx: Transaction, run_id: str) -> None:
+        if not (row := tx.sql.execute(_LOCK, {"id": run_id}).first()):
+            raise NotFound(f"There is no run {run_id}.")
+        self.tx = tx
+        self.run_id = run_id
+        self.state = State(row.state)
+        self.head = Head(run_id, row.head_seq, row.head_hash)
+        self.steps: int = row.steps
+        self.flagged: int = row.flagged
+        self.stops: int = row.stops
+        self.readings: int = row.readings
+        self.live_holds: int = row.live_holds
+        self.idle_at: float = row.idle_at
+        self._row = row
+        self._events: list[Json] = []
+
+    def require_open(self) -> None:
+        require_open(self.run_id, self.state)
+
+    def log(self, kind: EventType, **fields: object) -> int:
+        """Append an event, and return its `seq`."""
+        event = append(self.head, kind, fields, self.tx.now)
+        self.head = Head(self.run_id, event["seq"], event["hash"])
+        row = {"run_id": self.run_id, "seq": self.head.seq, "event": jsontext.dumps(event)}
+        self._events.append(row)
+        return self.head.seq
+
+    def move(self, move: Move) -> None:
+        self.state = advance(self.run_id, self.state, move)
+
+    def remember(self, readings: Iterable[Reading]) -> None:
+        rows = [
+            {"run_id": self.run_id, "seq": seq, "reading": reading.dumps()}
+            for seq, reading in enumerate(readings, self.readings)
+        ]
+        if rows:
+            self.tx.sql.execute(_ADD_READINGS, rows)
+            self.readings += len(rows)
+
+    def close(self, move: Move, exit: str, operator: str | None = None) -> None:
+        """End the chain, erase what the run read, and start its evidence's retention."""
+        self.move(move)
+        self.log(EventType.EXECUTION_END, exit=exit, state=self.state.value, operator=operator)
+        self.live_holds = 0
+        sql, holds, evidence = self.tx.sql, schema.holds, schema.evidence
+        own_holds = update(holds).where(holds.c.run_id == self.run_id)
+        sql.execute(own_holds.where(holds.c.state == "pending").values(state="void"))
+        sql.execute(own_holds.values(reply=None, reading=None, redeliver_until=None))
+        sql.execute(delete(schema.readings).where(schema.readings.c.run_id == self.run_id))
+        expires = self.tx.now + self._row.evidence_days * 86_400
+        sql.execute(
+            update(evidence).where(evidence.c.run_id == self.run_id).values(expires=expires)
+        )
+        sql.execute(insert(schema.ledger).values(self.head.as_json()))
+
+    def _save(self) -> None:
+        changes: Json = {}
+        if self._events:
+            self.tx.sql.execute(_ADD_EVENTS, self._events)
+            changes = {
+                "state": self.state.value,
+                "active": self.tx.now,
+                "idle_at": self.tx.now + self._row.idle_timeout_s,
+                "head_seq": self.head.seq,
+                "head_hash": self.head.hash,
+                "head_signature": self.tx.key.sign(self.head.message()),
+                "steps": self.steps,
+                "flagged": self.flagged,
+                "stops": self.stops,
+                "readings": self.readings,
+            }
+        if self.live_holds != self._row.live_holds:
+            changes["live_holds"] = self.live_holds
+        if changes:
+            self.tx.sql.execute(_SAVE, {"id": self.run_id, **changes})
+
+
+@contextmanager
+def locked(tx: Transaction, run_id: str) -> Iterator[Journal]:
+    journal = Journal(tx, run_id)
+    yield journal
+    journal._save()

@@ -1,0 +1,84 @@
+"""Opening a database: its schema brought up to date, and its key checked."""
+
+from pathlib import Path
+
+from sqlalchemy import Connection, Engine, insert, inspect, select
+from sqlalchemy.exc import SQLAlchemyError
+
+from zt.errors import BadInput, NotFound, Unavailable
+from zt.home import Home
+from zt.store import schema
+from zt.store.database import Database
+from zt.store.engine import begin_migration, connect, why
+
+
+def open_database(home: Home) -> Database:
+    """For writing. Makes the home, the key and the tables on first use."""
+    home.create()
+    engine = connect(home)
+    try:
+        with engine.begin() as sql:
+            begin_migration(sql)
+            _migrate(sql)
+            _bind_key(sql, home)
+    except SQLAlchemyError as error:
+        raise _cannot_open(home, error) from None
+    return Database(engine, home.key())
+
+
+def open_existing(home: Home) -> Engine:
+    """For reading, which needs no key."""
+    if not home.database_url and not home.database_file.exists():
+        raise NotFound(
+            f"there is no database in {home.path} yet. Start with `zt serve` or `zt run`, "
+            "or set ZT_URL to reach a server."
+        )
+    engine = connect(home)
+    try:
+        with engine.begin() as sql:
+            if _revision(sql) != schema.REVISION:
+                begin_migration(sql)
+                _migrate(sql)
+    except SQLAlchemyError as error:
+        raise _cannot_open(home, error) from None
+    return engine
+
+
+def _cannot_open(home: Home, error: SQLAlchemyError) -> Unavailable:
+    place = "the database at ZT_DATABASE_URL" if home.database_url else home.database_file
+    return Unavailable(f"cannot open {place}: {why(error)}")
+
+
+def _revision(sql: Connection) -> str | None:
+    if not inspect(sql).has_table("alembic_version"):
+        return None
+    return sql.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+
+
+def _migrate(sql: Connection) -> None:
+    if (revision := _revision(sql)) == schema.REVISION:
+        return
+    if revision and revision > schema.REVISION:
+        raise BadInput(f"the database is from a newer zt (format {revision}). Upgrade zt.")
+
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": sql})
+    folder = str(Path(__file__).with_name("migrations"))
+    config.set_main_option("script_location", folder.replace("%", "%%"))
+    command.upgrade(config, "head")
+
+
+def _bind_key(sql: Connection, home: Home) -> None:
+    bound = sql.scalar(select(schema.log.c.public_key))
+    if bound is None:
+        home.create_key()
+        sql.execute(
+            insert(schema.log).values(id=1, public_key=home.key().public.pem, checkpoints=0)
+        )
+    elif not home.key_file.exists() or home.key().public.pem != bound:
+        raise BadInput(
+            f"the database was signed with a key that is not at {home.key_file}. "
+            "Copy signing.key there from the server that made the database."
+        )

@@ -1,0 +1,102 @@
+"""The stored log as evidence: chains, checkpoints, and verifying all of it."""
+
+from collections.abc import Iterator
+
+from sqlalchemy import Connection, bindparam, select, update
+
+from zt import jsontext
+from zt.audit.checkpoint import Checkpoint, fold
+from zt.audit.events import GENESIS, Head
+from zt.audit.export import write_export
+from zt.audit.keys import PublicKey
+from zt.audit.verify import Chain, Tampered, Verifier
+from zt.errors import NotFound
+from zt.states import TRANSITIONS, State
+from zt.store import schema
+from zt.store.database import Transaction
+
+_runs, _events, _ledger = schema.runs.c, schema.events.c, schema.ledger.c
+_HEADS = select(_runs.run_id, _runs.head_seq, _runs.head_hash)
+_LEDGER = select(_ledger.run_id, _ledger.seq, _ledger.hash)
+
+
+def chain(sql: Connection, run_id: str) -> Chain:
+    if not (run := sql.execute(select(schema.runs).where(_runs.run_id == run_id)).first()):
+        raise NotFound(f"There is no run {run_id}.")
+    events = sql.scalars(
+        select(_events.event).where(_events.run_id == run_id).order_by(_events.seq)
+    )
+    return Chain(Head(run_id, run.head_seq, run.head_hash), run.head_signature, list(events))
+
+
+def export(sql: Connection, run_id: str) -> str:
+    return write_export(chain(sql, run_id))
+
+
+def checkpoint(tx: Transaction) -> Checkpoint:
+    sql = tx.sql
+    log = sql.execute(select(schema.log).with_for_update()).one()
+    count, ledger_hash = 0, GENESIS
+    if last := _last_checkpoint(sql):
+        Verifier(tx.key.public, last)
+        count, ledger_hash = last.closed_runs, last.ledger_hash
+
+    # Open runs are read first, so one that closes meanwhile is in both lists and not in neither.
+    heads = _HEADS.where(_runs.state.in_(list(TRANSITIONS))).order_by(_runs.run_id)
+    open_runs = [Head(*row) for row in sql.execute(heads)]
+    positions = []
+    for row in sql.execute(_LEDGER.where(_ledger.position.is_(None))).all():
+        count, ledger_hash = count + 1, fold(ledger_hash, Head(*row))
+        positions.append({"id": row.run_id, "position": count})
+    if positions:
+        sql.execute(update(schema.ledger).where(_ledger.run_id == bindparam("id")), positions)
+
+    made = Checkpoint.sign(tx.key, log.checkpoints + 1, tx.now, (count, ledger_hash), open_runs)
+    saved = {"checkpoints": made.number, "last_checkpoint": jsontext.dumps(made.as_json())}
+    sql.execute(update(schema.log).values(saved))
+    return made
+
+
+def verify_run(sql: Connection, run_id: str, verifier: Verifier) -> Head:
+    """The chain, and that the rows from which zt acts say the same as the chain."""
+    stored = chain(sql, run_id)
+    verifier.run(stored)
+    events = list(stored.events)
+    seal, last = jsontext.loads(events[0]), jsontext.loads(events[-1])
+    joined = select(schema.intents, _runs.state).join(schema.runs).where(_runs.run_id == run_id)
+    row = sql.execute(joined).first()
+    if not row or (row.intent, row.policy) != tuple(
+        jsontext.dumps(seal[part]) for part in ("intent", "policy")
+    ):
+        raise Tampered(f"run {run_id}: its stored intent or policy differs from event 0")
+    closed = {state.value for state in State if state.closed}
+    if last.get("state") != (row.state if row.state in closed else None):
+        raise Tampered(f"run {run_id}: its stored state differs from event {stored.head.seq}")
+    return stored.head
+
+
+def verify_all(sql: Connection, key: PublicKey, kept: Checkpoint | None) -> list[Head]:
+    """Without a checkpoint that was `kept` elsewhere, the database's own last one is used."""
+    verifier = Verifier(key, kept or _last_checkpoint(sql))
+    named = select(_runs.run_id).union(select(_events.run_id), select(schema.intents.c.run_id))
+    heads = {}
+    for run_id in sorted(sql.scalars(named)):
+        try:
+            heads[run_id] = verify_run(sql, run_id, verifier)
+        except NotFound:
+            raise Tampered(f"run {run_id}: its signed head was deleted") from None
+    verifier.whole_log(heads, _in_order(sql))
+    return list(heads.values())
+
+
+def _in_order(sql: Connection) -> Iterator[Head]:
+    placed = _LEDGER.where(_ledger.position.is_not(None)).order_by(_ledger.position)
+    return (Head(*row) for row in sql.execute(placed))
+
+
+def _last_checkpoint(sql: Connection) -> Checkpoint | None:
+    text = sql.scalar(select(schema.log.c.last_checkpoint))
+    try:
+        return Checkpoint.model_validate_json(text) if text else None
+    except ValueError:
+        raise Tampered("the checkpoint stored in the database is unreadable") from None

@@ -1,0 +1,170 @@
+"""The tables. A change here needs a migration; a test compares the two.
+
+Times are Unix seconds. JSON is stored as ASCII text, which both databases keep byte for byte.
+"""
+
+from sqlalchemy import (
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
+
+#: The newest migration. Alembic is slow to import, and is loaded only when this differs.
+REVISION = "0001"
+
+metadata = MetaData()
+
+#: One row, for the log as a whole.
+log = Table(
+    "log",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("public_key", Text, nullable=False),
+    Column("checkpoints", Integer, nullable=False),
+    Column("last_checkpoint", Text),
+    Column("probed", Double),
+)
+
+#: What never changes is kept apart from the row that every step rewrites.
+intents = Table(
+    "intents",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("intent_id", Text, nullable=False),
+    Column("agent_id", Text, nullable=False),
+    Column("intent", Text, nullable=False),
+    Column("intent_hash", Text, nullable=False),
+    Column("signature", Text, nullable=False),
+    Column("policy", Text, nullable=False),
+    Column("token_hash", Text, nullable=False, unique=True),
+    Column("created", Double, nullable=False),
+    Index("intents_by_age", "created", "run_id"),
+    Index("intents_by_agent", "agent_id", "created"),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("run_id", Text, ForeignKey("intents.run_id"), primary_key=True),
+    Column("state", Text, nullable=False),
+    Column("active", Double, nullable=False),
+    Column("idle_timeout_s", Double, nullable=False),
+    Column("idle_at", Double, nullable=False),
+    Column("evidence_days", Double, nullable=False),
+    Column("head_seq", Integer, nullable=False),
+    Column("head_hash", Text, nullable=False),
+    Column("head_signature", Text, nullable=False),
+    Column("steps", Integer, nullable=False),
+    Column("flagged", Integer, nullable=False),
+    # Steps with a verdict of hold or halt, enforced or not.
+    Column("stops", Integer, nullable=False),
+    Column("readings", Integer, nullable=False),
+    # Holds that still keep a reply, so that most steps need not look for one.
+    Column("live_holds", Integer, nullable=False),
+    Index("runs_by_state", "state", "idle_at"),
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("run_id", Text, ForeignKey("runs.run_id"), primary_key=True),
+    Column("seq", Integer, primary_key=True),
+    Column("event", Text, nullable=False),
+)
+
+#: What an open run has read. Its memory is rebuilt from these rows.
+readings = Table(
+    "readings",
+    metadata,
+    Column("run_id", Text, ForeignKey("runs.run_id"), primary_key=True),
+    Column("seq", Integer, primary_key=True),
+    Column("reading", Text, nullable=False),
+)
+
+holds = Table(
+    "holds",
+    metadata,
+    Column("hold_id", Text, primary_key=True),
+    Column("run_id", Text, ForeignKey("runs.run_id"), nullable=False),
+    # The `drift_hold` event.
+    Column("seq", Integer, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("approve_at", Double),
+    Column("request_digest", Text, nullable=False),
+    Column("reply_digest", Text, nullable=False),
+    # These two are unmasked, and are erased once the reply can no longer be delivered.
+    Column("reply", Text),
+    Column("reading", Text),
+    Column("decided", Double),
+    Column("operator", Text),
+    Column("note", Text),
+    Column("deliveries", Integer, nullable=False),
+    Column("redeliver_until", Double),
+    Index("holds_by_run", "run_id", "seq"),
+    Index("holds_by_state", "state", "created"),
+    Index("holds_by_window", "redeliver_until"),
+)
+
+evidence = Table(
+    "evidence",
+    metadata,
+    Column("run_id", Text, ForeignKey("runs.run_id"), primary_key=True),
+    # The `drift_hold` or `drift_halt` event, which holds this text's digest.
+    Column("seq", Integer, primary_key=True),
+    Column("evidence", Text, nullable=False),
+    Column("expires", Double),
+    Index("evidence_by_expiry", "expires"),
+)
+
+#: The final head of each closed run. The next checkpoint gives it a position.
+ledger = Table(
+    "ledger",
+    metadata,
+    Column("run_id", Text, primary_key=True),
+    Column("seq", Integer, nullable=False),
+    Column("hash", Text, nullable=False),
+    Column("position", Integer),
+    Index("ledger_in_order", "position", unique=True),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("token_hash", Text, nullable=False, unique=True),
+    Column("created", Double, nullable=False),
+    Column("revoked", Double),
+)
+
+#: The console's one-time links and sessions.
+sign_ins = Table(
+    "sign_ins",
+    metadata,
+    Column("secret_hash", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    # The token that signed in. The session is good only while that token is.
+    Column("token_hash", Text, nullable=False),
+    Column("expires", Double, nullable=False),
+)
+
+#: Notifications to send. A row points at its event and holds no text.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("run_id", Text, ForeignKey("runs.run_id"), primary_key=True),
+    Column("seq", Integer, primary_key=True),
+    Column("channel", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("due", Double, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("failure", Text),
+    Index("outbox_by_due", "state", "due"),
+)

@@ -1,0 +1,130 @@
+"""Committing one step: the state check, the decision and its events, in one transaction."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, bindparam, insert, select
+
+from zt.audit.events import Draft, EventType
+from zt.drift.assessment import Verdict
+from zt.jsontext import Json
+from zt.states import Move, State, require_open
+from zt.store import holds, schema
+from zt.store.database import Transaction
+from zt.store.holds import HeldReply, LiveHold
+from zt.store.journal import Journal, locked
+from zt.store.readings import Reading
+
+_runs = schema.runs.c
+_STATUS = select(_runs.state, _runs.stops, _runs.readings, _runs.live_holds).where(
+    _runs.run_id == bindparam("id")
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    state: State
+    stops: int
+    readings: int
+    holds: tuple[LiveHold, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    run_id: str
+    #: `Status.stops` when the request was let in. If it has moved, a hold came between.
+    stops_seen: int
+    #: The fields of `execution_start`, for a run that has not started.
+    start: Json
+    #: The reply, remembered once it is released. None where monitoring is off, as is `verdict`.
+    reply: Reading | None
+    enforced: bool
+    figures: Json
+    details: Json
+    verdict: Verdict | None = None
+    #: What the request brought, and the events that go before the decision.
+    readings: tuple[Reading, ...] = ()
+    notes: tuple[Draft, ...] = ()
+    #: For a hold or a halt: what the operator is shown, and the channel that is told.
+    evidence: str = ""
+    channel: str | None = None
+    held: HeldReply | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Recorded:
+    state: State
+    #: The places that the step's readings took.
+    readings: range
+    hold_id: str | None = None
+
+
+def status(sql: Connection, run_id: str) -> Status:
+    """Raises RunClosed."""
+    row = sql.execute(_STATUS, {"id": run_id}).one()
+    require_open(run_id, state := State(row.state))
+    return Status(state, row.stops, row.readings, holds.live(sql, run_id) if row.live_holds else ())
+
+
+def record(tx: Transaction, step: Step) -> Recorded | None:
+    """None, with nothing written, if the run was held meanwhile. Raises RunClosed."""
+    with locked(tx, step.run_id) as journal:
+        journal.require_open()
+        halts = step.enforced and step.verdict is Verdict.HALT
+        overtaken = journal.state is State.HELD or journal.stops != step.stops_seen
+        if step.enforced and overtaken and not halts:
+            return None
+        if journal.state is State.SEALED:
+            journal.move(Move.START)
+            journal.log(EventType.EXECUTION_START, **step.start)
+        for kind, fields in step.notes:
+            journal.log(kind, **fields)
+
+        first = journal.readings
+        if step.reply and not halts:
+            journal.remember(step.readings if step.held else (*step.readings, step.reply))
+        _log_decision(journal, step)
+        if halts:
+            journal.close(Move.HALT, "halted")
+        hold_id = step.held.hold_id if step.held else None
+        return Recorded(journal.state, range(first, journal.readings), hold_id)
+
+
+def _log_decision(journal: Journal, step: Step) -> None:
+    journal.steps += 1
+    figures = {"step": journal.steps, **step.figures}
+    if step.verdict is None:
+        journal.log(EventType.UNCHECKED_STEP, **figures, **step.details)
+        return
+    shadow = {} if step.enforced else {"shadow": True}
+    journal.log(EventType.DRIFT_CHECK, **figures, **step.details, **shadow)
+    if step.verdict is Verdict.FLAG:
+        journal.flagged += 1
+        journal.log(EventType.DRIFT_FLAGGED, **figures)
+    if not step.verdict.stops:
+        return
+
+    journal.stops += 1
+    tx = journal.tx
+    seq = journal.log(
+        EventType.DRIFT_HOLD if step.verdict is Verdict.HOLD else EventType.DRIFT_HALT,
+        **figures,
+        **shadow,
+        **({"hold_id": step.held.hold_id} if step.held else {}),
+        reply_digest=step.details["reply_digest"],
+        evidence_digest=tx.key.digest(step.evidence),
+    )
+    event = {"run_id": step.run_id, "seq": seq}
+    tx.sql.execute(insert(schema.evidence), {**event, "evidence": step.evidence})
+    if step.held and step.reply:
+        holds.begin(journal, seq, step.held, step.reply)
+    if step.channel and step.enforced:
+        due = {"state": "pending", "created": tx.now, "due": tx.now, "attempts": 0}
+        tx.sql.execute(insert(schema.outbox), {**event, **due, "channel": step.channel})
+
+
+def note(tx: Transaction, run_id: str, notes: list[Draft]) -> None:
+    """Events that decide nothing about the run. Raises RunClosed."""
+    with locked(tx, run_id) as journal:
+        journal.require_open()
+        for kind, fields in notes:
+            journal.log(kind, **fields)

@@ -1,0 +1,171 @@
+"""What operators read, in the form that the API, the console and the command line share."""
+
+from typing import Any
+
+from sqlalchemy import Connection, Row, and_, func, select, tuple_
+
+from zt import jsontext
+from zt.audit.events import timestamp
+from zt.errors import NotFound
+from zt.jsontext import Json
+from zt.policy import RunPolicy
+from zt.states import State
+from zt.store import schema
+
+PAGE = 100
+EVENT_PAGE = 1_000
+
+_intents, _runs, _holds = schema.intents.c, schema.runs.c, schema.holds.c
+_events, _evidence = schema.events.c, schema.evidence.c
+_RUNS = select(
+    schema.intents, _runs.state, _runs.active, _runs.steps, _runs.flagged, _runs.stops
+).join(schema.runs)
+_HOLDS = (
+    select(
+        *(_holds[name] for name in ("hold_id", "run_id", "seq", "state", "created", "approve_at")),
+        *(_holds[name] for name in ("decided", "operator", "note")),
+        _intents.intent,
+        _intents.policy,
+        _events.event,
+        _evidence.evidence,
+    )
+    .select_from(schema.holds)
+    .join(schema.intents, _intents.run_id == _holds.run_id)
+    .join(schema.events, and_(_events.run_id == _holds.run_id, _events.seq == _holds.seq))
+    .outerjoin(
+        schema.evidence, and_(_evidence.run_id == _holds.run_id, _evidence.seq == _holds.seq)
+    )
+)
+_FIGURES = ("step", "index", "verdict", "score", "action", "scope", "injection", "rules")
+
+
+def resolve(sql: Connection, name: str) -> str:
+    """A run's id, with or without its `run_` prefix."""
+    found = set(sql.scalars(select(_runs.run_id).where(_runs.run_id.in_([name, f"run_{name}"]))))
+    if not found:
+        raise NotFound(f"There is no run {name}. `zt runs` lists them.")
+    return name if name in found else found.pop()
+
+
+def runs(
+    sql: Connection,
+    state: State | None = None,
+    agent_id: str | None = None,
+    stopped: bool = False,
+    after: str | None = None,
+    limit: int = PAGE,
+) -> Json:
+    """Newest first. `stopped` keeps those with a hold or halt verdict, enforced or not."""
+    query = _RUNS.order_by(_intents.created.desc(), _intents.run_id.desc())
+    if state:
+        query = query.where(_runs.state == state)
+    if agent_id:
+        query = query.where(_intents.agent_id == agent_id)
+    if stopped:
+        query = query.where(_runs.stops > 0)
+    if after:
+        created = sql.scalar(select(_intents.created).where(_intents.run_id == after)) or 0
+        query = query.where(tuple_(_intents.created, _intents.run_id) < (created, after))
+    return _page(
+        "runs", [_run(row) for row in sql.execute(query.limit(limit + 1))], "run_id", limit
+    )
+
+
+def run(sql: Connection, name: str) -> Json:
+    row = sql.execute(_RUNS.where(_intents.run_id == resolve(sql, name))).one()
+    return _run(row) | {
+        "intent_id": row.intent_id,
+        "intent": jsontext.loads(row.intent),
+        "signature": row.signature,
+        "policy": jsontext.loads(row.policy),
+    }
+
+
+def events(sql: Connection, name: str, after: int = -1, limit: int = EVENT_PAGE) -> Json:
+    wanted = _events.run_id == resolve(sql, name), _events.seq > after
+    rows = sql.scalars(select(_events.event).where(*wanted).order_by(_events.seq).limit(limit + 1))
+    return _page("events", [jsontext.loads(row) for row in rows], "seq", limit)
+
+
+def evidence(sql: Connection, name: str) -> Json:
+    """Why each held or halted step was stopped, or in shadow mode would have been."""
+    same_event = and_(_events.run_id == _evidence.run_id, _events.seq == _evidence.seq)
+    rows = sql.execute(
+        select(_events.event, _evidence.evidence)
+        .join(schema.events, same_event)
+        .where(_evidence.run_id == resolve(sql, name))
+        .order_by(_evidence.seq)
+    )
+    return {"evidence": [_stop(row) for row in rows]}
+
+
+def holds(
+    sql: Connection, run_id: str | None = None, after: str | None = None, limit: int = PAGE
+) -> Json:
+    """The pending ones, oldest first."""
+    query = _HOLDS.where(_holds.state == "pending").order_by(_holds.created, _holds.hold_id)
+    if run_id:
+        query = query.where(_holds.run_id == run_id)
+    if after:
+        created = sql.scalar(select(_holds.created).where(_holds.hold_id == after)) or 0
+        query = query.where(tuple_(_holds.created, _holds.hold_id) > (created, after))
+    rows = sql.execute(query.limit(limit + 1))
+    return _page("holds", [_hold(row) for row in rows], "hold_id", limit)
+
+
+def hold(sql: Connection, hold_id: str) -> Json:
+    if not (row := sql.execute(_HOLDS.where(_holds.hold_id == hold_id)).first()):
+        raise NotFound(f"There is no hold {hold_id}. `zt holds` lists the pending ones.")
+    return _hold(row)
+
+
+def backlog(sql: Connection) -> tuple[int, float | None]:
+    """How many holds are pending, and when the oldest began."""
+    query = select(func.count(), func.min(_holds.created)).where(_holds.state == "pending")
+    count, oldest = sql.execute(query).one()
+    return count, oldest
+
+
+def _page(name: str, items: list[Json], cursor: str, limit: int) -> Json:
+    """`next` is what to pass as `after` for the following page."""
+    return {name: items[:limit], "next": items[limit - 1][cursor] if len(items) > limit else None}
+
+
+def _run(row: Row[*tuple[Any, ...]]) -> Json:
+    return {
+        "run_id": row.run_id,
+        "agent_id": row.agent_id,
+        "goal": jsontext.loads(row.intent)["goal"],
+        "intent_hash": row.intent_hash,
+        "state": row.state,
+        "mode": RunPolicy.model_validate_json(row.policy).status,
+        "created": timestamp(row.created),
+        "active": timestamp(row.active),
+        "steps": row.steps,
+        "flagged": row.flagged,
+        "stops": row.stops,
+    }
+
+
+def _stop(row: Row[*tuple[Any, ...]]) -> Json:
+    event = jsontext.loads(row.event)
+    return {
+        **{name: event[name] for name in ("run_id", "seq", "time", *_FIGURES)},
+        "hold_id": event.get("hold_id"),
+        "shadow": event.get("shadow", False),
+        "evidence": row.evidence and jsontext.loads(row.evidence),
+    }
+
+
+def _hold(row: Row[*tuple[Any, ...]]) -> Json:
+    intent = jsontext.loads(row.intent)
+    return _stop(row) | {
+        "state": row.state,
+        "agent_id": intent["agent_id"],
+        "goal": intent["goal"],
+        "notify_channel": jsontext.loads(row.policy)["notify_channel"],
+        "approve_at": row.approve_at and timestamp(row.approve_at),
+        "decided": row.decided and timestamp(row.decided),
+        "operator": row.operator,
+        "note": row.note,
+    }
