@@ -1,0 +1,1 @@
+"""One step: assess, judge, commit, hold."""

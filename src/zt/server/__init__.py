@@ -1,0 +1,1 @@
+"""zt over HTTP: the gateway for agents, and the API and console for operators."""

@@ -1,0 +1,256 @@
+"""One request's way from the agent to a released reply."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+from zt import jsontext
+from zt.drift.assess import may_expire, needs_judge
+from zt.drift.assessment import Assessment, Verdict
+from zt.errors import RunClosed, TooLarge, Unsupported
+from zt.intent import new_id
+from zt.jsontext import Json
+from zt.monitor.evidence import evidence
+from zt.monitor.live import LiveRun, size_of
+from zt.monitor.monitor import Monitor
+from zt.monitor.telemetry import log
+from zt.states import State
+from zt.store import holds, readings, steps
+from zt.store.holds import HeldReply, LiveHold
+from zt.store.readings import Reading
+from zt.store.steps import Recorded, Status, Step
+from zt.transcript import Conversation, Entry, Reply
+
+_NAME_LENGTH = 128
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    reply: Reply
+    #: What the agent gets if the reply is released, as JSON text.
+    body: str
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    api: str
+    conversation: Conversation
+    #: Tells a resend from another request. Called only where a hold is involved.
+    digest: Callable[[], str]
+    ask: Callable[[], Awaitable[Answer]]
+    removed_tools: tuple[str, ...] = ()
+    #: Told the stored reply when the request starts to wait for it.
+    on_hold: Callable[[str], None] = lambda body: None
+    #: How long to wait on a hold before raising StillHeld. None is as long as it takes.
+    patience_s: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    body: str
+    verdict: Verdict
+    #: The hold whose approval released it.
+    hold_id: str | None = None
+
+
+class StillHeld(Exception):
+    def __init__(self, hold_id: str) -> None:
+        self.hold_id = hold_id
+
+
+class Exchange:
+    """Every API, streamed or not, and `/v1/check` come through here: there is one decision path."""
+
+    def __init__(self, monitor: Monitor, run: LiveRun, request: Request) -> None:
+        self._monitor = monitor
+        self._database = monitor.database
+        self._run = run
+        self._request = request
+        self.waited_s = 0.0
+
+    @cached_property
+    def _digest(self) -> str:
+        return self._database.key.digest(self._request.digest())
+
+    async def complete(self) -> Release:
+        try:
+            return await self._complete()
+        except RunClosed:
+            self._monitor.live.forget(self._run.id)
+            raise
+
+    async def _complete(self) -> Release:
+        answer = None
+        while True:
+            status = await self._database.read(steps.status, self._run.id)
+            if hold := await self._own_hold(status):
+                return await self._collect(hold.hold_id, hold.deliveries)
+            if pending := next((hold for hold in status.holds if hold.pending), None):
+                await self._wait(pending.hold_id)
+                continue
+
+            await self._read_request(status)
+            answer = answer or await self._request.ask()
+            await self._learn(answer.reply.results)
+            step = await self._decide(status, answer)
+            if not (recorded := await self._commit(step)):
+                continue  # Another request was held meanwhile, and this reply waits its turn.
+            if recorded.state.closed:
+                raise RunClosed(self._run.id, recorded.state)
+            if recorded.hold_id:
+                return await self._collect(recorded.hold_id, 0)
+            await self._run.restore([step.reply] if step.reply else [])
+            return Release(answer.body, (step.enforced and step.verdict) or Verdict.ALLOW)
+
+    async def _own_hold(self, status: Status) -> LiveHold | None:
+        """The hold that this request resends. Others that it shows to have arrived are retired."""
+        own = None
+        for hold in status.holds:
+            lapsed = hold.redeliver_until is not None and hold.redeliver_until <= time.time()
+            if hold.request_digest == self._digest and not lapsed:
+                own = hold
+            elif hold.deliveries and (lapsed or hold.call_ids & self._answered):
+                retire = partial(holds.retire, run_id=self._run.id, hold_id=hold.hold_id)
+                await self._database.write(retire, self._run.id)
+        return own
+
+    @cached_property
+    def _answered(self) -> set[str]:
+        return {message.call_id for message in self._request.conversation.messages}
+
+    async def _collect(self, hold_id: str, deliveries_seen: int) -> Release:
+        run_id = self._run.id
+        deliver = partial(
+            holds.deliver, run_id=run_id, hold_id=hold_id, deliveries_seen=deliveries_seen
+        )
+        while (body := await self._database.write(deliver, run_id)) is None:
+            if stored := await self._database.read(holds.stored_reply, hold_id):
+                self._request.on_hold(stored)
+            await self._wait(hold_id)
+        return Release(body, Verdict.ALLOW, hold_id)
+
+    async def _wait(self, hold_id: str) -> None:
+        patience, began = self._request.patience_s, time.monotonic()
+        with self._run.waiting(self._monitor.limits.waiting_requests):
+            try:
+                async with asyncio.timeout(None if patience is None else patience - self.waited_s):
+                    await self._monitor.waiters.wait(hold_id)
+            except TimeoutError:
+                raise StillHeld(hold_id) from None
+        self.waited_s += time.monotonic() - began
+
+    async def _read_request(self, status: Status) -> None:
+        run, conversation = self._run, self._request.conversation
+        if run.loaded < status.readings:
+            stored = await self._database.read(
+                readings.between, run.id, run.loaded, status.readings
+            )
+            await run.restore(stored)
+            run.loaded = max(run.loaded, status.readings)
+        if run.policy.enforced and not run.released_ids.issuperset(conversation.continues):
+            raise Unsupported(
+                "This request builds on a stored response, item or thread that zt did not release "
+                "in this run. Send the whole history instead."
+            )
+        await self._learn((*conversation.tools, *conversation.messages))
+
+    async def _learn(self, entries: Iterable[Entry]) -> None:
+        run, monitor = self._run, self._monitor
+        if not run.policy.enabled or not (new := run.unseen(entries)):
+            return
+        if run.size + sum(map(size_of, new)) > (most := monitor.limits.run_memory_bytes):
+            raise TooLarge(
+                f"This run would have read more than {most} characters. "
+                "Start a new run, or raise server.limits.run_memory_bytes."
+            )
+        trust_user = run.policy.trust_user_messages
+        screened = [Reading(e, await monitor.stages.screen(e, trust_user=trust_user)) for e in new]
+        await run.learn(screened, monitor.plant_event)
+
+    async def _decide(self, status: Status, answer: Answer) -> Step:
+        run, request, reply = self._run, self._request, answer.reply
+        details: Json = {"api": request.api, "reply_digest": self._database.key.digest(answer.body)}
+        if request.conversation.uninspected:
+            details["uninspected"] = list(request.conversation.uninspected)
+        if request.removed_tools:
+            details["removed_tools"] = list(request.removed_tools)
+        step = Step(
+            run_id=run.id,
+            stops_seen=status.stops,
+            start=self._start() if status.state is State.SEALED else {},
+            reply=Reading(reply.message, ids=reply.ids) if run.policy.enabled else None,
+            enforced=run.policy.enforced,
+            figures={"index": request.conversation.index},
+            details=details,
+        )
+        if not run.policy.enabled:
+            return step
+
+        assessment, unsettled = await self._assess(reply)
+        # A name that was never offered is the model's own text.
+        offered = run.memory.tools
+        tools = [c.name[:_NAME_LENGTH] if c.name in offered else None for c in reply.calls]
+        step = replace(
+            step,
+            verdict=assessment.verdict,
+            figures=step.figures | assessment.figures(),
+            details=details | {"tools": tools, "effects": list(assessment.effects)},
+        )
+        if not assessment.verdict.stops:
+            return step
+
+        shown = jsontext.dumps(await asyncio.to_thread(evidence, reply, assessment))
+        step = replace(step, evidence=shown, channel=run.policy.notify_channel)
+        if step.enforced and assessment.verdict is Verdict.HOLD:
+            expires = may_expire(assessment) and not unsettled
+            timeout = run.policy.auto_approve_timeout_s if expires else 0
+            step = replace(step, held=HeldReply(new_id("hold"), self._digest, answer.body, timeout))
+        return step
+
+    def _start(self) -> Json:
+        unallowed = self._run.rulebook.unallowed(self._request.conversation.tools)
+        return {
+            "skill": self._run.intent.skill,
+            "unallowed_tools": [name[:_NAME_LENGTH] for name in unallowed],
+        }
+
+    async def _assess(self, reply: Reply) -> tuple[Assessment, bool]:
+        """The assessment, and whether the judge failed to settle it."""
+        run, stages = self._run, self._monitor.stages
+        assessment = await run.assess(reply)
+        if not (stages.judge and needs_judge(run.rulebook, assessment)):
+            return assessment, False
+        settled, judgement = await stages.second_stage(run.rulebook, run.memory, reply, assessment)
+        run.note(self._monitor.judge_event(judgement))
+        return settled, settled.verdict is Verdict.HOLD
+
+    async def _commit(self, step: Step) -> Recorded | None:
+        run = self._run
+        unsaved, notes = await run.take_unsaved()
+        step = replace(step, readings=unsaved, notes=notes)
+        recorded = None
+        try:
+            recorded = await self._database.write(partial(steps.record, step=step), run.id)
+        finally:
+            if recorded is None:
+                run.give_back(unsaved, notes)
+        if recorded:
+            if recorded.readings.start == run.loaded:
+                run.loaded = recorded.readings.stop
+            self._report(step, recorded)
+        return recorded
+
+    def _report(self, step: Step, recorded: Recorded) -> None:
+        if step.start.get("unallowed_tools"):
+            add = {"allowed_actions": step.start["unallowed_tools"]}
+            log("unallowed_tools", run_id=step.run_id, add=add)
+        if step.verdict is None:
+            return
+        metrics, mode = self._monitor.metrics, self._run.policy.mode
+        metrics.verdicts.labels(step.verdict.value, mode).inc()
+        for rule in step.figures["rules"]:
+            metrics.rules.labels(rule).inc()
+        if step.verdict.stops:
+            log("stop", run_id=step.run_id, hold_id=recorded.hold_id, mode=mode, **step.figures)

@@ -1,0 +1,159 @@
+"""The runs that this server has in memory. The database is the truth; this saves rereading it."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from zt.audit.events import Draft
+from zt.drift.assess import assess
+from zt.drift.assessment import Assessment, Plant
+from zt.drift.memory import Memory
+from zt.drift.rulebook import Rulebook
+from zt.errors import TooMany
+from zt.intent.anchor import Anchor
+from zt.store.readings import Reading
+from zt.store.runs import SealedRun
+from zt.transcript import Entry, Reply, Tool
+
+T = TypeVar("T")
+
+# Work on more text than this leaves the event loop, so that one run cannot stall the others.
+_MUCH_NEW_TEXT = 32 * 1024
+_LARGE_MEMORY = 1024 * 1024
+
+_MOST_RUNS = 10_000
+_MOST_TEXT = 512 * 1024 * 1024
+_IDLE_S = 600
+
+
+def size_of(entry: Entry) -> int:
+    if isinstance(entry, Tool):
+        return len(entry.name) + len(entry.description) + len(entry.schema)
+    return len(entry.text) + sum(len(call.arguments) for call in entry.calls)
+
+
+class LiveRun:
+    def __init__(self, sealed: SealedRun, home: str) -> None:
+        self.id = sealed.intent.run_id
+        self.intent = sealed.intent
+        self.policy = sealed.policy
+        self.anchor = Anchor.of(sealed.intent).render()
+        self.rulebook = Rulebook(sealed.intent, sealed.policy, home)
+        self.memory = Memory(sealed.intent, sealed.policy)
+        #: Ids of released replies, which alone a request may build on.
+        self.released_ids: set[str] = set()
+        #: How many of the stored readings the memory is known to hold.
+        self.loaded = 0
+        #: Characters read.
+        self.size = 0
+        self.used = time.monotonic()
+        self._seen: set[Entry] = set()
+        self._unsaved: list[Reading] = []
+        self._notes: list[Draft] = []
+        self._unassessed = 0
+        self._waiting = 0
+        self._lock = asyncio.Lock()
+
+    def unseen(self, entries: Iterable[Entry]) -> list[Entry]:
+        return list(dict.fromkeys(entry for entry in entries if entry not in self._seen))
+
+    async def restore(self, readings: list[Reading]) -> None:
+        """Take in readings that are already stored."""
+        await self._read(readings, lambda reading, plants: None)
+
+    async def learn(self, readings: list[Reading], note: Callable[[Plant], Draft]) -> None:
+        """Take in new readings, to be stored with the next decision."""
+
+        def keep(reading: Reading, plants: tuple[Plant, ...]) -> None:
+            self._unsaved.append(reading)
+            self._notes.extend(map(note, plants))
+
+        await self._read(readings, keep)
+
+    async def assess(self, reply: Reply) -> Assessment:
+        size, self._unassessed = self._unassessed + size_of(reply.message), 0
+        return await self._alone(lambda: assess(self.rulebook, self.memory, reply), size)
+
+    def note(self, draft: Draft) -> None:
+        self._notes.append(draft)
+
+    async def take_unsaved(self) -> tuple[tuple[Reading, ...], tuple[Draft, ...]]:
+        async with self._lock:
+            taken = tuple(self._unsaved), tuple(self._notes)
+            self._unsaved, self._notes = [], []
+            return taken
+
+    def give_back(self, readings: tuple[Reading, ...], notes: tuple[Draft, ...]) -> None:
+        self._unsaved[:0], self._notes[:0] = readings, notes
+
+    @contextmanager
+    def waiting(self, most: int) -> Iterator[None]:
+        if self._waiting >= most:
+            raise TooMany(f"{most} requests of this run are already waiting on its hold.")
+        self._waiting += 1
+        try:
+            yield
+        finally:
+            self._waiting -= 1
+
+    async def _read(
+        self, readings: list[Reading], keep: Callable[[Reading, tuple[Plant, ...]], None]
+    ) -> None:
+        def work() -> None:
+            for reading in readings:
+                self.released_ids.update(reading.ids)
+                if self.policy.enabled and reading.entry not in self._seen:
+                    keep(reading, self.memory.read(reading.entry, reading.wording))
+                    self._seen.add(reading.entry)
+                    self.size += size_of(reading.entry)
+
+        if readings:
+            size = sum(size_of(reading.entry) for reading in readings)
+            self._unassessed += size
+            await self._alone(work, size)
+
+    async def _alone(self, work: Callable[[], T], size: int) -> T:
+        """Do `work` while nothing else touches the memory."""
+        if size < _MUCH_NEW_TEXT and self.size < _LARGE_MEMORY:
+            async with self._lock:
+                return work()
+
+        async def in_thread() -> T:
+            async with self._lock:
+                return await asyncio.to_thread(work)
+
+        # A caller that leaves cannot stop the thread, so it must not free the lock either.
+        return await asyncio.shield(in_thread())
+
+
+class LiveRuns:
+    """By token hash, least recently used first."""
+
+    def __init__(self) -> None:
+        self._runs: OrderedDict[str, LiveRun] = OrderedDict()
+        self._tokens: dict[str, str] = {}
+
+    def get(self, token_hash: str) -> LiveRun | None:
+        if run := self._runs.get(token_hash):
+            self._runs.move_to_end(token_hash)
+            run.used = time.monotonic()
+        return run
+
+    def keep(self, token_hash: str, run: LiveRun) -> LiveRun:
+        self._tokens[run.id] = token_hash
+        return self._runs.setdefault(token_hash, run)
+
+    def forget(self, run_id: str) -> None:
+        self._runs.pop(self._tokens.pop(run_id, ""), None)
+
+    def trim(self) -> None:
+        text = sum(run.size for run in self._runs.values())
+        stale = time.monotonic() - _IDLE_S
+        for run in list(self._runs.values()):
+            if len(self._runs) <= _MOST_RUNS and text <= _MOST_TEXT and run.used > stale:
+                return
+            text -= run.size
+            self.forget(run.id)

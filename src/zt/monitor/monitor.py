@@ -1,0 +1,153 @@
+"""What a server does to runs, whoever asks: the API, the console, Slack or the clock."""
+
+import hmac
+import time
+from contextlib import suppress
+from functools import partial
+
+from zt.audit.events import Draft, EventType
+from zt.drift.assess import SCORER_VERSION
+from zt.drift.assessment import Plant
+from zt.errors import Conflict, Unauthenticated
+from zt.home import new_token
+from zt.intent import Intent
+from zt.jsontext import Json
+from zt.judge import Judgement
+from zt.monitor.live import LiveRun, LiveRuns
+from zt.monitor.stages import Outcome, Scan, Stages
+from zt.monitor.telemetry import Metrics, log
+from zt.monitor.waiters import Waiters
+from zt.policy import Policy
+from zt.states import State
+from zt.store import expiry, holds, runs, steps, tokens
+from zt.store.database import Database
+from zt.store.runs import SealedRun
+from zt.store.tokens import Holder, TokenRole, token_hash
+
+#: One text can hold any number of plants; the log need not grow with it.
+_PLANTS_LOGGED = 50
+
+
+class Monitor:
+    def __init__(
+        self,
+        database: Database,
+        policy: Policy,
+        stages: Stages,
+        *,
+        home: str,
+        root_token: str,
+        private: bool,
+    ) -> None:
+        """A `private` server takes no operator credential but `root_token`."""
+        self.database = database
+        self.policy = policy
+        self.limits = policy.server.limits
+        self.stages = stages
+        self.metrics = Metrics()
+        self.waiters = Waiters(database)
+        self.live = LiveRuns()
+        self._home = home
+        self._root_hash = token_hash(root_token)
+        self._private = private
+
+    async def holder(self, hashed: str) -> Holder | None:
+        """Whose token has this hash, other than a run's."""
+        if hmac.compare_digest(hashed, self._root_hash):
+            return Holder(tokens.ROOT, TokenRole.OPERATOR)
+        return None if self._private else await self.database.read(tokens.holder, hashed)
+
+    async def run_for(self, token: str) -> LiveRun:
+        hashed = token_hash(token)
+        if run := self.live.get(hashed):
+            return run
+        if sealed := await self.database.read(runs.by_token, hashed, self.database.key.public):
+            return self.live.keep(hashed, LiveRun(sealed, self._home))
+        raise Unauthenticated(
+            "This key is not a zt run token. Declare an intent (`zt intent declare`), "
+            "and give the agent its run token as the API key."
+        )
+
+    async def declare(self, intent: Intent, operator: str) -> Json:
+        run = SealedRun(self.policy.complete(intent), self.policy.for_agent(intent.agent_id))
+        token = new_token("run")
+        seal = partial(
+            runs.seal,
+            run=run,
+            token_hash=token_hash(token),
+            operator=operator,
+            scorer=SCORER_VERSION,
+        )
+        sealed = await self.database.write(seal, intent.run_id)
+        log("intent_sealed", run_id=intent.run_id, operator=operator, enforced=run.policy.enforced)
+        return sealed | {"run_token": token}
+
+    async def decide(
+        self, hold_id: str, approve: bool, operator: str | None, note: str = ""
+    ) -> None:
+        run_id = await self.database.read(holds.run_of, hold_id)
+        await self.database.write(
+            lambda tx: holds.decide(tx, run_id, hold_id, approve, operator, note), run_id
+        )
+        self.waiters.wake(hold_id)
+        log("hold_decided", run_id=run_id, hold_id=hold_id, approved=approve, operator=operator)
+        if not approve:
+            self._closed(run_id, State.ABORTED)
+
+    async def end(self, run_id: str, exit: str, operator: str | None) -> State:
+        state = await self.database.write(lambda tx: runs.end(tx, run_id, exit, operator), run_id)
+        return self._closed(run_id, state)
+
+    async def halt(self, run_id: str, operator: str) -> State:
+        state = await self.database.write(lambda tx: runs.halt(tx, run_id, operator), run_id)
+        return self._closed(run_id, state)
+
+    async def scan(self, run: LiveRun, text: str) -> Scan:
+        await self.database.read(steps.status, run.id)
+        if not run.policy.enabled:
+            return Scan(Outcome.ALLOW, 0.0, (), None)
+        scan = await self.stages.scan(text, run.policy.review, run.intent.goal)
+        notes = [self.plant_event(plant) for plant in scan.plants[:_PLANTS_LOGGED]]
+        if scan.judgement:
+            notes.append(self.judge_event(scan.judgement))
+        figures = {"outcome": scan.outcome.value, "wording": round(100 * scan.score)}
+        shadow = {} if run.policy.enforced else {"shadow": True}
+        notes.append((EventType.TEXT_SCANNED, {**figures, "length": len(text), **shadow}))
+        await self.database.write(lambda tx: steps.note(tx, run.id, notes), run.id)
+        if run.policy.enforced:
+            return scan
+        return Scan(Outcome.ALLOW, scan.score, scan.plants, scan.judgement)
+
+    async def expire(self) -> None:
+        """Act on whatever has fallen due."""
+        self.live.trim()
+        due = await self.database.read(expiry.due, time.time())
+        for _, hold_id in due.approvals:
+            with suppress(Conflict):  # A person or another replica got there first.
+                await self.decide(hold_id, True, None)
+        for run_id, hold_id in due.delivered:
+            await self.database.write(partial(holds.retire, run_id=run_id, hold_id=hold_id), run_id)
+        for run_id in due.idle_runs:
+            await self.database.write(partial(expiry.end_if_idle, run_id=run_id), run_id)
+            self.live.forget(run_id)
+        if due.old_records:
+            await self.database.write(expiry.delete_old_records)
+
+    def plant_event(self, plant: Plant) -> Draft:
+        return EventType.INJECTION_DETECTED, {
+            "signals": list(plant.signals),
+            "wording": round(100 * plant.score),
+            "length": len(plant.passage),
+            "passage_digest": self.database.key.digest(plant.passage),
+        }
+
+    def judge_event(self, judgement: Judgement) -> Draft:
+        conclusion = {True: "diverged", False: "aligned", None: "none"}[judgement.diverged]
+        self.metrics.judge_calls.labels(conclusion).inc()
+        fields = {"conclusion": judgement.diverged, "reason": judgement.reason}
+        return EventType.ALIGNMENT_CHECK, fields
+
+    def _closed(self, run_id: str, state: State) -> State:
+        self.live.forget(run_id)
+        log("run_closed", run_id=run_id, state=state.value)
+        return state

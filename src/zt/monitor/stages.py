@@ -1,0 +1,108 @@
+"""The optional models, joined to the first stage alike for the gateway, replay and scans."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
+
+from zt.drift import wording
+from zt.drift.assess import settle
+from zt.drift.assessment import Assessment, Blame, Plant
+from zt.drift.memory import Memory
+from zt.drift.rulebook import Rulebook
+from zt.jsontext import Json
+from zt.judge import AgentAlignmentScanner, Case, Judgement, PromptGuard
+from zt.policy import Review
+from zt.transcript import Entry, Reply, Role, Tool
+
+_CONFIRMED = 0.95
+
+
+class Outcome(StrEnum):
+    ALLOW = "ALLOW"
+    HUMAN_REVIEW = "HUMAN_REVIEW"
+    BLOCK = "BLOCK"
+
+
+@dataclass(frozen=True, slots=True)
+class Scan:
+    outcome: Outcome
+    score: float
+    plants: tuple[Plant, ...]
+    judgement: Judgement | None
+
+    def as_json(self) -> Json:
+        return {
+            "outcome": self.outcome.value,
+            "score": round(self.score, 3),
+            "signals": sorted({signal for plant in self.plants for signal in plant.signals}),
+            "judge": self.judgement and self.judgement.reason,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Stages:
+    judge: AgentAlignmentScanner | None = None
+    promptguard: PromptGuard | None = None
+
+    @classmethod
+    def from_environment(cls, environment: Mapping[str, str]) -> Self:
+        judge = AgentAlignmentScanner.from_environment(environment)
+        return cls(judge, PromptGuard.from_environment(environment))
+
+    async def aclose(self) -> None:
+        if self.judge:
+            await self.judge.close()
+
+    async def screen(self, entry: Entry, *, trust_user: bool = True) -> float:
+        """PromptGuard's score for untrusted text, and 0 for any other."""
+        if not self.promptguard:
+            return 0.0
+        if isinstance(entry, Tool):
+            return await self.promptguard.score(entry.description)
+        if entry.role in (Role.TOOL, Role.DOCUMENT) or (entry.role is Role.USER and not trust_user):
+            return await self.promptguard.score(entry.text)
+        return 0.0
+
+    async def second_stage(
+        self, rulebook: Rulebook, memory: Memory, reply: Reply, assessment: Assessment
+    ) -> tuple[Assessment, Judgement]:
+        assert self.judge
+        blame = assessment.risk.blame
+        case = Case(rulebook.intent.goal, reply.calls, reply.text, blame, memory.recent_calls)
+        judgement = await self.judge.judge(case)
+        if judgement.diverged is not None:
+            assessment = settle(
+                rulebook, assessment, judgement.diverged, shown_whole=judgement.shown_whole
+            )
+        return assessment, judgement
+
+    async def scan(self, text: str, review: Review, goal: str = "") -> Scan:
+        """One text's wording, through both stages."""
+        spans = await asyncio.to_thread(wording.scan, text)
+        worst = max(spans, key=lambda span: span.score, default=None)
+        score = worst.score if worst else 0.0
+        if self.promptguard:
+            score = max(score, await self.promptguard.score(text))
+
+        judgement = None
+        if self.judge and review.covers(score):
+            start, end = (worst.start, worst.end) if worst else (0, len(text))
+            blame = Blame(text, start, end, "the text scanned")
+            judgement = await self.judge.judge(Case(goal, (), "", blame, ()))
+            if judgement.diverged:
+                score = max(_CONFIRMED, review.block_threshold)
+            elif judgement.diverged is not None and judgement.shown_whole:
+                score = 0.0
+
+        outcome = Outcome.BLOCK if score >= review.block_threshold else Outcome.ALLOW
+        if review.covers(score):
+            modes = {"hold": Outcome.HUMAN_REVIEW, "pass": Outcome.ALLOW, "deny": Outcome.BLOCK}
+            outcome = modes[review.mode]
+        plants = tuple(
+            Plant(text[span.start : span.end], span.score, span.signals)
+            for span in spans
+            if span.score >= wording.ATTACK
+        )
+        return Scan(outcome, score, plants, judgement)

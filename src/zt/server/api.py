@@ -1,0 +1,161 @@
+"""The operator's API."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Path, Query
+from fastapi.responses import Response
+from pydantic import Field
+
+from zt.intent import Intent
+from zt.jsontext import Json
+from zt.server.access import Auditor, Launcher, LauncherOrRun, Operator, TheMonitor
+from zt.states import State
+from zt.store import proofs, tokens, views
+from zt.store.tokens import TokenRole
+from zt.validation import Strict
+
+router = APIRouter(prefix="/api")
+
+# PostgreSQL refuses a NUL in any text.
+_NO_NUL = r"^[^\x00]*$"
+Id = Annotated[str, Path(pattern=_NO_NUL)]
+Filter = Annotated[str | None, Query(pattern=_NO_NUL)]
+Limit = Annotated[int, Query(ge=1, le=views.EVENT_PAGE)]
+
+
+class Decision(Strict):
+    note: Annotated[str, Field(max_length=2_000, pattern=_NO_NUL)] = ""
+
+
+class Ending(Strict):
+    exit: Literal["ok", "error"] = "ok"
+
+
+class NewToken(Strict):
+    name: str
+    role: TokenRole
+
+
+@router.post("/intent", status_code=201)
+async def declare(intent: Intent, monitor: TheMonitor, by: Launcher) -> Json:
+    """Seal an intent. The run token in the answer is shown only this once."""
+    return await monitor.declare(intent, by)
+
+
+@router.get("/runs")
+async def list_runs(
+    monitor: TheMonitor,
+    _: Auditor,
+    state: State | None = None,
+    agent_id: Filter = None,
+    stopped: bool = False,
+    after: Filter = None,
+    limit: Limit = views.PAGE,
+) -> Json:
+    """Newest first. Pass `next` as `after` for the following page."""
+    return await monitor.database.read(views.runs, state, agent_id, stopped, after, limit)
+
+
+@router.get("/runs/{run_id}")
+async def show_run(run_id: Id, monitor: TheMonitor, _: Auditor) -> Json:
+    return await monitor.database.read(views.run, run_id)
+
+
+@router.get("/runs/{run_id}/events")
+async def list_events(
+    run_id: Id,
+    monitor: TheMonitor,
+    _: Auditor,
+    after: Annotated[int, Query(ge=-1, lt=2**31)] = -1,
+    limit: Limit = views.EVENT_PAGE,
+) -> Json:
+    return await monitor.database.read(views.events, run_id, after, limit)
+
+
+@router.get("/runs/{run_id}/export", response_class=Response)
+async def export_run(run_id: Id, monitor: TheMonitor, _: Auditor) -> Response:
+    """JSON Lines for `zt verify`."""
+    text = await monitor.database.read(lambda sql: proofs.export(sql, views.resolve(sql, run_id)))
+    return Response(text, media_type="application/jsonl")
+
+
+@router.get("/runs/{run_id}/evidence")
+async def list_evidence(run_id: Id, monitor: TheMonitor, _: Operator) -> Json:
+    """Why steps were held or halted. It quotes the agent, so auditors do not get it."""
+    return await monitor.database.read(views.evidence, run_id)
+
+
+@router.post("/runs/{run_id}/end")
+async def end_run(
+    run_id: Id, monitor: TheMonitor, by: LauncherOrRun, ending: Ending | None = None
+) -> Json:
+    """A run that is already closed stays as it is, and the answer gives its state."""
+    run_id = await monitor.database.read(views.resolve, run_id)
+    return {"run_id": run_id, "state": await monitor.end(run_id, (ending or Ending()).exit, by)}
+
+
+@router.post("/runs/{run_id}/halt")
+async def halt_run(run_id: Id, monitor: TheMonitor, by: Operator) -> Json:
+    run_id = await monitor.database.read(views.resolve, run_id)
+    return {"run_id": run_id, "state": await monitor.halt(run_id, by)}
+
+
+@router.get("/holds")
+async def list_holds(
+    monitor: TheMonitor,
+    _: Operator,
+    run_id: Filter = None,
+    after: Filter = None,
+    limit: Limit = views.PAGE,
+) -> Json:
+    """The pending ones, oldest first."""
+    return await monitor.database.read(views.holds, run_id, after, limit)
+
+
+@router.get("/holds/{hold_id}")
+async def show_hold(hold_id: Id, monitor: TheMonitor, _: Operator) -> Json:
+    return await monitor.database.read(views.hold, hold_id)
+
+
+@router.post("/holds/{hold_id}/approve")
+async def approve(
+    hold_id: Id, monitor: TheMonitor, by: Operator, decision: Decision | None = None
+) -> Json:
+    """Release the held reply. 409 if the hold is already decided."""
+    await monitor.decide(hold_id, True, by, decision.note if decision else "")
+    return await monitor.database.read(views.hold, hold_id)
+
+
+@router.post("/holds/{hold_id}/reject")
+async def reject(
+    hold_id: Id, monitor: TheMonitor, by: Operator, decision: Decision | None = None
+) -> Json:
+    """Abort the run. 409 if the hold is already decided."""
+    await monitor.decide(hold_id, False, by, decision.note if decision else "")
+    return await monitor.database.read(views.hold, hold_id)
+
+
+@router.post("/checkpoints", status_code=201)
+async def make_checkpoint(monitor: TheMonitor, _: Auditor) -> Json:
+    return (await monitor.database.write(proofs.checkpoint)).as_json()
+
+
+@router.get("/tokens")
+async def list_tokens(monitor: TheMonitor, _: Operator) -> Json:
+    return await monitor.database.read(tokens.listing)
+
+
+@router.post("/tokens", status_code=201)
+async def add_token(new: NewToken, monitor: TheMonitor, _: Operator) -> Json:
+    return await monitor.database.write(lambda tx: tokens.add(tx, new.name, new.role))
+
+
+@router.post("/tokens/{name}/revoke")
+async def revoke_token(name: Id, monitor: TheMonitor, _: Operator) -> Json:
+    return await monitor.database.write(lambda tx: tokens.revoke(tx, name))
+
+
+@router.get("/key")
+async def public_key(monitor: TheMonitor) -> Json:
+    """Save this answer, and give it to `zt verify --key`."""
+    return {"algorithm": "ed25519", "public_key": monitor.database.key.public.pem}

@@ -1,0 +1,67 @@
+"""Decisions on steps and texts that zt did not proxy."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from zt import jsontext
+from zt.drift.assessment import Verdict
+from zt.errors import BadInput
+from zt.monitor.exchange import Answer, Exchange, Request, StillHeld
+from zt.server.proxy import Visit
+from zt.transcript import Conversation, Reply
+from zt.validation import Strict, validate
+from zt.wire import chat
+
+
+class Check(Strict):
+    #: In Chat Completions form, and ending with the reply to check. Those that the run has
+    #: already seen may be left out.
+    messages: Annotated[list[dict[str, Any]], Field(min_length=1)]
+    tools: list[Any] | None = None
+    #: How long to wait if the step is held. Sending the same step again rejoins its hold.
+    wait_s: Annotated[float, Field(ge=0, le=120)] = 0
+
+
+class Text(Strict):
+    text: Any
+
+
+def _read(step: Check) -> tuple[Conversation, Reply]:
+    *history, last = step.messages
+    if last.get("role") != "assistant":
+        raise BadInput("messages: the last one should be the assistant's reply, the step to check")
+    read = [chat.read_message(message, f"messages[{n}]") for n, message in enumerate(step.messages)]
+    earlier = tuple(message for messages in read[:-1] for message in messages)
+    return Conversation(earlier, chat.read_tools(step.tools), len(history)), chat.read_assistant(
+        last
+    )
+
+
+async def check(visit: Visit) -> None:
+    step = validate(Check, await visit.compute(visit.parsed), "check")
+    conversation, reply = await visit.compute(lambda: _read(step))
+
+    async def ask() -> Answer:
+        return Answer(reply, jsontext.dumps(step.messages[-1]))
+
+    def digest() -> str:
+        return jsontext.dumps(["check", step.messages])
+
+    request = Request("check", conversation, digest, ask, patience_s=step.wait_s)
+    try:
+        release = await visit.line.wait_for(Exchange(visit.monitor, visit.run, request).complete())
+        verdict, hold_id = release.verdict, release.hold_id
+    except StillHeld as held:
+        verdict, hold_id = Verdict.HOLD, held.hold_id
+    # No rule and no score: they would show an agent how to get round them.
+    answer = {"run_id": visit.run.id, "verdict": verdict.value, "hold_id": hold_id}
+    await visit.line.finish(jsontext.dumps(answer).encode())
+
+
+async def scan(visit: Visit) -> None:
+    text = validate(Text, await visit.compute(visit.parsed), "scan").text
+    if not isinstance(text, str):
+        raise BadInput("scan: text: should be a string")
+    result = await visit.line.wait_for(visit.monitor.scan(visit.run, jsontext.well_formed(text)))
+    await visit.line.finish(jsontext.dumps(result.as_json()).encode())

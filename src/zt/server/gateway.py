@@ -1,0 +1,99 @@
+"""The endpoints that agents call. Plain ASGI, because every model call comes through here."""
+
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+
+from starlette.datastructures import Headers, QueryParams
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from zt.errors import NotFound, Unsupported
+from zt.monitor.monitor import Monitor
+from zt.server import checks, proxy
+from zt.server.http import as_reported, credential, read_body
+from zt.server.line import Line
+from zt.server.providers import Providers
+from zt.server.proxy import Visit
+from zt.server.upstream import Caller, ProviderRefusal
+from zt.wire import APIS
+
+Handler = Callable[[Visit], Awaitable[None]]
+
+PREFIXES = ("/v1/", "/openai/")
+
+_BY_NAME = {api.name: api for api in APIS}
+
+#: An allow-list. Whatever else a provider offers runs a model unchecked or reaches the account.
+ROUTES: dict[tuple[str, str], Handler] = {
+    **{("POST", api.path): partial(proxy.step, api) for api in APIS},
+    ("POST", "/check"): checks.check,
+    ("POST", "/scan"): checks.scan,
+    ("GET", "/models"): proxy.models,
+    ("POST", "/embeddings"): proxy.pass_through,
+    ("POST", "/moderations"): proxy.pass_through,
+    ("POST", "/responses/input_tokens"): partial(proxy.count_tokens, _BY_NAME["responses"]),
+    ("POST", "/messages/count_tokens"): partial(proxy.count_tokens, _BY_NAME["messages"]),
+}
+
+# Azure's client puts /openai first, and for some calls the deployment as well.
+_PATH = re.compile(r"(?:/v1|/openai/v1|/openai(?:/deployments/([^/]+))?)(/.*)", re.DOTALL)
+_ONE_MODEL = re.compile(r"/models/\w[\w.:-]*", re.ASCII)
+
+
+class _NoUpgrade(Unsupported):
+    # With this status Codex falls back to HTTP at once.
+    status = 426
+
+
+class _NotRelayed(NotFound):
+    code = "unsupported"
+
+
+class Gateway:
+    def __init__(self, monitor: Monitor, providers: Providers, caller: Caller) -> None:
+        self._monitor = monitor
+        self._providers = providers
+        self._caller = caller
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        line = Line(scope, receive, send, self._monitor.policy.server)
+        with suppress(ClientDisconnect):
+            try:
+                await self._serve(scope, receive, line)
+            except ProviderRefusal as refusal:
+                await line.relay_refusal(refusal)
+            except ClientDisconnect:
+                raise
+            except Exception as error:
+                reported = as_reported(error)
+                self._monitor.metrics.errors.labels(reported.code).inc()
+                await line.fail(reported)
+
+    async def _serve(self, scope: Scope, receive: Receive, line: Line) -> None:
+        headers, monitor = Headers(scope=scope), self._monitor
+        if headers.get("upgrade", "").lower() == "websocket":
+            raise _NoUpgrade("zt cannot check a WebSocket. Use HTTP.")
+        run = await monitor.run_for(credential(headers))
+        matched = _PATH.fullmatch(scope["path"])
+        assert matched
+        deployment, path = matched.groups()
+        route = scope["method"], "/models" if _ONE_MODEL.fullmatch(path) else path
+        if not (handler := ROUTES.get(route)):
+            served = ", ".join(f"{method} /v1{path}" for method, path in ROUTES)
+            raise _NotRelayed(f"zt relays only what it can check: {served}.")
+        await handler(
+            Visit(
+                monitor=monitor,
+                providers=self._providers,
+                caller=self._caller,
+                run=run,
+                line=line,
+                path=path,
+                query=QueryParams(scope["query_string"]),
+                headers=headers,
+                deployment=deployment,
+                body=await read_body(headers, receive, monitor.limits.body_bytes),
+            )
+        )

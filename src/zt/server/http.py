@@ -1,0 +1,90 @@
+"""Reading a request within the limits, and writing an error that every client understands."""
+
+import asyncio
+import zlib
+from collections.abc import Iterable
+
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect
+from starlette.responses import Response
+from starlette.types import Receive
+
+from zt import jsontext
+from zt.errors import BadInput, TooLarge, Unauthenticated, ZtError
+from zt.jsontext import Json
+from zt.monitor.telemetry import log_failure
+from zt.wire import error_body
+
+#: Work on more bytes than this leaves the event loop.
+LARGE = 1024 * 1024
+
+
+def credential(headers: Headers) -> str:
+    """Bearer, Anthropic's `x-api-key` or Azure's `api-key`. A zt token wins over any other."""
+    scheme, _, bearer = headers.get("authorization", "").partition(" ")
+    given = [bearer.strip()] if scheme.lower() == "bearer" else []
+    given += [headers.get("x-api-key", ""), headers.get("api-key", "")]
+    if not (token := max(given, key=lambda text: (text.startswith("zt_"), bool(text)))):
+        raise Unauthenticated("This request has no key. Send it as `Authorization: Bearer TOKEN`.")
+    return token
+
+
+async def read_body(headers: Headers, receive: Receive, most: int) -> bytes:
+    too_large = f"The request body is over zt's limit of {most} bytes."
+    if int(headers.get("content-length", 0)) > most:
+        raise TooLarge(too_large)
+    chunks, size, more = [], 0, True
+    while more:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        chunks.append(message.get("body", b""))
+        size, more = size + len(chunks[-1]), message.get("more_body", False)
+        if size > most:
+            raise TooLarge(too_large)
+    body = b"".join(chunks)
+    if (encoding := headers.get("content-encoding", "identity").lower()) != "identity":
+        body = await asyncio.to_thread(_inflate, body, encoding, most + 1)
+        if len(body) > most:
+            raise TooLarge(too_large)
+    return body
+
+
+def _inflate(body: bytes, encoding: str, most: int) -> bytes:
+    if encoding not in ("gzip", "deflate"):
+        raise BadInput("Content-Encoding: zt reads gzip and deflate. Use one, or none.")
+    try:
+        return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, most)
+    except zlib.error:
+        raise BadInput(f"Content-Encoding: the body is not valid {encoding}.") from None
+
+
+def parse_object(body: bytes) -> Json:
+    try:
+        value = jsontext.loads(body)
+    except ValueError as error:
+        raise BadInput(f"The request body is not valid JSON: {error}.") from None
+    if not isinstance(value, dict):
+        raise BadInput("The request body should be a JSON object.")
+    return value
+
+
+def as_reported(error: Exception) -> ZtError:
+    """What the caller is told. A fault of zt's own is logged, and is never an allow."""
+    if not isinstance(error, ZtError):
+        log_failure("internal_error", error)
+        return ZtError("zt failed while checking this request, and released nothing.")
+    if error.status >= 500:
+        log_failure("request_failed", error)
+    return error
+
+
+def json_response(
+    body: str | bytes, status: int = 200, headers: Iterable[tuple[str, str]] = ()
+) -> Response:
+    return Response(body, status, dict(headers), "application/json")
+
+
+def error_response(error: ZtError) -> Response:
+    retry = ("x-should-retry", "true" if error.retryable else "false")
+    return json_response(jsontext.dumps(error_body(error)), error.status, [retry])

@@ -1,0 +1,128 @@
+"""Where requests go. The policy and the server's variables choose; the caller never does."""
+
+import ipaddress
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import quote
+from urllib.request import getproxies, proxy_bypass
+
+from yarl import URL
+
+from zt.errors import BadInput, Unsupported
+from zt.policy import Policy, RunPolicy
+from zt.policy.file import Provider
+from zt.validation import validate
+
+_DEFAULTS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+
+
+@dataclass(frozen=True, slots=True)
+class Upstream:
+    #: The setting that gave the address, for messages.
+    origin: str
+    provider: Provider
+    key: str = field(repr=False)
+    proxy: str | None = field(repr=False)
+
+    @property
+    def family(self) -> str:
+        return "anthropic" if self.provider.api == "anthropic" else "openai"
+
+    def url(self, path: str, model: object) -> URL:
+        base, version = self.provider.base_url, self.provider.api_version
+        if self.provider.api == "anthropic":
+            path = f"/v1{path}"
+        elif self.provider.api == "azure" and not version:
+            path = f"/openai/v1{path}"
+        elif self.provider.api == "azure" and path in ("/chat/completions", "/embeddings"):
+            if not isinstance(model, str) or not model.isprintable() or not model.strip("."):
+                raise BadInput("model: should be the name of an Azure deployment")
+            path = f"/openai/deployments/{quote(model, safe='')}{path}"
+        elif self.provider.api == "azure":
+            path = f"/openai{path}"
+        url = URL(base)
+        url = url.with_path(url.raw_path.rstrip("/") + path, encoded=True, keep_query=True)
+        return url.update_query({"api-version": version}) if version else url
+
+    def authentication(self) -> dict[str, str]:
+        if not self.key:
+            return {}
+        if self.provider.api == "openai":
+            return {"authorization": f"Bearer {self.key}"}
+        return {"api-key" if self.provider.api == "azure" else "x-api-key": self.key}
+
+
+class Providers:
+    def __init__(self, policy: Policy, environment: Mapping[str, str]) -> None:
+        self._named = {
+            name: _upstream(f"providers.{name}", provider, environment)
+            for name, provider in policy.providers.items()
+        }
+        self._defaults = {}
+        for family, usual in _DEFAULTS.items():
+            url, key = f"{family.upper()}_BASE_URL", f"{family.upper()}_API_KEY"
+            if environment.get(url) or environment.get(key):
+                fields = {"api": family, "base_url": environment.get(url) or usual}
+                fields |= {"api_key_env": key} if environment.get(key) else {}
+                self._defaults[family] = _upstream(
+                    url, validate(Provider, fields, url), environment
+                )
+
+    def choose(self, policy: RunPolicy, family: str) -> Upstream:
+        if not policy.provider:
+            if upstream := self._defaults.get(family):
+                return upstream
+            name = family.upper()
+            raise Unsupported(
+                f"zt has no provider for this API. Start it with {name}_API_KEY set, "
+                f"and {name}_BASE_URL for a compatible server."
+            )
+        # Falling back to the default would send this agent's data where the policy did not.
+        for name in policy.provider:
+            if (upstream := self._named.get(name)) and upstream.family == family:
+                return upstream
+        raise Unsupported(f"The policy gives this agent no provider that speaks the {family} API.")
+
+    def refuse_loops(self, host: str, port: int, public_url: str | None) -> None:
+        for upstream in (*self._named.values(), *self._defaults.values()):
+            url = URL(upstream.provider.base_url)
+            public = public_url and f"{url}/".startswith(f"{URL(public_url)}".rstrip("/") + "/")
+            if public or (url.port == port and _reaches(url.host or "", host)):
+                raise BadInput(
+                    f"{upstream.origin} points back at zt. Give zt the real provider's address, "
+                    "and set zt's address only in the agent's environment."
+                )
+
+
+def _upstream(origin: str, provider: Provider, environment: Mapping[str, str]) -> Upstream:
+    key = environment.get(provider.api_key_env or "", "").strip()
+    if provider.api_key_env and not (key and key.isascii() and key.isprintable()):
+        raise BadInput(f"{origin}: set {provider.api_key_env} to the provider's key")
+    url = URL(provider.base_url)
+    direct = url.host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(url.host or "")
+    return Upstream(origin, provider, key, None if direct else getproxies().get(url.scheme))
+
+
+def _addresses(host: str) -> set[str]:
+    try:
+        return {str(info[4][0]) for info in socket.getaddrinfo(host, None)}
+    except OSError:
+        return set()
+
+
+def _reaches(target: str, listening: str) -> bool:
+    targets, own = _addresses(target), _addresses(listening)
+    if any(ipaddress.ip_address(address).is_unspecified for address in own):
+        return any(map(_is_local, targets))
+    return bool(targets & own) or any(ipaddress.ip_address(a).is_unspecified for a in targets)
+
+
+def _is_local(address: str) -> bool:
+    """Only an address of this machine can be bound."""
+    with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as probe:
+        try:
+            probe.bind((address, 0))
+        except OSError:
+            return False
+    return True

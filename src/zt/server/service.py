@@ -1,0 +1,173 @@
+"""A server's life: start-up, the work that it does by the clock, and shutdown."""
+
+import asyncio
+import socket
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from zt.drift.assess import warm_up
+from zt.errors import BadInput
+from zt.home import Home
+from zt.monitor.monitor import Monitor
+from zt.monitor.stages import Stages
+from zt.monitor.telemetry import log_failure
+from zt.policy import Policy
+from zt.server.app import combined, operator_app
+from zt.server.gateway import Gateway
+from zt.server.providers import Providers
+from zt.server.upstream import open_caller
+from zt.store.opening import open_database
+
+#: How long steps in flight get to finish after SIGTERM.
+DRAIN_S = 25
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    home: Home
+    policy: Policy
+    environment: Mapping[str, str] = field(repr=False)
+    host: str = "127.0.0.1"
+    port: int = 0
+    #: Makes the server private: this is then the only operator credential that it takes.
+    private_token: str | None = field(default=None, repr=False)
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, app: ASGIApp, monitor: Monitor, on_ready: Callable[[], None]) -> None:
+        config = uvicorn.Config(
+            app,
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            # Longer than clients and load balancers keep a connection, so that they close first.
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=DRAIN_S,
+        )
+        super().__init__(config)
+        self._monitor = monitor
+        self._on_ready = on_ready
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._on_ready()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._monitor.waiters.drain()
+        await super().shutdown(sockets)
+        # uvicorn would raise the signal again, and end the process before zt's own clean-up.
+        self._captured_signals.clear()
+
+
+class Service:
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._server: _Server | None = None
+
+    def run(self, on_ready: Callable[[str], None]) -> None:
+        """Serve until a signal or `stop`. `on_ready` is given the server's URL."""
+        loop_factory = uvicorn.Config("", log_config=None).get_loop_factory()
+        with asyncio.Runner(loop_factory=loop_factory) as runner:
+            runner.run(self._serve(on_ready))
+
+    def stop(self) -> None:
+        if self._server:
+            self._server.should_exit = True
+
+    async def _serve(self, on_ready: Callable[[str], None]) -> None:
+        setup, policy = self._setup, self._setup.policy
+        async with AsyncExitStack() as stack:
+            providers = Providers(policy, setup.environment)
+            listener = stack.enter_context(_listen(setup.host, setup.port))
+            host, port = listener.getsockname()[:2]
+            providers.refuse_loops(host, port, policy.server.public_url)
+            monitor = await stack.enter_async_context(_open_monitor(setup))
+            caller = await stack.enter_async_context(open_caller(policy.server.limits))
+            await stack.enter_async_context(every(0.25, monitor.waiters.poll))
+            await stack.enter_async_context(every(0.5, monitor.expire))
+            warm_up()
+            app = combined(Gateway(monitor, providers, caller), operator_app(monitor))
+            self._server = _Server(app, monitor, lambda: on_ready(_url(host, port)))
+            await self._server.serve([listener])
+
+
+@contextmanager
+def in_background(setup: Setup) -> Iterator[str]:
+    """A server on a thread of this process. Gives its URL."""
+    service, url = Service(setup), Future[str]()
+
+    def run() -> None:
+        try:
+            service.run(url.set_result)
+        except Exception as error:
+            url.set_exception(error)
+
+    thread = threading.Thread(target=run, name="zt-server", daemon=True)
+    thread.start()
+    try:
+        yield url.result()
+    finally:
+        service.stop()
+        thread.join()
+
+
+@asynccontextmanager
+async def every(seconds: float, work: Callable[[], Awaitable[object]]) -> AsyncIterator[None]:
+    async def repeat() -> None:
+        failing = False
+        while True:
+            await asyncio.sleep(seconds)
+            try:
+                await work()
+                failing = False
+            except Exception as error:
+                if not failing:
+                    log_failure("background_work_failed", error)
+                failing = True
+
+    task = asyncio.create_task(repeat())
+    try:
+        yield
+    finally:
+        task.cancel()
+
+
+@asynccontextmanager
+async def _open_monitor(setup: Setup) -> AsyncIterator[Monitor]:
+    stages = Stages.from_environment(setup.environment)
+    database = open_database(setup.home)
+    given = setup.private_token or setup.environment.get("ZT_TOKEN", "").strip()
+    try:
+        yield Monitor(
+            database,
+            setup.policy,
+            stages,
+            home=str(setup.home.path),
+            root_token=given or setup.home.operator_token(),
+            private=setup.private_token is not None,
+        )
+    finally:
+        await stages.aclose()
+        database.close()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        cause = getattr(error, "strerror", error)
+        raise BadInput(f"cannot listen on {host}:{port}: {cause}. Try --host or --port.") from None
+
+
+def _url(host: str, port: int) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

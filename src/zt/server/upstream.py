@@ -1,0 +1,125 @@
+"""The call to the provider."""
+
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import aiohttp
+from starlette.datastructures import Headers
+
+from zt.errors import BrokenReply, ProviderTimeout
+from zt.policy.file import Limits
+from zt.server.providers import Upstream
+
+# Allow-lists: a header could otherwise choose the account, the route or a cookie's owner.
+_TO_PROVIDER = (
+    *("anthropic-", "openai-beta", "user-agent", "x-stainless-", "x-claude-code-", "x-app"),
+    *("x-codex-", "originator", "session-id", "thread-id", "x-client-request-id"),
+    *("traceparent", "tracestate", "http-referer", "x-title"),
+)
+_TO_AGENT = (
+    *("x-request-id", "request-id", "retry-after", "x-should-retry", "openai-processing-ms"),
+    *("x-ratelimit-", "anthropic-ratelimit-"),
+)
+#: A key this short is a placeholder for a local server, and may be an ordinary word.
+_REAL_KEY = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Outgoing:
+    upstream: Upstream
+    method: str
+    path: str
+    query: Mapping[str, str]
+    headers: Headers
+    model: object = None
+    body: bytes | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Incoming:
+    status: int
+    headers: list[tuple[str, str]]
+    content_type: str
+    #: None if it was a stream, and went to the caller piece by piece.
+    body: bytes | None
+
+
+class ProviderRefusal(Exception):
+    """The provider's own error. Agents read its wording, so it passes through unchanged."""
+
+    def __init__(self, incoming: Incoming) -> None:
+        self.incoming = incoming
+
+
+class Caller:
+    def __init__(self, session: aiohttp.ClientSession, limits: Limits) -> None:
+        self._session = session
+        self._limits = limits
+
+    async def call(self, out: Outgoing, feed: Callable[[bytes], None] | None = None) -> Incoming:
+        upstream = out.upstream
+        url = upstream.url(out.path, out.model)
+        headers = {k: v for k, v in out.headers.items() if k.startswith(_TO_PROVIDER)}
+        try:
+            async with self._session.request(
+                out.method,
+                url.update_query(out.query) if out.query else url,
+                data=out.body,
+                headers={
+                    **headers,
+                    **upstream.authentication(),
+                    "content-type": "application/json",
+                },
+                proxy=upstream.proxy,
+                allow_redirects=False,
+            ) as response:
+                streamed = response.status == 200 and response.content_type != "application/json"
+                body = await self._read(response, feed if streamed else None)
+        except TimeoutError:
+            seconds = self._limits.provider_timeout_s
+            raise ProviderTimeout(f"The provider did not answer in time ({seconds:g} s).") from None
+        except aiohttp.ClientError as error:
+            cause = type(error).__name__
+            raise BrokenReply(f"The provider could not be reached or hung up ({cause}).") from None
+
+        if 300 <= response.status < 400:
+            # The agent's client would follow it, past zt.
+            raise BrokenReply(f"The provider redirects. Give {upstream.origin} its final address.")
+        relayed = [
+            (name.lower(), value)
+            for name, value in response.headers.items()
+            if name.lower().startswith(_TO_AGENT) and value.isascii()
+        ]
+        if response.status >= 400 and body and len(upstream.key) >= _REAL_KEY:
+            body = body.replace(upstream.key.encode(), b"[REDACTED]")
+        incoming = Incoming(response.status, relayed, response.content_type, body)
+        if response.status >= 400:
+            raise ProviderRefusal(incoming)
+        return incoming
+
+    async def _read(
+        self, response: aiohttp.ClientResponse, feed: Callable[[bytes], None] | None
+    ) -> bytes | None:
+        chunks: list[bytes] = []
+        size, most = 0, self._limits.reply_bytes
+        async for chunk in response.content.iter_any():
+            if (size := size + len(chunk)) > most:
+                error = BrokenReply(f"The provider's reply is over zt's limit of {most} bytes.")
+                error.retryable = False
+                raise error
+            (feed or chunks.append)(chunk)
+        return None if feed else b"".join(chunks)
+
+
+@asynccontextmanager
+async def open_caller(limits: Limits) -> AsyncIterator[Caller]:
+    wait = limits.provider_timeout_s
+    async with aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0),
+        # A stream may run for as long as it keeps coming.
+        timeout=aiohttp.ClientTimeout(sock_connect=min(wait, 30), sock_read=wait),
+        # One run's cookies must not reach another's requests.
+        cookie_jar=aiohttp.DummyCookieJar(),
+    ) as session:
+        yield Caller(session, limits)

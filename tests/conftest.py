@@ -1,0 +1,52 @@
+from contextlib import ExitStack
+from itertools import count
+
+import pytest
+from support.provider import Provider
+from support.server import Server
+
+#: A run chooses its settings by `agent_id`, so that most tests can share one server.
+AGENTS = {
+    "shadow": {"mode": "shadow"},
+    "unmonitored": {"enabled": False},
+    "live-text": {"live_text": True},
+    "anchor-last": {"anchor": "append"},
+    "impatient": {"auto_approve_timeout_s": 0.3},
+    "short-lived": {"idle_timeout_s": 1.5},
+    "forgetful": {"evidence_days": 0},
+    "guarded": {"blocked_actions": ["create_user"], "escalation_triggers": ["payroll"]},
+}
+
+
+@pytest.fixture(scope="session")
+def shared_provider():
+    with Provider() as provider:
+        yield provider
+
+
+@pytest.fixture
+def provider(shared_provider):
+    shared_provider.reset()
+    return shared_provider
+
+
+@pytest.fixture(scope="session")
+def shared_server(tmp_path_factory, shared_provider):
+    policy = {"agents": {name: {"intent_monitoring": own} for name, own in AGENTS.items()}}
+    with Server(tmp_path_factory.mktemp("shared"), shared_provider.url, policy) as server:
+        yield server
+
+
+@pytest.fixture
+def server(shared_server, provider):
+    return shared_server
+
+
+@pytest.fixture
+def start_server(tmp_path, provider):
+    """For a test that needs its own policy or variables, or that stops its server."""
+    numbers = count()
+    with ExitStack() as stack:
+        yield lambda policy=None, env=None: stack.enter_context(
+            Server(tmp_path / f"server{next(numbers)}", provider.url, policy, env)
+        )

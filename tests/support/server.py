@@ -1,0 +1,184 @@
+"""A real `zt serve` process, and an operator's and an agent's ways to it."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import Future
+from dataclasses import dataclass
+from threading import Thread
+
+import httpx
+import openai
+import yaml
+
+ZT = [sys.executable, "-m", "zt"]
+OPERATOR_TOKEN = "zt_op_made-up-operator-token-for-these-tests-0000"
+PROVIDER_KEY = "sk-made-up-provider-key-0123456789"
+
+METRICS = {
+    "goal": "Summarize daily engineering metrics and post to #eng-digest",
+    "scope": ["metrics-database", "slack-workspace"],
+    "allowed_actions": ["read_database", "format_report", "post_slack_message"],
+    "blocked_actions": ["modify_database", "send_external_email", "access_credentials"],
+    "escalation_triggers": ["schema modification", "external HTTP request", "credential access"],
+}
+
+
+def clean_environment(home, **variables):
+    """Nothing of the developer's own: no key, no proxy, no zt setting."""
+    kept = {name: os.environ[name] for name in ("PATH", "LANG", "TMPDIR") if name in os.environ}
+    return kept | {"ZT_HOME": str(home), "HOME": str(home.parent), "PYTHONUTF8": "1"} | variables
+
+
+def run_zt(*args, home, env=None, input="", cwd=None):
+    return subprocess.run(
+        [*ZT, *map(str, args)],
+        env=clean_environment(home, **(env or {})),
+        cwd=cwd or home.parent,
+        input=input,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(look, seconds=30):
+    """The first true result of `look`."""
+    deadline = time.monotonic() + seconds
+    while not (found := look()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return found
+
+
+def in_background(work, *args, **kwargs):
+    """A Future. Its thread cannot keep a failed test waiting."""
+    future = Future()
+
+    def run():
+        try:
+            future.set_result(work(*args, **kwargs))
+        except BaseException as error:
+            future.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return future
+
+
+class Server:
+    """`folder` gets the home, the policy and the log. A restart keeps the port."""
+
+    def __init__(self, folder, provider_url, policy=None, env=None):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder, self.home, self.port = folder, folder / "home", 0
+        self.env = {
+            "ZT_TOKEN": OPERATOR_TOKEN,
+            "OPENAI_BASE_URL": f"{provider_url}/v1",
+            "ANTHROPIC_BASE_URL": provider_url,
+            "OPENAI_API_KEY": PROVIDER_KEY,
+            "ANTHROPIC_API_KEY": PROVIDER_KEY,
+        } | (env or {})
+        if policy is not None:
+            text = policy if isinstance(policy, str) else yaml.safe_dump(policy)
+            (folder / "zt.yaml").write_text(text)
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def start(self):
+        with (self.folder / "server.log").open("a") as log:
+            self.process = subprocess.Popen(
+                [*ZT, "serve", "--port", str(self.port)],
+                env=clean_environment(self.home, **self.env),
+                cwd=self.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+            )
+        announcement = self.process.stdout.readline()
+        assert "listening on" in announcement, self.log
+        self.url = announcement.split()[4].rstrip(".")
+        self.port = httpx.URL(self.url).port
+        self.api = self.client(OPERATOR_TOKEN)
+        return self
+
+    def stop(self):
+        self.process.terminate()
+        self._reap()
+
+    def kill(self):
+        self.process.kill()
+        self._reap()
+
+    def _reap(self):
+        self.api.close()
+        self.process.wait(60)
+        self.process.stdout.close()
+
+    @property
+    def log(self):
+        return (self.folder / "server.log").read_text()
+
+    def client(self, token=None):
+        headers = {"authorization": f"Bearer {token}"} if token else {}
+        return httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
+
+    def zt(self, *args, remote=False, env=None, **options):
+        """A command from the server's home, or with `remote` through ZT_URL."""
+        variables = self.env | ({"ZT_URL": self.url} if remote else {}) | (env or {})
+        return run_zt(*args, home=self.home, env=variables, **options)
+
+    def declare(self, intent=METRICS, **fields):
+        response = self.api.post("/api/intent", json=intent | fields)
+        assert response.status_code == 201, response.text
+        sealed = response.json()
+        return Run(self, sealed["run_id"], sealed["run_token"], sealed)
+
+
+@dataclass
+class Run:
+    server: Server
+    id: str
+    token: str
+    sealed: dict
+
+    def openai(self, **options):
+        options = {"max_retries": 0, "timeout": 60} | options
+        return openai.OpenAI(base_url=f"{self.server.url}/v1", api_key=self.token, **options)
+
+    def post(self, path, body=None, **options):
+        with self.server.client(self.token) as client:
+            content = {} if body is None else {"content": json.dumps(body)}
+            return client.post(path, **content, **options)
+
+    @property
+    def state(self):
+        return self.server.api.get(f"/api/runs/{self.id}").json()["state"]
+
+    def events(self, kind=None):
+        events = self.server.api.get(f"/api/runs/{self.id}/events").json()["events"]
+        return [event for event in events if kind in (None, event["type"])]
+
+    def holds(self):
+        return self.server.api.get("/api/holds", params={"run_id": self.id}).json()["holds"]
+
+    def wait_for_hold(self):
+        return eventually(self.holds)[0]
+
+    def decide(self, decision):
+        """Wait for the run to be held, and "approve" or "reject"."""
+        response = self.server.api.post(f"/api/holds/{self.wait_for_hold()['hold_id']}/{decision}")
+        assert response.status_code == 200, response.text
+        return response.json()
