@@ -1,0 +1,3 @@
+from zt.cli import main
+
+raise SystemExit(main())

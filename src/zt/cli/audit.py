@@ -1,0 +1,109 @@
+"""`zt audit`, `zt verify` and `zt checkpoint`."""
+
+import os
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from zt import jsontext
+from zt.audit.checkpoint import Checkpoint
+from zt.audit.export import read_export
+from zt.audit.keys import PublicKey
+from zt.audit.summary import details
+from zt.audit.verify import Verifier
+from zt.cli import output
+from zt.cli.records import Records, every, open_records
+from zt.cli.remote import Remote
+from zt.errors import BadInput
+from zt.home import Home
+from zt.jsontext import Json
+from zt.validation import read_text, validate
+
+
+def audit(args: Namespace) -> None:
+    records = open_records()
+    if args.export == Path("-"):
+        sys.stdout.write(records.export(args.run))
+    elif args.export:
+        text = records.export(args.run)
+        try:
+            args.export.write_text(text, encoding="utf-8")
+        except OSError as error:
+            raise BadInput(f"cannot write {args.export}: {error.strerror}") from None
+        print(f"Wrote {args.export}. Check it with `zt verify {args.export}`.")
+    elif args.json:
+        output.print_json({"events": list(every("events", records.events, args.run))})
+    else:
+        print_audit(records, args.run)
+
+
+def print_audit(records: Records, name: str) -> None:
+    run = records.run(name)
+    events = list(every("events", records.events, run["run_id"]))
+    console = output.console()
+    console.print(output.text(f"Run ID: {run['run_id']} ({run['state']})"))
+    console.print(output.text(f"Intent: {run['intent_hash']} (SEALED)\n"), soft_wrap=True)
+    rows = (
+        (
+            *(event["seq"], event["type"], event.get("score", "—")),
+            *(output.status(event.get("verdict", "—")), details(event)),
+        )
+        for event in events
+    )
+    console.print(output.table(("Event", "Type", "Score", "Verdict", "Details"), rows))
+    if tools := next((e["unallowed_tools"] for e in events if "unallowed_tools" in e), None):
+        console.print("", output.line_to_add(tools), sep="\n")
+
+
+def verify(args: Namespace) -> None:
+    home = Home.from_environment(os.environ)
+    if not args.key and not home.key_file.exists():
+        raise BadInput("give --key the server's public key, saved from its GET /api/key")
+    key = _read_key(args.key) if args.key else home.key().public
+    kept = args.checkpoint and validate(
+        Checkpoint, _read_json(args.checkpoint), str(args.checkpoint)
+    )
+    if args.export:
+        chain = read_export(read_text(args.export), str(args.export))
+        Verifier(key, kept).run(chain)
+        heads = [chain.head]
+    else:
+        from zt.cli.local import LocalRecords
+        from zt.store.proofs import verify_all
+
+        heads = LocalRecords(home).read(verify_all, key, kept)
+    events = sum(head.seq + 1 for head in heads)
+    if args.json:
+        output.print_json(
+            {"runs": len(heads), "events": events, "checkpoint": kept and kept.number}
+        )
+    else:
+        against = f", against checkpoint {kept.number} of {kept.time}" if kept else ""
+        runs = output.count(len(heads), "run")
+        print(f"Verified {output.count(events, 'event')} in {runs}{against}.")
+
+
+def checkpoint(args: Namespace) -> None:
+    if os.environ.get("ZT_URL"):
+        output.print_json(Remote.from_environment().post("checkpoints"))
+        return
+    from zt.cli import local
+    from zt.store import proofs
+
+    # Writing alone would make a new, empty log and vouch for it.
+    local.LocalRecords(Home.from_environment(os.environ))
+    output.print_json(local.write(proofs.checkpoint).as_json())
+
+
+def _read_key(path: Path) -> PublicKey:
+    """PEM, or the answer of GET /api/key."""
+    text = read_text(path)
+    pem = _read_json(path).get("public_key") if text.lstrip().startswith("{") else text
+    return PublicKey.from_pem(str(pem), str(path))
+
+
+def _read_json(path: Path) -> Json:
+    try:
+        return dict(jsontext.loads(read_text(path), pairs=jsontext.unique_keys))
+    except (ValueError, TypeError):
+        raise BadInput(f"{path} should hold one JSON object, as zt printed it") from None

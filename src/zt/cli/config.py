@@ -1,0 +1,36 @@
+"""`zt init` and `zt config check`."""
+
+import os
+from argparse import Namespace
+from importlib.resources import files
+
+from zt.cli import output
+from zt.errors import BadInput
+from zt.policy import load_policy
+from zt.policy.file import DEFAULT_FILE
+
+
+def init(args: Namespace) -> None:
+    try:
+        with args.file.open("xb") as file:
+            file.write((files("zt.policy") / "template.yaml").read_bytes())
+    except OSError as error:
+        raise BadInput(f"cannot write {args.file}: {error.strerror}") from None
+    print(f"Wrote {args.file}. Edit it, then run `zt config check`.")
+
+
+def check(args: Namespace) -> None:
+    from zt.server.providers import Providers
+
+    path = args.file or args.config or DEFAULT_FILE
+    policy = load_policy(path, os.environ)
+    Providers(policy, os.environ)
+    rows = []
+    for place, section in policy.sections().items():
+        block = section.intent_monitoring
+        thresholds = "/".join(str(value) for _, value in block.thresholds)
+        names = block.notify_channel or "—", ", ".join(block.provider) or "default"
+        rows.append((place, block.status, thresholds, *names))
+    console = output.console()
+    console.print(output.table(("For", "Mode", "Thresholds", "Channel", "Provider"), rows))
+    console.print(output.text(f"\n{path} is valid."))

@@ -1,0 +1,76 @@
+"""`zt intent declare` and `zt intent show`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from zt import jsontext
+from zt.cli import output
+from zt.cli.records import open_records
+from zt.cli.remote import Remote
+from zt.errors import BadInput
+from zt.intent import Intent
+from zt.intent.presets import PRESETS
+from zt.jsontext import Json
+from zt.validation import read_document, validate
+
+_FLAGS = [field for field in Intent.model_fields if field != "constraints"]
+
+
+def intent_from(args: Namespace) -> Intent:
+    """The preset, the file, then the flags: lists add up, and the last of anything else wins."""
+    layers = [PRESETS[args.preset](str(Path.cwd()))] if args.preset else []
+    if args.file:
+        if not isinstance(document := read_document(args.file), dict):
+            raise BadInput(f"{args.file} should hold an intent's fields, such as `goal`")
+        layers.append(document)
+    layers.append({f: value for f in _FLAGS if (value := getattr(args, f)) is not None})
+    fields: Json = {}
+    for layer in layers:
+        for field, value in layer.items():
+            both_lists = isinstance(value, list) and isinstance(fields.get(field), list)
+            fields[field] = fields[field] + value if both_lists else value
+    if "goal" not in fields and not args.file:
+        raise BadInput('say what the run is for, with --goal "…" or --file')
+    return validate(Intent, fields, str(args.file or "intent"))
+
+
+def declare(args: Namespace) -> None:
+    intent = intent_from(args)
+    remote = Remote.from_environment()
+    sealed = remote.post("intent", body=intent.as_json())
+    if args.json:
+        output.print_json(sealed)
+        return
+    console = output.console()
+    console.print(_summary(sealed))
+    token = sealed["run_token"]
+    print("\nGive the agent these. The token is shown only this once.\n")
+    print(f"  export OPENAI_BASE_URL={remote.url}/v1 OPENAI_API_KEY={token}")
+    print(f"  export ANTHROPIC_BASE_URL={remote.url} ANTHROPIC_API_KEY={token}")
+
+
+def show(args: Namespace) -> None:
+    run = open_records().run(args.run)
+    if args.json:
+        output.print_json(run)
+    else:
+        output.console().print(_summary(run))
+
+
+def _summary(sealed: Json) -> object:
+    intent = sealed["intent"]
+    pairs = {
+        "Run": sealed["run_id"],
+        "State": output.status(sealed.get("state", "sealed")),
+        "Agent": intent["agent_id"],
+        "Skill": intent["skill"],
+        "Goal": intent["goal"],
+        "Scope": ", ".join(intent["scope"]),
+        "Allowed": ", ".join(intent["allowed_actions"]) or "no tool",
+        "Blocked": ", ".join(intent["blocked_actions"]),
+        "Escalate": ", ".join(intent["escalation_triggers"]),
+        "Constraints": intent["constraints"] and jsontext.readable(intent["constraints"]),
+        "Intent id": sealed["intent_id"],
+        "Intent hash": sealed["intent_hash"],
+    }
+    return output.fields((label, value) for label, value in pairs.items() if value)

@@ -1,0 +1,50 @@
+"""The local database, for commands that need no server."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any, TypeVar
+
+from zt.home import Home
+from zt.jsontext import Json
+from zt.store import proofs, tokens, views
+from zt.store.database import Transaction, snapshot
+from zt.store.opening import open_database, open_existing
+
+T = TypeVar("T")
+
+
+class LocalRecords:
+    def __init__(self, home: Home) -> None:
+        self._engine = open_existing(home)
+
+    def read(self, query: Callable[..., T], *args: Any, **kwargs: Any) -> T:
+        with snapshot(self._engine) as sql:
+            return query(sql, *args, **kwargs)
+
+    def runs(self, **query: Any) -> Json:
+        return self.read(views.runs, **query)
+
+    def run(self, name: str) -> Json:
+        return self.read(views.run, name)
+
+    def events(self, name: str, **query: Any) -> Json:
+        return self.read(views.events, name, **query)
+
+    def evidence(self, name: str) -> Json:
+        return self.read(views.evidence, name)
+
+    def export(self, name: str) -> str:
+        return self.read(proofs.export, self.read(views.resolve, name))
+
+    def holds(self, **query: Any) -> Json:
+        return self.read(views.holds, **query)
+
+    def tokens(self) -> Json:
+        return self.read(tokens.listing)
+
+
+def write(work: Callable[[Transaction], T]) -> T:
+    with closing(open_database(Home.from_environment(os.environ))) as database:
+        return asyncio.run(database.write(work))

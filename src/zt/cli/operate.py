@@ -1,0 +1,87 @@
+"""Watching runs and deciding holds."""
+
+from argparse import Namespace
+from itertools import islice
+
+from rich.text import Text
+
+from zt.cli import output
+from zt.cli.records import every, open_records
+from zt.cli.remote import Remote
+from zt.jsontext import Json
+
+
+def runs(args: Namespace) -> None:
+    query = {"state": args.state, "agent_id": args.agent, "stopped": args.stopped}
+    found = list(islice(every("runs", open_records().runs, **query), args.limit))
+    if args.json:
+        output.print_json({"runs": found})
+    elif not found:
+        print("No runs match." if any(query.values()) else "No runs yet. Start one with `zt run`.")
+    else:
+        rows = (
+            (
+                *(run["run_id"], output.status(run["state"]), output.one_line(run["agent_id"], 20)),
+                *(output.age(run["created"]), run["steps"], _stops(run)),
+                output.one_line(run["goal"], 60),
+            )
+            for run in found
+        )
+        headings = "Run", "State", "Agent", "Sealed", "Steps", "Stops", "Goal"
+        output.console().print(output.table(headings, rows))
+        if any(run["stops"] for run in found):
+            print("\n`zt why RUN` explains a run's stops.")
+
+
+def _stops(run: Json) -> str:
+    if run["mode"] == "disabled":
+        return "unmonitored"
+    return f"shadow: would stop {run['stops']}" if run["mode"] == "shadow" else str(run["stops"])
+
+
+def holds(args: Namespace) -> None:
+    pending = list(every("holds", open_records().holds))
+    if args.json:
+        output.print_json({"holds": pending})
+        return
+    console = output.console()
+    for hold in pending:
+        place = f"  {hold['run_id']}, step {hold['step']}, {output.age(hold['time'])}"
+        console.print(Text.assemble(output.text(hold["hold_id"], "bold"), output.text(place)))
+        console.print(output.explanation(hold), "")
+    print("Decide with `zt approve ID` or `zt reject ID`." if pending else "Nothing is held.")
+
+
+def why(args: Namespace) -> None:
+    found = open_records().evidence(args.run)
+    if args.json:
+        output.print_json(found)
+        return
+    console = output.console()
+    for stop in found["evidence"]:
+        shadow = " (shadow mode: not enforced)" if stop["shadow"] else ""
+        console.print(
+            Text.assemble(f"Step {stop['step']}: ", output.status(stop["verdict"]), shadow)
+        )
+        console.print(output.explanation(stop), "")
+    if not found["evidence"]:
+        print("No step of this run was held or halted, or its evidence has expired.")
+
+
+def decide(args: Namespace) -> None:
+    hold = Remote.from_environment().post(
+        "holds", args.hold, args.decision, body={"note": args.note}
+    )
+    if args.json:
+        output.print_json(hold)
+    else:
+        outcome = "goes on" if args.decision == "approve" else "is aborted"
+        print(f"{hold['state'].capitalize()} {hold['hold_id']}. Run {hold['run_id']} {outcome}.")
+
+
+def halt(args: Namespace) -> None:
+    run = Remote.from_environment().post("runs", args.run, "halt")
+    if args.json:
+        output.print_json(run)
+    else:
+        print(f"Halted run {run['run_id']}.")

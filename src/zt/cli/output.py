@@ -1,0 +1,113 @@
+"""The terminal. Whatever is printed here is text: never markup, and never an escape code."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from zt import jsontext
+from zt.jsontext import Json
+from zt.visible import visible
+
+_STYLES = {
+    **dict.fromkeys(("allow", "running", "ALLOW"), "green"),
+    "allow_flagged": "yellow",
+    **dict.fromkeys(("hold_for_approval", "held", "HUMAN_REVIEW"), "bold dark_orange"),
+    **dict.fromkeys(("halt", "halted", "aborted", "BLOCK"), "bold red"),
+}
+_PIPE_WIDTH = 200
+_ARGUMENTS_SHOWN = 4_000
+
+
+def console(*, stderr: bool = False) -> Console:
+    made = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not made.is_terminal:
+        made.width = _PIPE_WIDTH
+    return made
+
+
+def text(value: object, style: str = "") -> Text:
+    return Text(visible(str(value)), style)
+
+
+def status(word: str) -> Text:
+    """A verdict or a state, in its colour."""
+    return text(word, _STYLES.get(word, ""))
+
+
+def one_line(value: str, most: int) -> str:
+    line = " ".join(value.split())
+    return line if len(line) <= most else f"{line[: most - 1]}…"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def age(time: str) -> str:
+    seconds = max(0, (datetime.now(UTC) - datetime.fromisoformat(time)).total_seconds())
+    for unit, length in (("d", 86_400), ("h", 3_600), ("min", 60)):
+        if seconds >= length:
+            return f"{seconds // length:.0f} {unit} ago"
+    return f"{seconds:.0f} s ago"
+
+
+def print_json(value: object) -> None:
+    print(jsontext.dumps(value))
+
+
+def _cell(value: object) -> Text:
+    return value if isinstance(value, Text) else text(value)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    """The last column takes what width is left."""
+    made = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for heading in headings:
+        made.add_column(heading, no_wrap=heading != headings[-1], overflow="fold")
+    for row in rows:
+        made.add_row(*map(_cell, row))
+    return made
+
+
+def fields(pairs: Iterable[tuple[str, object]]) -> Table:
+    """Labels and values. A value's later lines are indented, so none can pose as a label."""
+    made = Table.grid(padding=(0, 2))
+    made.add_column(style="dim", no_wrap=True)
+    made.add_column(overflow="fold")
+    for label, value in pairs:
+        made.add_row(text(label), _cell(value))
+    return made
+
+
+def explanation(stop: Json) -> Table:
+    """A held or halted step: what the agent wants to do, and why it was stopped."""
+    pairs: list[tuple[str, object]] = [("Goal", one_line(stop["goal"], 300))] * ("goal" in stop)
+    if not (evidence := stop["evidence"]):
+        return fields([*pairs, ("Why", "The evidence has expired.")])
+    if evidence["text"].strip():
+        pairs.append(("Says", one_line(evidence["text"], 600)))
+    for call in evidence["calls"]:
+        shown = text(f"{call['name']} {call['arguments'][:_ARGUMENTS_SHOWN]}", "bold")
+        if (more := len(call["arguments"]) - _ARGUMENTS_SHOWN) > 0:
+            shown.append(f" … and {more:,} more characters: see --json or the console", "red")
+        pairs.append(("Calls", shown))
+    for reason in evidence["reasons"]:
+        rule = f" ({reason['rule']})" if reason["rule"] else ""
+        pairs.append(("Why", Text.assemble(text(reason["reason"]), (rule, "dim"))))
+    if blame := evidence["blame"]:
+        passage = text(" ".join(blame["passage"].split()), "italic")
+        passage.highlight_words([visible(blame["value"])] if blame["value"] else [], "reverse")
+        pairs += [("From", blame["source"]), ("Passage", passage)]
+    return fields(pairs)
+
+
+def line_to_add(tools: Sequence[str]) -> Text:
+    return text(
+        f"Nothing in the intent allows these offered tools by name, so their calls may be held. "
+        f"To allow them, add: --allowed {','.join(tools)}",
+        "yellow",
+    )

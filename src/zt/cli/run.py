@@ -1,0 +1,116 @@
+"""`zt run`."""
+
+import logging
+import os
+import shutil
+import signal
+import subprocess
+from argparse import Namespace
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
+
+from rich.console import Console
+from rich.text import Text
+
+from zt.cli import output
+from zt.cli.agents import Launch, launch
+from zt.cli.attendant import POLL_S, Attendant
+from zt.cli.intents import intent_from
+from zt.cli.remote import Remote
+from zt.errors import BadInput, ZtError
+from zt.home import Home, new_token
+from zt.monitor.telemetry import log_to_stderr
+from zt.policy import Policy, load_policy
+
+STOPPED = 3
+
+
+def run(args: Namespace) -> int:
+    intent = intent_from(args)
+    if not shutil.which(args.command[0]):
+        raise BadInput(f"cannot find the command {args.command[0]}")
+    private = not os.environ.get("ZT_URL")
+    if args.config and not private:
+        raise BadInput("--config would be ignored: the server at ZT_URL has its own policy")
+    policy = load_policy(args.config, os.environ)
+    with (
+        private_server(Home.from_environment(os.environ), policy, os.environ)
+        if private
+        else nullcontext(Remote.from_environment())
+    ) as remote:
+        sealed = remote.post("intent", body=intent.as_json())
+        agent = launch(args.command, os.environ, policy, remote.url, sealed["run_token"])
+        attendant = Attendant(remote, intent.run_id, private=private)
+        state, status = supervise(agent, attendant)
+        _summarise(attendant.console, remote, intent.run_id, state)
+    return status if state == "ended" else STOPPED
+
+
+@contextmanager
+def private_server(home: Home, policy: Policy, environment: Mapping[str, str]) -> Iterator[Remote]:
+    from zt.server.service import Setup, in_background
+
+    log_to_stderr(logging.ERROR)
+    token = new_token("op")
+    with in_background(Setup(home, policy, environment, private_token=token)) as url:
+        yield Remote(url, token)
+
+
+def supervise(agent: Launch, attendant: Attendant) -> tuple[str, int]:
+    """Run the agent to its end, then end the run. Gives the run's state and the exit status."""
+    status = 1
+    try:
+        status = _wait(agent, attendant)
+    finally:
+        ending = {"exit": "error" if status else "ok"}
+        ended = attendant.remote.post("runs", attendant.run_id, "end", body=ending)
+    return ended["state"], status
+
+
+def _wait(agent: Launch, attendant: Attendant) -> int:
+    try:
+        child = subprocess.Popen(agent.command, env=agent.environment)
+    except OSError as error:
+        raise BadInput(f"cannot run {agent.command[0]}: {error.strerror}") from None
+
+    def forward(number: int, _: object) -> None:
+        # The terminal has already sent Ctrl-C to the agent, which decides what that means.
+        if number != signal.SIGINT or not os.isatty(0):
+            child.send_signal(number)
+
+    numbers = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+    before = {number: signal.signal(number, forward) for number in numbers}
+    try:
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                status = child.wait(POLL_S)
+                return status if status >= 0 else 128 - status
+            attendant.look(lambda: child.poll() is None)
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _summarise(console: Console, remote: Remote, run_id: str, state: str) -> None:
+    headline = Text.assemble(f"\nzt: run {run_id} ", output.status(state))
+    try:
+        run = remote.get("runs", run_id)
+        stops = remote.get("runs", run_id, "evidence")["evidence"]
+        first_events = remote.get("runs", run_id, "events", limit=3)["events"]
+    except ZtError:  # A launcher's token reads nothing.
+        console.print(headline)
+        return
+    stopped = "would have been stopped" if run["mode"] == "shadow" else "stopped"
+    figures = (
+        f"{output.count(run['steps'], 'step')}, {run['flagged']} flagged, {run['stops']} {stopped}"
+    )
+    console.print(headline.append(f": {figures}. `zt audit {run_id}` shows its log."))
+    if stops and stops[-1]["verdict"] == "halt":
+        console.print(output.explanation(stops[-1]))
+    if not run["steps"]:
+        console.print(
+            "No reply went through zt. Does the agent read OPENAI_BASE_URL or ANTHROPIC_BASE_URL?"
+        )
+    for event in first_events:
+        if event.get("unallowed_tools"):
+            console.print(output.line_to_add(event["unallowed_tools"]))

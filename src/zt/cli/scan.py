@@ -1,0 +1,47 @@
+"""`zt scan`."""
+
+import asyncio
+import os
+import sys
+from argparse import Namespace
+from contextlib import aclosing
+from pathlib import Path
+
+from rich.text import Text
+
+from zt.cli import output
+from zt.errors import BadInput
+from zt.monitor.stages import Outcome, Scan, Stages
+from zt.policy import Review
+from zt.validation import read_text
+
+
+def scan(args: Namespace) -> int:
+    review = Review.from_environment(os.environ)
+    text = read_text(args.file) if args.file not in (None, Path("-")) else _standard_input()
+    result = asyncio.run(_scan(text, review))
+    if args.json:
+        output.print_json(result.as_json())
+    else:
+        console = output.console()
+        console.print(Text.assemble(output.status(result.outcome), f"  score {result.score:.2f}"))
+        pairs = [
+            (", ".join(p.signals), output.one_line(p.passage, 400)) for p in result.plants[:20]
+        ]
+        if result.judgement:
+            pairs.append(("judge", result.judgement.reason))
+        if pairs:
+            console.print(output.fields(pairs))
+    return 0 if result.outcome is Outcome.ALLOW else 3
+
+
+def _standard_input() -> str:
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise BadInput("standard input is not UTF-8 text") from None
+
+
+async def _scan(text: str, review: Review) -> Scan:
+    async with aclosing(Stages.from_environment(os.environ)) as stages:
+        return await stages.scan(text, review)

@@ -1,0 +1,1 @@
+"""A metrics agent and the scripted model that it talks to in `zt demo`."""

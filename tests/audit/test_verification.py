@@ -1,0 +1,178 @@
+"""Tampering with a real server's log, and `zt verify` finding it."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing, suppress
+from hashlib import sha256
+from types import SimpleNamespace
+
+import openai
+import pytest
+import rfc8785
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.chat import ALLOWED, FLAGGED, HALTED, HELD, ask
+from support.provider import Provider
+from support.server import Server, in_background, run_zt
+
+from zt.audit.export import read_export
+from zt.audit.keys import PublicKey, SigningKey
+from zt.audit.verify import Tampered, Verifier
+
+
+@pytest.fixture(scope="module")
+def log(tmp_path_factory):
+    """Runs `closed` and `open`, a copy of the home from part way, and a checkpoint of the end."""
+    folder = tmp_path_factory.mktemp("log")
+    with Provider() as provider, Server(folder, provider.url) as server:
+        closed, still_open = server.declare(run_id="closed"), server.declare(run_id="open")
+        provider.script(ALLOWED, HELD, FLAGGED, HALTED, ALLOWED)
+        ask(closed)
+        early = {
+            run.id: server.api.get(f"/api/runs/{run.id}/export").text
+            for run in (closed, still_open)
+        }
+        waiting = in_background(ask, closed)
+        closed.decide("approve")
+        waiting.result(30)
+        for text in ("And the metrics?", "And now?"):
+            with suppress(openai.PermissionDeniedError):
+                ask(closed, [{"role": "user", "content": text}])
+        ask(still_open)
+        (folder / "checkpoint.json").write_text(server.zt("checkpoint").stdout)
+        (folder / "key.json").write_text(server.api.get("/api/key").text)
+        server.declare(run_id="later")
+        export = server.api.get("/api/runs/closed/export").text
+    key = PublicKey.from_pem(json.loads((folder / "key.json").read_text())["public_key"])
+    return SimpleNamespace(folder=folder, lines=export.splitlines(), early=early, key=key)
+
+
+@pytest.fixture
+def home(log, tmp_path):
+    return shutil.copytree(log.folder / "home", tmp_path / "home")
+
+
+def verify_lines(log, tmp_path, lines, *options):
+    """As an auditor would: with the public key, and no home."""
+    (tmp_path / "export.jsonl").write_text("\ufeff" + "\r\n".join(lines) + "\r\n\r\n")
+    key = "--key", log.folder / "key.json"
+    return run_zt("verify", "export.jsonl", *key, *options, home=tmp_path / "none")
+
+
+def change(home, script):
+    with closing(sqlite3.connect(home / "zt.db")) as database:
+        database.executescript(script)
+
+
+def rechained(lines, edit):
+    header, *events = map(json.loads, lines)
+    edit(events)
+    previous = "0" * 64
+    for seq, event in enumerate(events):
+        del event["hash"]
+        event |= {"seq": seq, "prev_hash": previous}
+        previous = event["hash"] = sha256(rfc8785.dumps(event)).hexdigest()
+    return [json.dumps(line) for line in (header | {"seq": seq, "hash": previous}, *events)]
+
+
+def test_an_untouched_log_verifies(log, home, tmp_path):
+    checkpoint = "--checkpoint", log.folder / "checkpoint.json"
+    assert (
+        verify_lines(log, tmp_path, rechained(log.lines, lambda _: None), *checkpoint).returncode
+        == 0
+    )
+    assert "in 3 runs, against checkpoint" in run_zt("verify", *checkpoint, home=home).stdout
+
+
+values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text(), lambda inner: st.lists(inner, max_size=2)
+)
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=10)
+@given(value=values)
+def test_a_change_to_any_field_of_any_event_is_caught(log, value):
+    for seq, line in enumerate(log.lines[1:]):
+        event = json.loads(line)
+        for field in (*event, "added"):
+            without = {name: kept for name, kept in event.items() if name != field}
+            for changed in (event | {field: value}, without):
+                if changed != event:
+                    lines = [*log.lines[: seq + 1], json.dumps(changed), *log.lines[seq + 2 :]]
+                    with pytest.raises(Tampered, match=f"event {seq} "):
+                        Verifier(log.key).run(read_export("\n".join(lines), "export"))
+
+
+@pytest.mark.parametrize(
+    ("tamper", "named"),
+    [
+        (lambda lines: [line.replace('"halt"', '"allow"') for line in lines], "was edited"),
+        (lambda lines: lines[:3] + lines[4:], "event 2 is missing"),
+        (lambda lines: [*lines[:3], lines[4], lines[3], *lines[5:]], "event 2 is missing or out"),
+        (lambda lines: lines[:5], "event 4 is missing: the tail was cut"),
+        (lambda lines: lines[:1], "event 0 is missing"),
+        (lambda lines: [*lines[:2], "[]", *lines[3:]], "event 1 is not a readable"),
+        (lambda lines: rechained(lines, lambda events: events.pop(3)), "re-chained"),
+    ],
+    ids=["edit", "removal", "reordering", "cut tail", "emptied", "garbage", "re-chained"],
+)
+def test_tampering_with_an_export_is_named(log, tmp_path, tamper, named):
+    result = verify_lines(log, tmp_path, tamper(log.lines))
+    assert result.returncode == 1
+    assert named in result.stderr
+
+
+def test_an_export_is_not_trusted_under_another_key(log, tmp_path):
+    (tmp_path / "other.pem").write_text(SigningKey.generate().public.pem)
+    assert verify_lines(log, tmp_path, log.lines, "--key", "other.pem").returncode == 1
+
+
+@pytest.mark.parametrize("run_id", ["open", "closed"])
+def test_only_a_checkpoint_shows_that_an_old_signed_head_is_not_the_last(log, tmp_path, run_id):
+    lines = log.early[run_id].splitlines()
+    assert verify_lines(log, tmp_path, lines).returncode == 0
+    result = verify_lines(log, tmp_path, lines, "--checkpoint", log.folder / "checkpoint.json")
+    assert "the checkpoint saw a longer run" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("script", "named"),
+    [
+        ("UPDATE events SET event = replace(event, 'halt', 'allow')", "was edited"),
+        ("DELETE FROM events WHERE run_id = 'closed' AND seq = 3", "run closed: event 3"),
+        ("UPDATE runs SET state = 'running' WHERE run_id = 'closed'", "stored state"),
+        ("UPDATE intents SET policy = replace(policy, 'enforce', 'shadow')", "policy differs"),
+        ("DELETE FROM runs WHERE run_id = 'later'", "run later"),
+    ],
+)
+def test_tampering_with_the_database_is_named(home, script, named):
+    change(home, script)
+    result = run_zt("verify", home=home)
+    assert result.returncode == 1
+    assert named in result.stderr
+
+
+@pytest.mark.parametrize("run_id", ["open", "closed"])
+def test_only_a_checkpoint_shows_that_a_run_was_deleted_without_trace(log, home, run_id):
+    tables = "events", "runs", "intents", "ledger"
+    change(home, "".join(f"DELETE FROM {table} WHERE run_id = '{run_id}';" for table in tables))
+    change(home, "UPDATE log SET last_checkpoint = NULL")
+    assert run_zt("verify", home=home).returncode == 0
+    result = run_zt("verify", "--checkpoint", log.folder / "checkpoint.json", home=home)
+    assert result.returncode == 1
+    assert "deleted" in result.stderr
+
+
+def test_a_changed_checkpoint_is_refused(log, home):
+    checkpoint = json.loads((log.folder / "checkpoint.json").read_text()) | {"open_runs": []}
+    (home.parent / "forged.json").write_text(json.dumps(checkpoint))
+    result = run_zt("verify", "--checkpoint", "forged.json", home=home)
+    assert "checkpoint was changed" in result.stderr
+
+
+def test_a_server_whose_key_is_not_the_databases_does_not_start(home):
+    (home / "signing.key").write_text(SigningKey.generate().pem)
+    result = run_zt("serve", "--port", 0, home=home)
+    assert result.returncode == 2
+    assert "Copy signing.key" in result.stderr

@@ -1,0 +1,117 @@
+import pytest
+
+from zt.errors import BadInput
+from zt.policy import load_policy
+
+THRESHOLDS = """\
+policy:
+  intent_monitoring:
+    enabled: true
+    thresholds:
+      allow_max: 24           # Default 24
+      flagged_max: 54         # Default 54
+      hold_max: 79            # Default 79
+      # Scores > hold_max → halt
+    notify_channel: slack     # Channel for hold_for_approval notifications
+    auto_approve_timeout_s: 0 # 0 = wait indefinitely (recommended)
+
+agents:
+  my-agent:
+    intent_monitoring:
+      thresholds:
+        allow_max: 15         # Stricter threshold for this specific agent
+"""
+DISABLED = """\
+agents:
+  supervised-agent:
+    intent_monitoring:
+      enabled: false
+"""
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, environment=None, encoding="utf-8"):
+        (tmp_path / "zt.yaml").write_bytes(text.encode(encoding))
+        return load_policy(tmp_path / "zt.yaml", environment or {})
+
+    return load
+
+
+def block(text):
+    return f"policy:\n  intent_monitoring:\n    {text}\n"
+
+
+def test_an_agent_overrides_only_what_it_names(load):
+    policy = load(THRESHOLDS.replace("hold_max: 79", "hold_max: 70"))
+    own = policy.for_agent("my-agent")
+    assert (own.thresholds.allow_max, own.thresholds.hold_max, own.notify_channel) == (
+        15,
+        70,
+        "slack",
+    )
+    assert policy.for_agent("another").thresholds.allow_max == 24
+
+
+@pytest.mark.parametrize(
+    ("text", "agent", "setting"),
+    [
+        (
+            THRESHOLDS,
+            "my-agent",
+            {"thresholds": {"allow_max": 15, "flagged_max": 54, "hold_max": 79}},
+        ),
+        (DISABLED, "supervised-agent", {"enabled": False}),
+    ],
+    ids=["thresholds", "disabled"],
+)
+def test_a_server_records_the_policy_that_governs_a_run(start_server, text, agent, setting):
+    recorded = start_server(text).declare(agent_id=agent).events()[0]["policy"]
+    assert recorded | setting == recorded
+
+
+def test_an_agent_cannot_lift_a_block_by_naming_its_own(load):
+    own = "agents:\n  a:\n    intent_monitoring:\n      blocked_actions: [y]\n"
+    assert load(block("blocked_actions: [x]") + own).for_agent("a").blocked_actions == ("x", "y")
+
+
+def test_a_file_saved_on_windows_reads_the_same(load):
+    assert load(f"\ufeff\n{THRESHOLDS}\n\n".replace("\n", "\r\n")) == load(THRESHOLDS)
+
+
+@pytest.mark.parametrize(
+    "text", ["", "# nothing yet\n", "policy:\n  intent_monitoring:\nagents:\n"]
+)
+def test_empty_sections_mean_the_defaults(load, text):
+    assert load(text).for_agent("default").enforced
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        (block("enabled: nope"), "intent_monitoring.enabled"),
+        (block("mode: shadows"), "'enforce' or 'shadow'"),
+        (block("thresholds: {allow_max: 60}"), "allow_max (60)"),
+        (block("auto_approve_timeout_s: -1"), "auto_approve_timeout_s"),
+        (block("notify_channel: pager"), "'pager' is not under `channels`"),
+        (block("provider: gone"), "'gone' is not under `providers`"),
+        ("policy:\n\tx: 1", "line 2"),
+        (DISABLED + DISABLED, "line 5"),
+        ("- policy", "object"),
+    ],
+)
+def test_a_bad_policy_names_its_fault(load, text, named):
+    with pytest.raises(BadInput) as refusal:
+        load(text)
+    assert named in str(refusal.value)
+
+
+def test_another_encoding_is_named(load):
+    with pytest.raises(BadInput, match="Save it as UTF-8"):
+        load(DISABLED, encoding="utf-16")
+
+
+@pytest.mark.parametrize("variable", ["HUMAN_REVIEW_MODE", "PG_REVIEW_THRESHOLD"])
+def test_a_mistyped_variable_is_not_taken_for_a_default(load, variable):
+    with pytest.raises(BadInput, match=variable):
+        load("", {variable: "passs"})
