@@ -1,0 +1,135 @@
+"""`zt replay`."""
+
+import asyncio
+import os
+from argparse import Namespace
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from dataclasses import dataclass, field
+
+from rich.console import Console
+from rich.progress import Progress
+from rich.text import Text
+
+from zt.cli import output
+from zt.drift.assessment import Assessment, Verdict
+from zt.drift.memory import Memory
+from zt.drift.rulebook import Rulebook
+from zt.home import Home
+from zt.monitor.evidence import evidence
+from zt.monitor.stages import Stages
+from zt.policy import Policy, load_policy
+from zt.replay import RecordedRun, ReplayedRun, read_runs
+from zt.replay import replay as replay_run
+from zt.transcript import Reply
+
+
+@dataclass(slots=True)
+class _Tally:
+    #: Runs by their worst verdict, and steps by theirs.
+    runs: Counter[Verdict] = field(default_factory=Counter)
+    steps: Counter[Verdict] = field(default_factory=Counter)
+    rules: Counter[str] = field(default_factory=Counter)
+    judged: int = 0
+
+    def add(self, run: ReplayedRun) -> None:
+        verdicts = [step.assessment.verdict for step in run.steps]
+        self.runs[max(verdicts, key=lambda verdict: verdict.severity, default=Verdict.ALLOW)] += 1
+        self.steps.update(verdicts)
+        self.rules.update(rule for step in run.steps for rule in step.assessment.rules)
+        self.judged += sum(step.judged for step in run.steps)
+
+
+def replay(args: Namespace) -> None:
+    paths = [args.config, args.compare] if args.compare else [args.config]
+    policies = [load_policy(path, os.environ) for path in paths]
+    asyncio.run(_report(args, policies))
+
+
+async def _report(args: Namespace, policies: list[Policy]) -> None:
+    console, tallies = output.console(), [_Tally() for _ in policies]
+    async with aclosing(Stages.from_environment(os.environ)) as stages:
+        async for run, results in _replayed(args, policies, stages, console):
+            for tally, result in zip(tallies, results, strict=True):
+                tally.add(result)
+            if args.json:
+                compared = {"compared": results[1].as_json()["steps"]} if args.compare else {}
+                output.print_json(results[0].as_json() | compared)
+            elif args.compare:
+                _print_differences(console, *results)
+            else:
+                _print_stops(console, run, results[0])
+
+    # With --json, standard output is a line a run and nothing else.
+    console = output.console(stderr=args.json)
+    names = [str(args.config or "This policy"), str(args.compare)] if args.compare else [""]
+    for name, tally in zip(names, tallies, strict=True):
+        if not args.json:
+            _print_summary(console, name, tally)
+        if stages.judge:
+            console.print(f"{_share(tally.judged, tally.steps.total())} steps reached the judge.")
+
+
+async def _replayed(
+    args: Namespace, policies: list[Policy], stages: Stages, console: Console
+) -> AsyncIterator[tuple[RecordedRun, list[ReplayedRun]]]:
+    home = str(Home.from_environment(os.environ).path)
+
+    async def second_stage(rulebook: Rulebook, memory: Memory, first: Assessment) -> Assessment:
+        reply = Reply(calls=(first.risk.call,) if first.risk.call else ())
+        return (await stages.second_stage(rulebook, memory, reply, first))[0]
+
+    judge = second_stage if stages.judge else None
+    # The bar shares a console with what is printed, which then appears above it.
+    screen = console if console.is_terminal else output.console(stderr=True)
+    hidden = not screen.is_terminal or (args.json and console.is_terminal)
+    with Progress(console=screen, disable=hidden, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Replaying", total=None)
+        for run in read_runs(args.file):
+            yield (
+                run,
+                [await replay_run(run, policy, home, judge, stages.screen) for policy in policies],
+            )
+            bar.advance(task)
+
+
+def _print_stops(console: Console, run: RecordedRun, result: ReplayedRun) -> None:
+    for number, step in enumerate(result.steps, 1):
+        if step.assessment.verdict.stops:
+            place = output.text(f"{run.id}, step {number} (message {step.index}): ", "bold")
+            console.print(Text.assemble(place, output.status(step.assessment.verdict)))
+            shown = {"evidence": evidence(run.turns[step.index].reply or Reply(), step.assessment)}
+            console.print(output.explanation(shown), "")
+
+
+def _print_differences(console: Console, first: ReplayedRun, second: ReplayedRun) -> None:
+    # After a halt under one policy there is nothing to compare.
+    for one, other in zip(first.steps, second.steps, strict=False):
+        before, after = one.assessment, other.assessment
+        if before.verdict is not after.verdict:
+            cause = ", ".join(sorted({*before.rules} ^ {*after.rules})) or f"score {after.score}"
+            console.print(
+                Text.assemble(
+                    output.text(f"{first.id}, message {one.index}: "),
+                    *(output.status(before.verdict), " → ", output.status(after.verdict)),
+                    f" ({cause})",
+                )
+            )
+
+
+def _print_summary(console: Console, name: str, tally: _Tally) -> None:
+    runs, steps = tally.runs.total(), tally.steps.total()
+    if name:
+        console.print(output.text(f"\n{name}", "bold"))
+    rows = (
+        (output.status(v), _share(tally.runs[v], runs), _share(tally.steps[v], steps))
+        for v in Verdict
+    )
+    console.print(output.table(("Verdict", "Runs, by their worst", "Steps"), rows))
+    if tally.rules:
+        console.print("Rules: " + ", ".join(f"{rule} {n}" for rule, n in tally.rules.most_common()))
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part} of {whole} ({part / max(whole, 1):.1%})"
