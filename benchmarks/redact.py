@@ -27,8 +27,9 @@ TEXTS = {
     "key headers": ("", "-----BEGIN PRIVATE KEY-----\n"),
     "one endless key": ("-----BEGIN PRIVATE KEY-----\n", "A" * 64 + "\n"),
     "unfinished logins": ("", "redis://a:"),
-    "one long login": ("", "redis://a:b@"),
+    "logins": ("", "redis://a:b@"),
     "unfinished JWTs": ("", "eyJ"),
+    "recurring passwords": ("".join(f"token={'1' * n} " for n in range(6, 200)), "111111 "),
     "commands": ("", "mysql -p"),
 }
 

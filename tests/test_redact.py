@@ -80,6 +80,8 @@ def test_a_labelled_password_is_masked_where_it_recurs_bare():
         ('{"name": "DB_PASSWORD", "value": "plum"}', '{"name": "DB_PASSWORD", "value": "#"}'),
         (r"password=pl\um pie", "password=# pie"),
         ("password=plüm%41pie", "password=#"),
+        ("auth=shop.log_in(password=plum)", "auth=shop.log_in(password=#)"),
+        ("the secret token plum7tree", "the secret token #"),
         ("password=`plum`", "password=`#`"),
         ("**Password:** plum", "**Password:** #"),
         ("curl -u ana:plum7tree localhost", "curl -u ana:# localhost"),
@@ -116,6 +118,7 @@ def test_half_a_private_key_is_masked():
     [
         "Reset your password before the token expires; the secret is patience.",
         '{"max_tokens": 512, "token": null, "auth": {"mode": 1}, "author": "Ana"}',
+        'api_key = os.environ["KEY"]; secret = open("/etc/shadow")',
         "export API_KEY=$API_KEY TOKEN=${TOKEN}",
         "git checkout task-rename-the-billing-tables 3f786850e387550fdab836ed7e6dc881de23001b",
         "2026-03-14 09:26:53, 1773480413000 ms, 0.4111111111111111, v10.200.3000, 192.168.100.200",

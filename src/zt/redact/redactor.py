@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from zt.redact.shapes import IBAN, PERSONAL, SECRETS, is_iban, unusual
+from zt.redact.shapes import IBAN, PERSONAL, SECRETS, is_iban, occurrences, unusual
 from zt.redact.views import OTHER, View, views
 
 #: How every placeholder begins.
@@ -13,7 +13,7 @@ MARK = "[REDACTED:"
 #: How far past a window's edges to look for the start or end of a secret. The longest private
 #: keys in use are a fifth of this.
 _REACH = 65_536
-#: Each remembered password costs one more pass over every text.
+#: Keeps the pattern that finds them again small.
 _MAX_REMEMBERED = 128
 _NUMBERS = ("CREDIT_CARD", "IBAN", "NATIONAL_ID", "PHONE")
 
@@ -38,7 +38,7 @@ class Redactor:
         self._placeholders: dict[bytes | str, str] = {}
         self._counts: Counter[str] = Counter()
         #: Known only by their labels, which they may lack when they are next seen.
-        self._passwords: dict[bytes, None] = {}
+        self._passwords: set[bytes] = set()
 
     def __call__(self, text: str) -> str:
         return self._masked(text, self._find(text), 0, len(text))
@@ -115,15 +115,12 @@ class Redactor:
                 elif shape.kind == "CREDENTIAL":
                     self._remember(data[start:end])
                 yield start, end, shape.kind
-        for password in self._passwords:
-            start = data.find(password)
-            while start >= 0:
-                yield start, start + len(password), "CREDENTIAL"
-                start = data.find(password, start + len(password))
+        for start, end in occurrences(self._passwords, data):
+            yield start, end, "CREDENTIAL"
 
     def _remember(self, password: bytes) -> None:
         if len(self._passwords) < _MAX_REMEMBERED and len(password) <= 256 and unusual(password):
-            self._passwords[password] = None
+            self._passwords.add(password)
 
 
 def _plain(kind: str, value: bytes) -> bytes:

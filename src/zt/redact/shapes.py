@@ -5,7 +5,7 @@ hosts, commands and sentences stay readable.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -15,12 +15,24 @@ import re2
 Span = tuple[int, int]
 
 
-@cache
-def _compiled(pattern: str) -> Any:
+def _compile(pattern: bytes) -> Any:
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1
     options.log_errors = False
-    return re2.compile(pattern.encode(), options)
+    return re2.compile(pattern, options)
+
+
+@cache
+def _compiled(pattern: str) -> Any:
+    return _compile(pattern.encode())
+
+
+def occurrences(values: Collection[bytes], data: bytes) -> Iterator[Span]:
+    """Where any of the values stands, the longest first."""
+    if values:
+        pattern = b"|".join(map(re2.escape, sorted(values, key=len, reverse=True)))
+        for match in _compile(pattern).finditer(data):
+            yield match.span()
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,8 +76,11 @@ _BARE = re.compile(
     re.VERBOSE,
 )
 _NO_SECRET = re.compile(
-    rb"(?i:null|none|true|false|bearer|basic|str|string)|\$[A-Z_]+|\$\{\w+\}|\W{1,3}|\[REDACTED:.*"
+    rb"(?i:null|none|true|false|bearer|basic|str|string)|\$[A-Z_]+|\$\{\w+\}|\W{1,3}"
+    rb"|\[REDACTED:\w+\]?"
 )
+#: `token = os.environ.get(...)` is code, and whoever reviews it must see what it calls.
+_CODE = re.compile(rb"[a-z]{1,32}+(?:[._][a-z_]{1,32}+){1,8}+[(\[]|(?:open|eval|exec|input)\(")
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,11 +97,12 @@ class Labelled:
         while position < len(data) and (match := label.search(data, position)):
             position = match.end()
             quoted = _QUOTED.match(data, position)
-            if value := quoted or _BARE.match(data, position):
+            if _CODE.match(data, position) or not (value := quoted or _BARE.match(data, position)):
+                continue
+            text = value[value.re.groups]
+            if not _NO_SECRET.fullmatch(text) and (quoted or not self.wary or unusual(text)):
                 start, position = value.span(value.re.groups)
-                text = data[start:position]
-                if not _NO_SECRET.fullmatch(text) and (quoted or not self.wary or unusual(text)):
-                    yield start, position
+                yield start, position
 
 
 def unusual(value: bytes) -> bool:
