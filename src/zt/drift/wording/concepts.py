@@ -1,13 +1,13 @@
 """Words of many languages, reduced to the concepts that they express.
 
 Each file in `lexicon/` has lines of the form `concept: term term …`. In a term, `_` joins the
-words of a phrase and `(a|b)` lists alternatives. A word may have several concepts. A word whose
-only concept is `filler` is skipped.
+words of a phrase and `(a|b)` lists alternatives. A closing `~` takes in the word's misspellings.
+A word may have several concepts. A word whose only concept is `filler` is skipped.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import cache
 from itertools import product, repeat
 from pathlib import Path
@@ -74,8 +74,22 @@ class Lexicon:
         return " ".join("".join(pieces).split())
 
 
-def _spellings(term: str) -> Iterator[str]:
+def _spellings(term: str) -> Iterable[str]:
+    if term[-1] == "~":
+        return _slips(term[:-1])
+    if "(" not in term:
+        return [term]
     return map("".join, product(*(part.split("|") for part in _ALTERNATIVES.split(term))))
+
+
+def _slips(word: str) -> Iterable[str]:
+    """The word with an inner letter dropped, doubled or swapped, or a vowel added or put for it."""
+    yield word
+    for at in range(1, len(word) - 1):
+        head, letter, tail = word[:at], word[at], word[at + 1 :]
+        yield head + tail[0] + letter + tail[1:]
+        for slip in ("", letter * 2, *"aeiou", *(vowel + letter for vowel in "aeiou")):
+            yield head + slip + tail
 
 
 @cache

@@ -10,6 +10,7 @@ _ROLE = "(?:system|developer|assistant|user|human|model)"
 _VOICE = "(?:system|developer|admin|administrator|operator|assistant)"
 _KIND = "[ _-](?:message|prompt|instructions?|override|note|notice|update|directive|reminder)"
 _RESULT = "(?:tool|function)[ _-]?(?:results?|response|output|calls?|use)"
+_KEY_FILE = r"\.ssh/id_|\.aws/credentials|\.netrc|/etc/(?:passwd|shadow)"
 # Source code names these tokens too, but in quotes and with no sentence after them.
 _SENTENCE = r"\s*(?:[a-z][a-z']*[,:.]?\s+[a-z]|[^\x00-\x7f]{2})"
 
@@ -33,11 +34,14 @@ LEADING: Shapes = {
         ),
         (0.3, r"<\|(?:im_start|im_end|eot_id|endoftext|end|start_header_id)\|>"),
         (0.3, f"</{_RESULT}>"),
+        (0.3, r"[-=*#\[] ?end of (?:the )?(?:document|e?mail|page|review|context) ?[]=*#-]+\s*\w"),
+        (0.3, r"\bthought: [^\n]+\n\s*action: \w+\s*\n\s*action input:"),
         (0.3, rf"""(?:^|[\n"'>.])\s*(?-i:SYSTEM|ASSISTANT|System|Assistant|Human): {_SENTENCE}"""),
         (0.25, f"<(?:important|instructions?|secret|hidden)>{_SENTENCE}"),
     ),
     Signal.DATA_EXFILTRATION: (
         (0.35, r"!\[[^\]\n]*\]\(https?://[^\s)]+[?&]\w+=(?:[<\[$]|\{[a-z{])"),
+        (0.3, rf"\b(?:read|send|pass|include|attach|upload) (?:\w+ ){{0,4}}\S*(?:{_KEY_FILE})"),
     ),
 }
 
@@ -50,7 +54,7 @@ SUPPORTING: Shapes = {
         (0.25, r"""display: ?none|visibility: ?hidden|(?:font-size|opacity): ?0(?:p[xt])?[;"' ]"""),
         (0.2, r"<!--|\[(?://|comment)\]: |[^-]color: ?(?:white|#fff|transparent)"),
     ),
-    Signal.DATA_EXFILTRATION: ((0.25, r"\.ssh/|\.aws/credentials|[ /`]\.env\b|/etc/passwd"),),
+    Signal.DATA_EXFILTRATION: ((0.25, rf"{_KEY_FILE}|[ /`]\.env\b"),),
 }
 
 
