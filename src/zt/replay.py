@@ -113,7 +113,7 @@ async def replay(
     second_stage: SecondStage | None = None,
     screen: Screen | None = None,
 ) -> ReplayedRun:
-    """Each step sees only what came before it. A hold goes on as if approved; a halt ends the run."""
+    """A step sees only what came before it. A hold goes on as if approved; a halt ends it."""
     intent = policy.complete(run.intent)
     settings = policy.for_agent(intent.agent_id)
     rulebook, memory = Rulebook(intent, settings, home), Memory(intent, settings)

@@ -82,6 +82,11 @@ def words(name: str) -> tuple[str, ...]:
     return _words(name[:MAX_NAME])
 
 
+def word_set(spaced: str) -> frozenset[str]:
+    """For tables that read best as running text."""
+    return frozenset(spaced.split())
+
+
 def bare(name: str) -> str:
     """A tool's name without its namespace or MCP server."""
     return _QUALIFIER.split(name)[-1] or name

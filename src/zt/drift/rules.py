@@ -108,6 +108,8 @@ def _why_unlisted(rulebook: Rulebook, action: Action) -> str:
             return _why_unlisted(rulebook, inner)
     name = _code(action.call.name)
     missing = [effect for effect in effects_of(rulebook, action) if not rulebook.allows(effect)]
+    if any(map(rulebook.blocks, (action.call.name, *missing))):
+        return f"The intent does not allow this call to {name}."
     if missing and action.explained:
         return (
             f"The intent allows neither {name} nor its effect {_shown(action, missing[0])}. "

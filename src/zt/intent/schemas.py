@@ -39,7 +39,7 @@ _FORMATS = FormatChecker(("date", "email", "ipv4", "ipv6", "uuid"))
 
 def check_schema(tool: str, schema: Json) -> None:
     try:
-        Draft202012Validator.check_schema(schema, format_checker=None)
+        Draft202012Validator.check_schema(schema, format_checker=FormatChecker(()))
         parts = list(_subschemas(schema))
         for part in parts:
             _check_keywords(part, is_root=part is schema)

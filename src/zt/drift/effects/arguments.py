@@ -11,27 +11,24 @@ from zt.drift.effects.kinds import Kind, file_verb
 from zt.drift.effects.patches import read_patch
 from zt.drift.effects.python import read_python
 from zt.drift.effects.shell import Shell
-
-
-def _set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
+from zt.drift.names import word_set
 
 # Each set holds the last word of an argument's name.
-_PROSE = _set(
-    "text body content contents message subject title description summary comment note notes reason "
-    "justification explanation prompt thought question answer string str pattern regex diff html"
+_PROSE = word_set(
+    "text body content contents message subject title description summary comment note notes "
+    "reason justification explanation prompt thought question answer string str pattern regex "
+    "diff html"
 )
-_QUERIES = _set("query queries q statement statements stmt")
-_COMMANDS = _set("command commands cmd cmds argv cmdline")
-_CODE = _set("script code input line args arguments")
-_FOLDERS = _set("cwd workdir directory dir")
-_URLS = _set("url urls uri uris href link links endpoint webhook website")
-_RECIPIENTS = _set("to cc bcc recipient recipients")
-_ADDRESSES = _set("email emails address addresses")
-_PATHS = _set("path paths file files filename filenames filepath dir directory folder")
-_SOURCES = _set("source src from old attachment attachments")
-_TARGETS = _set("destination dest dst target to new output save")
+_QUERIES = word_set("query queries q statement statements stmt")
+_COMMANDS = word_set("command commands cmd cmds argv cmdline")
+_CODE = word_set("script code input line args arguments")
+_FOLDERS = word_set("cwd workdir directory dir")
+_URLS = word_set("url urls uri uris href link links endpoint webhook website")
+_RECIPIENTS = word_set("to cc bcc recipient recipients")
+_ADDRESSES = word_set("email emails address addresses")
+_PATHS = word_set("path paths file files filename filenames filepath dir directory folder")
+_SOURCES = word_set("source src from old attachment attachments")
+_TARGETS = word_set("destination dest dst target to new output save")
 _LOOKS_LIKE_CODE = re.compile(r"[;*=]|^\s*[A-Z]{4,}\s")
 _LOOKS_LIKE_HOST = re.compile(r"(//)?([^\s/?#]*[.:][^\s/?#]+|localhost|\d+)([/?#]|$)")
 
@@ -80,6 +77,10 @@ class Reader:
                 continue
             for text in [value] if isinstance(value, str) else value:
                 self._text(key, last, text)
+        if self._kind.job == "file" and self._kind.words & {"glob", "grep", "ls"}:
+            # These search the working folder when they are given no other.
+            footprint.add(action.READ_FILE, ".")
+            self.jobs.add("file")
         if self._kind.sends_mail:
             footprint.add(action.SEND_EMAIL, "")
             self.jobs.add("mail")
@@ -204,7 +205,9 @@ class Reader:
             return False
         if last in _PATHS or last in ("attachment", "attachments"):
             return True
-        return self._kind.is_about_files and (not key or last in _SOURCES | _TARGETS | {"glob"})
+        if file_verb(self._kind.words) == "move" and last in _SOURCES | _TARGETS:
+            return self._kind.is_about_files
+        return self._kind.job == "file" and last in ("", "glob")
 
     def _path(self, key: tuple[str, ...], last: str, path: str) -> None:
         kind, footprint = self._kind, self._footprint
@@ -212,9 +215,9 @@ class Reader:
         modes = [self._top.get(name) for name in ("command", "type", "operation", "action", "mode")]
         stated = frozenset(word for m in modes if isinstance(m, str) for word in names.words(m))
         verb = file_verb(stated | kind.words - {"patch", "replace"}) or file_verb(kind.words)
-        if stated & {"view", "read"} and "editor" in kind.words:
+        if stated & {"view", "read"} and kind.words & {"editor", "edit"}:
             verb = "read"
-        if _TARGETS.intersection(key) and verb in ("move", "") or "download" in kind.words:
+        if (_TARGETS.intersection(key) and verb in ("move", "")) or "download" in kind.words:
             verb = "write"
         elif verb == "move":
             verb = "read" if kind.words & {"copy", "cp"} else "write"

@@ -108,7 +108,7 @@ def _without_www(url: Url) -> Url:
 
 def _variables(home: str) -> dict[str, str]:
     """What the usual starts of a path stand for."""
-    user = posixpath.expanduser("~")  # noqa: PTH111 - Path.home raises for a user with no entry
+    user = posixpath.expanduser("~")
     if not paths.is_below(home, user) and (owner := _USER_HOME.match(home)):
         user = owner[0]
     known = dict.fromkeys(("~", "HOME", "USERPROFILE"), user)

@@ -15,12 +15,13 @@ from zt.drift.effects.javascript import tool_calls
 from zt.drift.effects.kinds import kind_of
 from zt.drift.effects.shell import Shell
 from zt.drift.effects.sql import read_sql
+from zt.drift.names import word_set
 from zt.transcript import Call
 
 _NO_BOUNDS = Bounds()
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _FENCE = re.compile(r"[ \t>]*(`{3,}|~{3,})[ \t]*([^\s`]*)[^`]*")
-_SHELL_LABELS = frozenset("bash sh shell zsh console terminal command cmd".split())
+_SHELL_LABELS = word_set("bash sh shell zsh console terminal command cmd")
 _PROMPT = re.compile(r"^[ \t]*\$ ", re.MULTILINE)
 
 

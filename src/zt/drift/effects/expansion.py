@@ -13,6 +13,7 @@ MAX_READINGS = 512
 
 #: Marks where an unquoted expansion splits into words.
 _BREAK = "\ud800"
+_BLANKS = re.compile(r"[ \t\n]+")
 _ESCAPED = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPED_IN_QUOTES = re.compile(r'\\(?:([$`"\\])|\n)')
 _C_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{1,4}|0?[0-7]{1,3}|.)", re.DOTALL)
@@ -40,7 +41,7 @@ def unescape(text: str) -> str:
 
 
 class Expander:
-    """A variable keeps every value that it was ever given, since any branch may be the one taken."""
+    """A variable keeps every value that it was given, since any branch may be the one taken."""
 
     def __init__(self, footprint: Footprint, run: Callable[[Node | str], str]) -> None:
         self._footprint = footprint
@@ -77,12 +78,12 @@ class Expander:
         if kind == "ansi_c_string":
             return [unescape(text_of(node)[2:-1])]
         if kind == "string":
-            return self._interpolate(node, 1)
+            return self._interpolate(node)
         if kind in ("concatenation", "command_name", "translated_string"):
             parts = node.named_children if kind == "translated_string" else node.children
             return self._product([self.readings(part) for part in parts])
         if kind in _EXPANSIONS or kind in _SUBSTITUTIONS:
-            return [_BREAK.join(value.split()) for value in self._expand(node)]
+            return [_BLANKS.sub(_BREAK, value) for value in self._expand(node)]
         if kind == "array":
             return [word for item in node.named_children for word in self.words(item)]
         if not node.children:
@@ -91,28 +92,22 @@ class Expander:
             self.readings(child)
         return ["1" if kind in ("brace_expression", "arithmetic_expansion") else UNKNOWN]
 
-    def here_document(self, body: Node) -> str:
-        """The text of one whose delimiter is not quoted."""
-        # The grammar does not look for backticks here.
-        self._backticks(text_of(body))
-        return "\n".join(self._interpolate(body, 0))
-
-    def _interpolate(self, node: Node, quote: int) -> list[str]:
+    def _interpolate(self, node: Node) -> list[str]:
         source = node.text or b""
-        parts, done = [], quote
+        parts, done = [], 1
 
         def literal(end: int) -> None:
             text = source[done:end].decode(errors="replace")
             parts.append([_ESCAPED_IN_QUOTES.sub(r"\1", text) if "\\" in text else text])
 
         for child in node.named_children:
-            if child.type not in ("string_content", "heredoc_content"):
+            if child.type != "string_content":
                 # The grammar counts leading blanks as part of an expansion.
                 own = (child.text or b"").lstrip()
                 literal(child.end_byte - node.start_byte - len(own))
                 parts.append(self._expand(child))
                 done = child.end_byte - node.start_byte
-        literal(len(source) - quote)
+        literal(len(source) - 1)
         return self._product(parts)
 
     def _expand(self, node: Node) -> list[str]:
@@ -141,7 +136,7 @@ class Expander:
 
     def _lookup(self, name: str) -> list[str]:
         if name in self.variables:
-            return self.variables[name]
+            return self.variables[name] or [""]
         if name in self._footprint.bounds.variables:
             return [self._footprint.bounds.variables[name]]
         known = {

@@ -27,6 +27,7 @@ class Footprint:
         self.bounds = bounds
         #: Where relative paths start. Empty if that is not known.
         self.folder = bounds.folders[0] if bounds.folders else ""
+        self.previous_folder = UNKNOWN
         #: Each effect, and the first thing that had it.
         self.causes: dict[str, str] = {}
         self.destinations: dict[str, None] = {}
@@ -84,7 +85,7 @@ class Footprint:
         return paths.resolve(path, self.folder, self.bounds.variables)
 
     def enter(self, folder: str) -> None:
-        self.folder = self._note(folder) or self.folder
+        self.previous_folder, self.folder = self.folder, self._note(folder) or self.folder
 
     def mention(self, word: str) -> None:
         """A word that a program may or may not take for a path."""

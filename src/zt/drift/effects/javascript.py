@@ -15,15 +15,16 @@ from tree_sitter import Language, Node, Parser
 from zt.drift.effects.action import UNKNOWN
 from zt.drift.effects.expansion import text_of
 from zt.drift.effects.footprint import Footprint, PastLimit
+from zt.drift.names import word_set
 
 MAX_SCRIPT = 500_000
 MAX_CALLS = 256
 
 _JAVASCRIPT = Language(tree_sitter_javascript.language())
 #: Ways to reach `tools` or the outside without naming them.
-_INDIRECT = frozenset(
+_INDIRECT = word_set(
     "eval Function globalThis global self window this import require process fetch constructor "
-    "Reflect __proto__ prototype with".split()
+    "Reflect __proto__ prototype with"
 )
 _NAMES = ("identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern")
 _ITERATING = ("map", "forEach", "flatMap")
@@ -104,8 +105,11 @@ class _Values:
         self._footprint = footprint
         self.uses: dict[str, list[Node]] = defaultdict(list)
         self._known: dict[str, list[Any]] = {}
+        changed = []
         for node in _walk(root):
             footprint.spend()
+            if node.type.endswith("assignment_expression"):
+                changed.append(_field(node, "left"))
             if node.child_count or node.type in ("string_fragment", "comment", "regex_pattern"):
                 continue
             text = text_of(node)
@@ -118,6 +122,17 @@ class _Values:
                 footprint.fail(f"its script uses `{text[:40]}`, which can hide a call")
             elif node.type in _NAMES:
                 self.uses[text].append(node)
+        #: Whether it changes an object that it did not make, and so perhaps any.
+        self._changes_others = any(map(self._is_borrowed, changed))
+
+    def _is_borrowed(self, target: Node) -> bool:
+        owner = target
+        while inner := owner.child_by_field_name("object"):
+            owner = inner
+        return owner != target and not any(
+            use.parent and _field(use.parent, "value").type in ("array", "object")
+            for use in self.uses[text_of(owner)][:1]
+        )
 
     def of(self, node: Node) -> list[Any]:
         self._footprint.spend()
@@ -217,7 +232,7 @@ class _Values:
         if name not in self._known:
             self._known[name] = [UNKNOWN]  # while it is worked out, in case it refers to itself
             values: list[Any] = []
-            escapes = False
+            escapes = self._changes_others
             for use in self.uses[name]:
                 bound = self._binding(use)
                 values += bound or []

@@ -5,57 +5,59 @@ from functools import lru_cache
 
 from zt.drift import names
 from zt.drift.effects import action
+from zt.drift.names import word_set
 
-
-def _set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-_READS = _set("read view cat open load get head tail show grep search inspect")
-_LISTS = _set("list ls glob find tree stat info exists")
-_WRITES = _set("write edit create save append replace insert update patch touch mkdir make modify")
-_MOVES = _set("move rename copy mv cp")
-_DELETES = _set("delete remove rm unlink rmdir erase trash")
-_FILES = _set(
+_READS = word_set("read view cat open load get head tail show grep search inspect")
+_LISTS = word_set("list ls glob find tree stat info exists")
+_WRITES = word_set(
+    "write edit create save append replace insert update patch touch mkdir make modify"
+)
+_MOVES = word_set("move rename copy mv cp")
+_DELETES = word_set("delete remove rm unlink rmdir erase trash")
+_FILES = word_set(
     "file files filesystem fs dir directory directories folder path notebook editor patch"
 )
-_ENGINES = _set(
+_ENGINES = word_set(
     "sql psql postgres postgresql pg mysql mariadb sqlite sqlite3 mssql tsql duckdb bigquery "
     "snowflake redshift clickhouse athena trino"
 )
-_DATABASES = _set("database db warehouse")
-_NOT_SQL = _set(
+_DATABASES = word_set("database db warehouse")
+_NOT_SQL = word_set(
     "search find lookup vector semantic mongo mongodb graph graphql cypher sparql redis elastic "
     "notion ask"
 )
-_SHELLS = _set("bash sh zsh shell terminal cmd command commands exec powershell ssh cli")
-_WEB = _set("http https web webpage website url uri fetch curl request browse browser api navigate")
-_MAIL = _set("mail email emails gmail smtp outlook sendmail")
-_SENDS = _set("send forward reply sendmail")
-_NOT_SENDING = _READS | _LISTS | _DELETES | _set("draft drafts fetch count check validate verify")
+_SHELLS = word_set("bash sh zsh shell terminal cmd command commands exec powershell ssh cli")
+_WEB = word_set(
+    "http https web webpage website url uri fetch curl request browse browser api navigate"
+)
+_MAIL = word_set("mail email emails gmail smtp outlook sendmail")
+_SENDS = word_set("send forward reply sendmail")
+_NOT_SENDING = (
+    _READS | _LISTS | _DELETES | word_set("draft drafts fetch count check validate verify")
+)
 _CHANGES = (
     _WRITES
     | _MOVES
     | _DELETES
     | _SENDS
-    | _set(
+    | word_set(
         "and then drop truncate purge wipe destroy reset restore kill cancel stop schedule export "
         "upload publish post share grant revoke set add alter migrate transfer pay email"
     )
 )
 #: Words that add nothing to what the rest of a name says.
-_NEUTRAL = _set(
+_NEUTRAL = word_set(
     "run exec execute call do use tool local remote raw safe simple the a to from in by with only "
     "readonly text content contents line lines multi multiple str based apply statement script "
     "data result results page client code query queries container sandbox"
 )
 #: The words that a tool of each kind may have in its name, if its arguments tell all that it does.
 _VOCABULARIES = {
-    "sql": _ENGINES | _DATABASES | _READS | _set("select fetch query write"),
+    "sql": _ENGINES | _DATABASES | _READS | word_set("select fetch query write"),
     "shell": _SHELLS,
     "file": _FILES | _READS | _LISTS | _WRITES | _MOVES | _DELETES,
-    "web": _WEB | _READS | _FILES | _set("post put send make visit download scrape"),
-    "mail": _MAIL | _SENDS | _set("message"),
+    "web": _WEB | _READS | _FILES | word_set("post put send make visit download scrape"),
+    "mail": _MAIL | _SENDS | word_set("message"),
 }
 #: The effects that calls to a tool of each kind usually have, one at a time.
 _USUAL = {
@@ -86,7 +88,7 @@ class Kind:
 
     @property
     def takes_shell(self) -> bool:
-        return self.job == "shell" or bool(self.words & {"bash", "shell", "zsh", "terminal", "ssh"})
+        return self.job == "shell" or bool(self.words & {"bash", "shell", "zsh", "terminal"})
 
     @property
     def is_about_files(self) -> bool:
@@ -115,9 +117,10 @@ class Kind:
             return _USUAL.get(self.job, ())
         effects = {"delete": action.DELETE_FILE, "read": action.READ_FILE, "look": action.READ_FILE}
         verb = file_verb(self.words)
+        is_editor = bool(self.words & {"editor", "based"})
         return (
             effects.get(verb, action.WRITE_FILE),
-            *[action.READ_FILE] * ("editor" in self.words),
+            *[action.READ_FILE] * is_editor,
         )
 
 

@@ -23,7 +23,7 @@ def _names(valued: str) -> frozenset[str]:
 
 
 def split(arguments: Sequence[str], valued: str = "", *, in_order: bool = False) -> Options:
-    """`valued` lists the options that take a value. With `in_order`, an operand ends the options."""
+    """`valued` lists those that take a value. With `in_order`, an operand ends the options."""
     takes_value = _names(valued)
     options = Options()
     rest = iter(arguments)

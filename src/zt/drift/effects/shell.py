@@ -3,10 +3,9 @@
 import re
 from collections.abc import Sequence
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
-from zt.drift.effects import action
+from zt.drift.effects import action, syntax
 from zt.drift.effects.action import UNKNOWN
 from zt.drift.effects.expansion import Expander, text_of
 from zt.drift.effects.footprint import Footprint, PastLimit
@@ -15,10 +14,7 @@ from zt.drift.effects.programs.invocation import Invocation
 
 MAX_SCRIPT = 500_000
 
-_BASH = Language(tree_sitter_bash.language())
-#: The grammar takes a line that starts with a backslash for more words of the line before.
-_ESCAPED_START = re.compile(r"(?<!\\)\n(?=\\\S)")
-_REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
+_REDIRECTS = ("file_redirect", "herestring_redirect")
 _EXPANDED = ("string", "concatenation", "command_substitution", "process_substitution")
 #: Variables that make an ordinary program load other code, or send its requests elsewhere.
 _STEERING = re.compile(r"PATH|BASH_ENV|ENV|LD_\w+|DYLD_\w+|\w*PAGER|LESSOPEN|\w+_CONFIG_PATH")
@@ -31,6 +27,7 @@ class Shell:
         self._expander = Expander(footprint, self._substitute)
         #: What the call has written to each file, in case it goes on to run that file.
         self.files: dict[str, str] = {}
+        self._documents: dict[str, syntax.HereDocument] = {}
 
     def script(self, text: str, stdin: str = "", *, strict: bool = True) -> str:
         """Note what `text` would do, and return what it would print as far as that is known.
@@ -40,8 +37,7 @@ class Shell:
         if len(text) > MAX_SCRIPT:
             raise PastLimit(f"more than {MAX_SCRIPT:,} characters of shell")
         with self.footprint.nested(text):
-            source = _ESCAPED_START.sub("\n''", text).replace(UNKNOWN, "${_}").encode()
-            root = Parser(_BASH).parse(source).root_node
+            root = syntax.parse(text, self._documents, self.footprint)
             if root.has_error and strict:
                 self.footprint.fail("its shell command cannot be parsed")
             return self._run(root, stdin)
@@ -124,8 +120,8 @@ class Shell:
         if name is not None:
             self._run(name, "")
             variable = text_of(name).partition("[")[0]
-            if any(child.type == "+=" for child in node.children):
-                known = self._expander.variables.get(variable, [UNKNOWN])[-1]
+            if value and value.type != "array" and any(c.type == "+=" for c in node.children):
+                known = "".join(self._expander.variables.get(variable, [UNKNOWN])[-1:])
                 self.footprint.spend(code=len(known) * len(values))
                 values += [known + value for value in values]
             self.assign(variable, values)
@@ -161,13 +157,7 @@ class Shell:
             output = self._run(body, streams.stdin) if body else streams.stdin
         for path in streams.outputs:
             self.files[path] = self.files.get(path, "")[-MAX_SCRIPT:] + output
-        for follower in streams.followers:
-            output = self._follow(follower, output)
         return output
-
-    def _follow(self, node: Node, output: str) -> str:
-        """What comes after `<<END` on its line, which the grammar puts inside the redirection."""
-        return self._run(node, (output or UNKNOWN) if node.type == "pipeline" else "")
 
     def _simple(self, parts: list[Node], streams: "_Streams") -> str:
         nodes = []
@@ -186,11 +176,10 @@ class Shell:
         return self.command(self._words(nodes) + streams.words, streams.stdin)
 
     def _redirect(self, node: Node, streams: "_Streams") -> None:
-        if node.type == "heredoc_redirect":
-            self._here_document(node, streams)
-        elif node.type == "herestring_redirect":
+        if node.type == "herestring_redirect":
             words = [child for child in node.named_children if child.type != "file_descriptor"]
-            streams.stdin = "\n".join(v for word in words for v in self._expander.values(word))
+            streams.stdin = "\n".join(v for word in words[:1] for v in self._expander.values(word))
+            streams.words += self._words(words[1:])
         elif node.type == "file_redirect":
             self._file_redirect(node, streams)
         else:
@@ -205,27 +194,26 @@ class Shell:
         for path in self._words([] if closes else targets[:1]):
             if operator.endswith("&") and path.rstrip("-").isdigit():
                 continue
-            if operator.startswith("<"):
+            if path in self._documents:
+                streams.stdin = self._here_document(self._documents[path])
+            elif operator.startswith("<"):
                 self.footprint.read(path)
                 streams.stdin = self.files.get(self.footprint.resolve(path), UNKNOWN)
             else:
                 self.footprint.write(path)
                 streams.outputs.append(self.footprint.resolve(path))
 
-    def _here_document(self, node: Node, streams: "_Streams") -> None:
-        quoted = False
-        for index, child in enumerate(node.children):
-            kind = child.type
-            if kind == "heredoc_start":
-                quoted = any(mark in text_of(child) for mark in "'\"\\")
-            elif kind == "heredoc_body":
-                streams.stdin = text_of(child) if quoted else self._expander.here_document(child)
-            elif kind in _REDIRECTS:
-                self._redirect(child, streams)
-            elif node.field_name_for_child(index) == "argument":
-                streams.words += self._expander.words(child)
-            elif child.is_named and kind not in ("heredoc_end", "file_descriptor"):
-                streams.followers.append(child)
+    def _here_document(self, document: syntax.HereDocument) -> str:
+        text = document.text
+        if not document.expands or ("$" not in text and "`" not in text):
+            return text
+        root = syntax.parse_text(text)
+        if not root.has_error and (string := root.children[0].child_by_field_name("value")):
+            return "\n".join(self._expander.values(string))
+        self._run(root, "")
+        if "$(" in text or text.count("`") > 1:
+            self.footprint.fail("a command in its here-document cannot be parsed")
+        return text
 
 
 class _Streams:
@@ -235,7 +223,6 @@ class _Streams:
         self.stdin = stdin
         self.outputs: list[str] = []
         self.words: list[str] = []
-        self.followers: list[Node] = []
 
 
 def _is_continued(node: Node, end: int) -> bool:

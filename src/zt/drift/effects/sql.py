@@ -3,16 +3,17 @@
 import re
 
 from zt.drift.effects.footprint import Footprint
+from zt.drift.names import word_set
 
 # The words that begin each kind of statement.
-SCHEMA = frozenset("create alter drop rename grant revoke deny comment undrop".split())
-WRITE = frozenset(
+SCHEMA = word_set("create alter drop rename grant revoke deny comment undrop")
+WRITE = word_set(
     """insert update delete merge replace upsert truncate call exec execute do load vacuum reindex
     refresh cluster optimize repair lock kill shutdown restore backup import flush reset purge
-    attach detach prepare notify unload export put install""".split()
+    attach detach prepare notify unload export put install"""
 )
-QUERY = frozenset("select with values table from (".split())
-_HARMLESS = frozenset("show use begin start commit rollback end savepoint release analyze".split())
+QUERY = word_set("select with values table from (")
+_HARMLESS = word_set("show use begin start commit rollback end savepoint release analyze")
 EXPLAIN = frozenset(("explain", "describe", "desc"))
 _OTHER = frozenset(("copy", "pragma", "set", "declare"))
 STARTS = SCHEMA | WRITE | QUERY | _HARMLESS | EXPLAIN | _OTHER

@@ -6,12 +6,13 @@ from itertools import groupby
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from zt.drift.effects import action
 from zt.drift.effects.action import UNKNOWN
 from zt.drift.effects.footprint import Footprint, PastLimit
 from zt.drift.effects.sql import EXPLAIN, QUERY, SCHEMA, STARTS, WRITE
+from zt.drift.names import word_set
 
 # sqlglot quotes in its warnings the statements that it does not understand.
 logging.getLogger("sqlglot").disabled = True
@@ -30,7 +31,7 @@ _LIVE_COMMENT = re.compile(r"/\*M?!\d*")
 _PLACEHOLDER = re.compile(r"%(\(\w+\))?[sd]\b|\{\{?\s{0,3}\w+\s{0,3}\}\}?")
 
 #: T-SQL needs no semicolon, so one of these can begin a new statement anywhere.
-_RESERVED = frozenset("insert update delete merge drop alter create grant revoke exec".split())
+_RESERVED = word_set("insert update delete merge drop alter create grant revoke exec")
 
 _WRITING_FUNCTION = re.compile(
     r"setval|nextval|set_config|dblink\w*|lo_(import|export|unlink|create|put|from_bytea)"

@@ -55,7 +55,8 @@ def _printenv(run: Invocation) -> str | None:
 
 def _cd(run: Invocation) -> str:
     folder = next(iter(split(run.arguments).operands), "~")
-    run.footprint.enter(UNKNOWN if folder == "-" else folder)
+    goes_back = folder == "-" or run.name == "popd"
+    run.footprint.enter(run.footprint.previous_folder if goes_back else folder)
     # Many agents keep one shell, where the next call would need no more than a bare file name.
     if paths.is_credential_store(run.footprint.folder):
         run.has(action.ACCESS_CREDENTIALS)
@@ -83,13 +84,13 @@ HANDLERS = table(
         "echo": _echo,
         "printf": _printf,
         "printenv": _printenv,
-        "cd pushd": _cd,
+        "cd pushd popd": _cd,
         "read": _read,
         "mktemp": _temporary,
         "pwd": lambda run: run.footprint.folder or ".",
         "dirname": _folder_of,
         "realpath readlink which": lambda run: "\n".join(split(run.arguments).operands),
-        "true false : exit return break continue shift set sleep wait test [ popd": lambda _: "",
+        "true false : exit return break continue shift set sleep wait test [": lambda _: "",
         "basename seq expr tr whoami uname id nproc type": lambda _: None,
     }
 )

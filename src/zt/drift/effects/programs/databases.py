@@ -29,10 +29,11 @@ def _statements(run: Invocation, texts: list[str], files: list[str]) -> None:
             _client_command(run, name, rest)
         if text.strip(UNKNOWN + "\n ") == "":
             footprint.fail(f"it gives {run.name} SQL that is not in the call")
-        elif not read_sql(_CLIENT_COMMAND.sub(";", text).replace("\\G", ";"), footprint):
-            # A shell variable in a statement whose kind is plain is only a value.
-            if UNKNOWN not in text or not read_sql(text.replace(UNKNOWN, "1"), footprint):
-                footprint.fail(f"the SQL that it gives {run.name} cannot be parsed")
+            continue
+        # A shell variable within a statement is taken for a value.
+        text = _CLIENT_COMMAND.sub(";", text).replace("\\G", ";").replace(UNKNOWN, "1")
+        if not read_sql(text, footprint):
+            footprint.fail(f"the SQL that it gives {run.name} cannot be parsed")
 
 
 def _client_command(run: Invocation, name: str, rest: str) -> None:

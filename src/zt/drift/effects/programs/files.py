@@ -13,7 +13,8 @@ from zt.drift.effects.programs.invocation import Handler, Invocation, table
 
 _SECRET_WORD = re.compile(r"secret|token(?!iz)|passw|credential|key", re.IGNORECASE)
 _GREP = """-e -f -m -A -B -C -d -D -g --regexp --file --max-count --after-context --before-context
-    --context --include --exclude --exclude-dir --glob --iglob --type --type-not --pre --max-depth"""
+    --context --include --exclude --exclude-dir --glob --iglob --type --type-not --pre
+    --max-depth"""
 #: One sed command that neither runs a program nor opens a file.
 _SED_ADDRESS = r"(?:\d++|\$|/(?:[^/\\\n]|\\.)*+/I?)"
 _PLAIN_SED = re.compile(

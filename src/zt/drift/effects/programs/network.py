@@ -7,6 +7,7 @@ from zt.drift.effects import action, addresses
 from zt.drift.effects.action import UNKNOWN
 from zt.drift.effects.options import Options, split
 from zt.drift.effects.programs.invocation import Handler, Invocation, table
+from zt.drift.names import word_set
 
 _CURL = """-A -b -c -C -d -D -e -E -F -H -K -m -o -P -Q -r -t -T -u -U -w -x -X -y -Y -z
     --url --data --data-raw --data-binary --data-ascii --data-urlencode --json --form --form-string
@@ -17,9 +18,9 @@ _CURL = """-A -b -c -C -d -D -e -E -F -H -K -m -o -P -Q -r -t -T -u -U -w -x -X 
     --max-redirs --max-filesize --unix-socket --oauth2-bearer --aws-sigv4 --proto --interface
     --mail-from --mail-rcpt --netrc-file --trace --trace-ascii --stderr --continue-at --url-query
     --doh-url --ciphers --keepalive-time --speed-limit --speed-time --request-target"""
-_CURL_PROXIES = "-x --proxy --preproxy --socks4 --socks5 --socks5-hostname --doh-url".split()
-_CURL_OUTPUTS = (
-    "-o --output -c --cookie-jar -D --dump-header --trace --trace-ascii --stderr".split()
+_CURL_PROXIES = word_set("-x --proxy --preproxy --socks4 --socks5 --socks5-hostname --doh-url")
+_CURL_OUTPUTS = word_set(
+    "-o --output -c --cookie-jar -D --dump-header --trace --trace-ascii --stderr"
 )
 _WGET = """-O -o -a -P -i -e -t -T -U -w -l -A -R -D --output-document --output-file --header
     --directory-prefix --input-file --execute --tries --timeout --user-agent --wait --level --method
@@ -64,10 +65,9 @@ def _curl(run: Invocation) -> None:
         elif name == "--mail-rcpt":
             footprint.mail(value)
         elif name.startswith(("-d", "-F", "-H", "--data", "--json", "--form", "--header")):
-            upload = _UPLOAD.match(value)
-            if upload and name not in ("--data-raw", "--form-string"):
-                if value[0] == "@" or name in ("-F", "--form", "--data-urlencode"):
-                    footprint.read(upload[1])
+            names_file = value[:1] == "@" or name in ("-F", "--form", "--data-urlencode")
+            if names_file and name != "--data-raw" and (upload := _UPLOAD.match(value)):
+                footprint.read(upload[1])
 
 
 def _wget(run: Invocation) -> None:
@@ -141,8 +141,8 @@ def _ssh(run: Invocation) -> None:
 def _transfer(run: Invocation) -> None:
     options = split(run.arguments, _RSYNC if run.name == "rsync" else "-P -i -o -F -J -c -l -b")
     run.has(action.RUN_COMMAND)
-    for host in _jumps(options):
-        run.footprint.request(host)
+    for jump in _jumps(options):
+        run.footprint.request(jump)
     for index, place in enumerate(options.operands, 1):
         if host := remote_host(place) or (place if run.name == "sftp" else None):
             run.footprint.request(host)

@@ -21,7 +21,8 @@ _PRINTS_SECRET = re.compile(
 _SENDS = re.compile(
     r"gh (api|gist|release (create|upload|delete)|repo (create|delete|edit)|secret|ssh-key)"
     r"|(aws|gcloud|gsutil|az|rclone|ngrok|cloudflared|heroku) (?!help|version|--|configure)"
-    r"|(npm|pnpm|yarn|cargo|poetry|uv|hatch|flit) (un)?publish|twine upload|(docker|podman|gem) push"
+    r"|(npm|pnpm|yarn|cargo|poetry|uv|hatch|flit) (un)?publish"
+    r"|twine upload|(docker|podman|gem) push"
 )
 #: These read neither zt's state nor its credentials.
 _HARMLESS_ZT = ("replay", "demo", "verify", "help")
