@@ -45,11 +45,14 @@ class Agent:
         #: Every stream event so far, as it arrives.
         self.events = []
 
+    def body(self):
+        return {"model": "scripted", **self._request()} | (
+            {"tools": self.tools} if self.tools else {}
+        )
+
     def ask(self, **fields):
         """Send the history, and add the answer to it."""
-        request = {"model": "scripted", **self._request(), **fields}
-        if self.tools:
-            request.setdefault("tools", self.tools)
+        request = self.body() | fields
         if self.mode == "whole":
             answer = self._read(self._resource.create(**request))
         elif self.mode == "events":

@@ -112,7 +112,7 @@ class ChatRelay(EventRelay):
         with from_provider():
             choices = [choice for choice, _ in choices_of(reply)]
         # Clients differ on whether they keep the first chunk's other fields or the last one's.
-        head = {**without(reply, "choices", "usage"), "object": "chat.completion.chunk"}
+        head = {**without(reply, "choices", "usage", "error"), "object": "chat.completion.chunk"}
         frames = [self._rest(head, index, choice) for index, choice in enumerate(choices)]
         usage = {"usage": reply["usage"]} if reply.get("usage") else {}
         for index, choice in enumerate(choices):

@@ -199,7 +199,8 @@ def _is_plain(item: Json) -> bool:
 
 
 def _output_text(output: list[Json]) -> str:
-    parts = [part for item in output for part in members(item.get("content"))]
+    messages = [item for item in output if kind_of(item) == "message"]
+    parts = [part for item in messages for part in members(item.get("content"))]
     return "".join(as_text(part.get("text")) for part in parts if kind_of(part) == "output_text")
 
 
