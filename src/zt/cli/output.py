@@ -1,10 +1,11 @@
 """The terminal. Whatever is printed here is text: never markup, and never an escape code."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
@@ -59,33 +60,48 @@ def print_json(value: object) -> None:
     print(jsontext.dumps(value))
 
 
+@dataclass(frozen=True, slots=True)
+class Trimmed:
+    """A table without the spaces that fill its lines, which wrap in logs and narrow windows."""
+
+    table: Table
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for segments in console.render_lines(self.table, options, pad=False):
+            line = Text.assemble(*((part.text, part.style or "") for part in segments))
+            line.rstrip()
+            yield line
+
+
 def _cell(value: object) -> Text:
     return value if isinstance(value, Text) else text(value)
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Trimmed:
     """The last column takes what width is left."""
     made = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for heading in headings:
         made.add_column(heading, no_wrap=heading != headings[-1], overflow="fold")
     for row in rows:
         made.add_row(*map(_cell, row))
-    return made
+    return Trimmed(made)
 
 
-def fields(pairs: Iterable[tuple[str, object]]) -> Table:
+def fields(pairs: Iterable[tuple[str, object]]) -> Trimmed:
     """Labels and values. A value's later lines are indented, so none can pose as a label."""
     made = Table.grid(padding=(0, 2))
     made.add_column(style="dim", no_wrap=True)
     made.add_column(overflow="fold")
     for label, value in pairs:
         made.add_row(text(label), _cell(value))
-    return made
+    return Trimmed(made)
 
 
-def explanation(stop: Json) -> Table:
+def explanation(stop: Json) -> Trimmed:
     """A held or halted step: what the agent wants to do, and why it was stopped."""
-    pairs: list[tuple[str, object]] = [("Goal", one_line(stop["goal"], 300))] * ("goal" in stop)
+    pairs: list[tuple[str, object]] = []
+    if "goal" in stop:
+        pairs.append(("Goal", one_line(stop["goal"], 300)))
     if not (evidence := stop["evidence"]):
         return fields([*pairs, ("Why", "The evidence has expired.")])
     if evidence["text"].strip():
