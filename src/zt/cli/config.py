@@ -2,11 +2,13 @@
 
 import os
 from argparse import Namespace
+from collections.abc import Iterator
 from importlib.resources import files
 
 from zt.cli import output
 from zt.errors import BadInput
-from zt.policy import load_policy
+from zt.notify.endpoints import Endpoints, url_from
+from zt.policy import Policy, load_policy
 from zt.policy.file import DEFAULT_FILE
 
 
@@ -34,3 +36,18 @@ def check(args: Namespace) -> None:
     console = output.console()
     console.print(output.table(("For", "Mode", "Thresholds", "Channel", "Provider"), rows))
     console.print(output.text(f"\n{path} is valid."))
+    for warning in _warnings(policy):
+        console.print(output.text(f"Warning: {warning}.", "yellow"), soft_wrap=True)
+
+
+def _warnings(policy: Policy) -> Iterator[str]:
+    """Not errors: a server starts without these variables, and may be given them elsewhere."""
+    endpoints = Endpoints.of(policy, os.environ)
+    for name in endpoints.in_use:
+        if warning := endpoints.warning(name):
+            yield f"channel {name}: {warning}"
+    if variable := policy.server.checkpoints.webhook_url_env:
+        try:
+            url_from(variable, os.environ)
+        except BadInput as error:
+            yield f"server.checkpoints: {error}, so no checkpoint can be sent"

@@ -34,6 +34,28 @@ class Metrics:
             buckets=_LATENCIES,
             registry=own,
         )
+        self.notifications = Counter(
+            "zt_notifications",
+            "Attempts that were sent or failed, and notifications dropped as too old.",
+            ["channel", "outcome"],
+            registry=own,
+        )
+        self.undelivered = Gauge(
+            "zt_undelivered_notifications",
+            "Notifications that have failed or are overdue.",
+            ["channel"],
+            registry=own,
+        )
+        self.slack_clicks = Counter(
+            "zt_slack_clicks", "Clicks on Slack's buttons.", ["outcome"], registry=own
+        )
+        self.checkpoints = Counter("zt_checkpoints", "Checkpoints made.", registry=own)
+        self.checkpoint_failures = Counter(
+            "zt_checkpoint_failures",
+            "Checkpoints that could not be made or copied.",
+            ["target"],
+            registry=own,
+        )
 
 
 def log(event: str, level: int = logging.INFO, **fields: object) -> None:

@@ -1,0 +1,1 @@
+"""Telling people of holds and halts, through Slack or a signed webhook."""

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Path, Query
+from fastapi import APIRouter, Path, Query, Request
 from fastapi.responses import Response
 from pydantic import Field
 
@@ -136,8 +136,8 @@ async def reject(
 
 
 @router.post("/checkpoints", status_code=201)
-async def make_checkpoint(monitor: TheMonitor, _: Auditor) -> Json:
-    return (await monitor.database.write(proofs.checkpoint)).as_json()
+async def make_checkpoint(request: Request, _: Auditor) -> Json:
+    return dict((await request.app.state.checkpointer.make()).as_json())
 
 
 @router.get("/tokens")

@@ -2,7 +2,7 @@
 
 import time
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from fastapi.responses import Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from sqlalchemy import update
@@ -29,8 +29,12 @@ async def ready(monitor: TheMonitor) -> Json:
 
 
 @router.get("/metrics", response_class=Response)
-async def metrics(monitor: TheMonitor, _: Auditor) -> Response:
+async def metrics(request: Request, monitor: TheMonitor, _: Auditor) -> Response:
     count, oldest = await monitor.database.read(views.backlog)
     monitor.metrics.pending_holds.set(count)
     monitor.metrics.oldest_hold.set(time.time() - oldest if oldest else 0)
+    undelivered = await request.app.state.notifier.undelivered()
+    monitor.metrics.undelivered.clear()
+    for channel, count in undelivered.items():
+        monitor.metrics.undelivered.labels(channel).set(count)
     return Response(generate_latest(monitor.metrics.registry), media_type=CONTENT_TYPE_LATEST)

@@ -5,7 +5,7 @@ import socket
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 import uvicorn
@@ -14,9 +14,12 @@ from starlette.types import ASGIApp
 from zt.drift.assess import warm_up
 from zt.errors import BadInput
 from zt.home import Home
+from zt.monitor.checkpoints import Checkpointer
 from zt.monitor.monitor import Monitor
+from zt.monitor.notifier import POLL_S, Notifier
 from zt.monitor.stages import Stages
 from zt.monitor.telemetry import log_failure
+from zt.notify.endpoints import Endpoints
 from zt.policy import Policy
 from zt.server.app import combined, operator_app
 from zt.server.gateway import Gateway
@@ -93,8 +96,12 @@ class Service:
             caller = await stack.enter_async_context(open_caller(policy.server.limits))
             await stack.enter_async_context(every(0.25, monitor.waiters.poll))
             await stack.enter_async_context(every(0.5, monitor.expire))
+            reporting = _reporting(monitor, setup, policy.server.public_url or _url(host, port))
+            notifier, checkpointer = await stack.enter_async_context(reporting)
+            operators = operator_app(monitor)
+            operators.state.notifier, operators.state.checkpointer = notifier, checkpointer
             warm_up()
-            app = combined(Gateway(monitor, providers, caller), operator_app(monitor))
+            app = combined(Gateway(monitor, providers, caller), operators)
             self._server = _Server(app, monitor, lambda: on_ready(_url(host, port)))
             await self._server.serve([listener])
 
@@ -157,6 +164,23 @@ async def _open_monitor(setup: Setup) -> AsyncIterator[Monitor]:
     finally:
         await stages.aclose()
         database.close()
+
+
+@asynccontextmanager
+async def _reporting(
+    monitor: Monitor, setup: Setup, site: str
+) -> AsyncIterator[tuple[Notifier, Checkpointer]]:
+    """What a server sends out by itself: while it runs, and once more as it stops."""
+    endpoints = Endpoints.of(setup.policy, setup.environment)
+    notifier = Notifier(monitor, endpoints, site, private=setup.private_token is not None)
+    checkpointer = Checkpointer(monitor, setup.environment)
+    interval = setup.policy.server.checkpoints.interval_s
+    async with (
+        every(POLL_S, notifier.poll),
+        every(interval, checkpointer.make_unasked) if interval else nullcontext(),
+    ):
+        yield notifier, checkpointer
+    await asyncio.gather(notifier.flush(), checkpointer.make_unasked())
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -13,6 +13,7 @@ from sqlalchemy import (
     Table,
     Text,
 )
+from sqlalchemy.engine.default import DefaultExecutionContext
 
 #: The newest migration. Alembic is slow to import, and is loaded only when this differs.
 REVISION = "0001"
@@ -154,6 +155,17 @@ sign_ins = Table(
     Column("expires", Double, nullable=False),
 )
 
+
+def _stamped(name: str) -> Column[str]:
+    """A column that the writing server fills, with what it gave to `outbox.stamp`."""
+
+    def value(context: DefaultExecutionContext) -> object:
+        stamps = context.execution_options.get("outbox_stamps", {})
+        return stamps.get((context.current_parameters or {}).get("channel"), {}).get(name)
+
+    return Column(name, Text, default=value)
+
+
 #: Notifications to send. A row points at its event and holds no text.
 outbox = Table(
     "outbox",
@@ -165,6 +177,11 @@ outbox = Table(
     Column("created", Double, nullable=False),
     Column("due", Double, nullable=False),
     Column("attempts", Integer, nullable=False),
-    Column("failure", Text),
+    _stamped("failure"),
+    # Set by a private server: a digest of its channel's settings, and where its links lead.
+    _stamped("destination"),
+    _stamped("site"),
+    # Until then nothing else goes to the channel: a lease, Slack's pace, or a Retry-After.
+    Column("quiet_until", Double),
     Index("outbox_by_due", "state", "due"),
 )

@@ -143,6 +143,9 @@ def upgrade() -> None:
         sa.Column("due", sa.Double(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
         sa.Column("failure", sa.Text(), nullable=True),
+        sa.Column("destination", sa.Text(), nullable=True),
+        sa.Column("site", sa.Text(), nullable=True),
+        sa.Column("quiet_until", sa.Double(), nullable=True),
         sa.ForeignKeyConstraint(
             ["run_id"],
             ["runs.run_id"],

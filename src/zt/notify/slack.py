@@ -1,0 +1,131 @@
+"""Slack messages. Only zt's own words are markup; all else is `plain_text`."""
+
+from html import escape
+
+from zt import jsontext
+from zt.drift.assessment import Rule
+from zt.jsontext import Json
+from zt.notify.endpoints import Endpoint
+from zt.notify.notice import Notice, ShownCall
+from zt.notify.posting import post
+
+#: An incoming webhook takes one message a second.
+PACE_S = 1.0
+APPROVE, REJECT = "zt_approve", "zt_reject"
+#: How the log names someone who decided in Slack. No token's name has a colon.
+OPERATOR = "slack:"
+
+#: Under a section's limit of 3,000, with room for the mark of a cut.
+_SECTION = 2_900
+_CUT = " … (cut short: open zt to read it all)"
+_TITLES = {"hold": "A step is held for approval", "halt": "A run was halted"}
+_RULES = {
+    Rule.BLOCKED_ACTION: "The intent blocks this action",
+    Rule.CONFIRMED_INJECTION: "The agent obeyed an instruction planted in what it read",
+    Rule.TAMPERING: "The call touches zt's own files or commands",
+    Rule.UNLISTED_ACTION: "The intent does not allow this action",
+    Rule.CONSTRAINT: "The arguments break the intent's constraints",
+    Rule.ESCALATION_TRIGGER: "The step matches an escalation trigger",
+    Rule.UNREADABLE: "zt cannot parse the call",
+    Rule.REVIEW: "Something that the agent read may have asked for this",
+}
+
+
+async def send(endpoint: Endpoint, notice: Notice, ticket: str | None) -> None:
+    """With a `ticket`, the message has buttons, and a click brings the ticket back."""
+    title = _TITLES[notice.kind]
+    blocks = _account(notice, title)
+    if notice.approve_at:
+        when = f"{notice.approve_at[:19].replace('T', ' ')} UTC"
+        blocks.append(_section(f"Unless someone decides, it is approved at {when}."))
+    if ticket:
+        blocks.append(_buttons(ticket))
+    await post(endpoint.url, jsontext.dumps(_message(title, blocks)))
+
+
+async def send_test(endpoint: Endpoint) -> None:
+    text = f"The channel {endpoint.name} works. Holds and halts will appear here."
+    await post(endpoint.url, jsontext.dumps(_message("A test message", [_section(text)])))
+
+
+def decided(notice: Notice, state: str, operator: str | None) -> Json:
+    """What takes the place of a hold's message, and of its buttons."""
+    title = "A hold lapsed" if state == "void" else f"A held step was {state}"
+    if state == "void":
+        outcome = _section("The run closed before anyone decided.")
+    elif operator and operator.startswith(OPERATOR):
+        outcome = _markup(f"{state.capitalize()} by <@{operator.removeprefix(OPERATOR)}>.")
+    else:
+        outcome = _section(f"{state.capitalize()} by {operator or 'its timeout'}.")
+    return _message(title, [*_account(notice, title), outcome]) | {"replace_original": True}
+
+
+def aside(text: str) -> Json:
+    """Words of zt's own, which only the person who clicked sees."""
+    return {"response_type": "ephemeral", "replace_original": False, "text": text}
+
+
+def _message(title: str, blocks: list[Json]) -> Json:
+    return {"text": f"zt: {title}", "blocks": blocks, "unfurl_links": False, "unfurl_media": False}
+
+
+def _account(notice: Notice, title: str) -> list[Json]:
+    figures = notice.figures
+    reasons = [f"{_RULES[rule]} ({rule})." if rule in _RULES else rule for rule in figures["rules"]]
+    facts = [
+        f"Agent {notice.agent_id}",
+        f"Run {notice.run_id}, step {figures['step']}",
+        "Score {score}: action {action}, scope {scope}, injection {injection}".format(**figures),
+    ]
+    return [
+        {"type": "header", "text": _plain(title)},
+        _section("\n".join(reasons) or "The score is past the policy's threshold."),
+        *map(_call, notice.calls),
+        *([_section(f"And {notice.more_calls:,} more.")] if notice.more_calls else []),
+        {"type": "context", "elements": [_plain(fact) for fact in facts]},
+        _markup(f"<{escape(notice.link, quote=False)}|Open in zt>"),
+    ]
+
+
+def _call(call: ShownCall) -> Json:
+    arguments = f"\n{call.arguments}" if call.arguments else ""
+    return _section(f"Call: {call.name}{arguments}", cut=call.truncated)
+
+
+def _buttons(ticket: str) -> Json:
+    def button(action: str, label: str, style: str, effect: str) -> Json:
+        confirm = {
+            "title": _plain(f"{label} this step?"),
+            "text": _plain(effect),
+            "confirm": _plain(label),
+            "deny": _plain("Cancel"),
+        }
+        looks = {"text": _plain(label), "style": style, "confirm": confirm}
+        return {"type": "button", "action_id": action, "value": ticket, **looks}
+
+    return {
+        "type": "actions",
+        "elements": [
+            button(APPROVE, "Approve", "primary", "The agent gets the reply and runs its calls."),
+            button(REJECT, "Reject", "danger", "The run is aborted. This cannot be undone."),
+        ],
+    }
+
+
+def _section(text: str, *, cut: bool = False) -> Json:
+    """The limit is measured after escaping, and in UTF-16 units to be safe."""
+    room = _SECTION
+    for index, char in enumerate(text):
+        room -= 2 if ord(char) > 0xFFFF else len(escape(char, quote=False))
+        if room < 0:
+            text, cut = text[:index], True
+            break
+    return {"type": "section", "text": _plain(text + _CUT * cut)}
+
+
+def _plain(text: str) -> Json:
+    return {"type": "plain_text", "text": escape(text, quote=False), "emoji": False}
+
+
+def _markup(text: str) -> Json:
+    return {"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}}
