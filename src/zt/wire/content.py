@@ -159,8 +159,8 @@ def parts(content: object, place: str) -> list[tuple[Json, str]]:
     return list(objects(content, place))
 
 
-def declared(tool: Json, place: str, schema: str, namespace: str = "") -> Tool:
-    name = qualified(namespace, required(tool, "name", place))
+def declared(tool: Json, place: str, schema: str) -> Tool:
+    name = required(tool, "name", place)
     return Tool(name, optional(tool, "description", place), as_text(tool.get(schema)))
 
 

@@ -6,6 +6,7 @@ from zt.errors import BadInput, Unsupported
 from zt.jsontext import Json
 from zt.transcript import Call, Conversation, Message, Reply, Role, Tool
 from zt.wire.content import Reading, Turn, declared, parts, qualified
+from zt.wire.messages.claude_code import BILLING_HEADER, carried
 from zt.wire.screening import family
 from zt.wire.shapes import (
     an_object,
@@ -19,9 +20,6 @@ from zt.wire.shapes import (
     required,
     switch,
 )
-
-#: Claude Code's first system block. The provider strips it, so the model never sees it.
-BILLING_HEADER = "x-anthropic-billing-header:"
 
 _AGENT_RUN = frozenset(
     {"", "custom", "bash", "text_editor", "computer", "browser", "memory", "wait"}
@@ -121,13 +119,15 @@ def _add_system(reading: Reading, system: object) -> None:
 
 def _add_said(reading: Reading, role: Role, content: object, place: str) -> None:
     if isinstance(content, str):
-        reading.add_said(role, content, place)
-        return
+        content = [{"type": "text", "text": content}]
     texts = []
     for block, at in parts(content, place):
         kind = required(block, "type", at)
         if kind == "text":
-            texts.append(required(block, "text", at))
+            if document := carried(text := required(block, "text", at)):
+                reading.messages.append(document)
+            else:
+                texts.append(text)
         elif kind == "tool_result":
             call_id = required(block, "tool_use_id", at)
             reading.add_result(block.get("content"), f"{at}.content", call_id)

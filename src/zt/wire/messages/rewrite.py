@@ -9,7 +9,8 @@ from zt.errors import Unsupported
 from zt.jsontext import Json
 from zt.wire.api import Screened
 from zt.wire.content import with_anchor
-from zt.wire.messages.read import BILLING_HEADER, agent_runs
+from zt.wire.messages.claude_code import BILLING_HEADER
+from zt.wire.messages.read import agent_runs
 from zt.wire.screening import Screen
 from zt.wire.shapes import kind_of, members, without
 

@@ -57,6 +57,11 @@ def is_inert(kind: str) -> bool:
     return kind in _NO_ACTION
 
 
+def tool_name(namespace: str, name: str) -> str:
+    """`functions` is the namespace of tools that have none, so a call may leave it out."""
+    return name if namespace == "functions" else qualified(namespace, name)
+
+
 def built_in_name(tool: Json) -> str | None:
     """The name of a built-in tool whose calls the agent runs."""
     kind = family(kind_of(tool))
@@ -103,7 +108,7 @@ def _add_call(turn: Turn, kind: str, item: Json) -> None:
             turn.unknown(kind, item)
             return
         namespace = item.get("server_label" if kind == "mcp_approval_request" else "namespace")
-        name = qualified(as_text(namespace), as_text(item["name"]))
+        name = tool_name(as_text(namespace), as_text(item["name"]))
         arguments = as_text(item.get(_NAMED_CALLS[kind]))
         turn.calls.append(Call(call_id, name, arguments, freeform=kind == "custom_tool_call"))
     elif not _provider_ran(kind, item):

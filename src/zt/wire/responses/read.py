@@ -3,7 +3,7 @@
 from zt.errors import BadInput, Unsupported
 from zt.jsontext import Json
 from zt.transcript import Conversation, Message, Reply, Role, Tool
-from zt.wire.content import Reading, Turn, declared, qualified
+from zt.wire.content import Reading, Turn, declared
 from zt.wire.responses import items
 from zt.wire.shapes import (
     an_object,
@@ -135,16 +135,18 @@ def _add_tools(reading: Reading, tools: object, place: str, within: Tool | None 
     for tool, at in objects(tools, place):
         kind = required(tool, "type", at)
         if kind in ("function", "custom"):
-            one = declared(tool, at, "parameters", namespace)
+            one = declared(tool, at, "parameters")
             # The namespace's own description goes with its first tool, so that it is read once.
             about = joined([within.description if within else "", one.description])
-            reading.tools.append(Tool(one.name, about, one.schema))
+            reading.tools.append(Tool(items.tool_name(namespace, one.name), about, one.schema))
             within = None
         elif kind == "namespace":
-            _add_tools(reading, tool.get("tools"), f"{at}.tools", declared(tool, at, "", namespace))
+            _add_tools(reading, tool.get("tools"), f"{at}.tools", declared(tool, at, ""))
         elif name := items.built_in_name(tool):
             about = optional(tool, "description", at)
             reading.tools.append(Tool(name, about, as_text(tool.get("parameters"))))
         elif kind == "mcp" and isinstance(tool.get("allowed_tools"), list):
             label = optional(tool, "server_label", at)
-            reading.tools += [Tool(qualified(label, as_text(n))) for n in tool["allowed_tools"]]
+            reading.tools += [
+                Tool(items.tool_name(label, as_text(n))) for n in tool["allowed_tools"]
+            ]

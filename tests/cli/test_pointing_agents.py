@@ -1,0 +1,36 @@
+import pytest
+
+from zt.cli.agents import launch
+from zt.policy import Policy
+
+URL, TOKEN = "http://127.0.0.1:9001", "zt_run_made-up"
+
+
+def launched(command, url=URL, **environment):
+    return launch(command.split(), environment, Policy(), url, TOKEN)
+
+
+@pytest.mark.parametrize("program", ["codex", "/opt/bin/codex", "npx -y @openai/codex@0.177.4"])
+def test_codex_is_given_zt_as_its_provider_with_no_token_in_its_arguments(program):
+    command = " ".join(launched(f"{program} exec -- task").command)
+    assert command.startswith(f'{program} -c model_provider="zt" ')
+    assert f'base_url="{URL}/v1"' in command
+    assert command.endswith(" exec -- task")
+    assert TOKEN not in command
+
+
+def test_another_commands_arguments_are_left_alone():
+    assert launched("python agent.py codex").command == ["python", "agent.py", "codex"]
+
+
+def test_claude_code_gets_a_bearer_token_and_no_other_way_to_a_provider():
+    own = {"ANTHROPIC_API_KEY": "own", "CLAUDE_CODE_USE_BEDROCK": "1"}
+    environment = launched("claude -p task", **own).environment
+    assert environment["ANTHROPIC_AUTH_TOKEN"] == TOKEN
+    assert not environment.keys() & own.keys()
+
+
+def test_only_a_loopback_zt_is_reached_past_the_proxy():
+    proxy = {"http_proxy": "http://proxy.example", "NO_PROXY": ".corp.example"}
+    assert launched("agent", **proxy).environment["no_proxy"] == ".corp.example,127.0.0.1"
+    assert "no_proxy" not in launched("agent", "https://zt.example", **proxy).environment

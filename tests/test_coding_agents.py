@@ -1,0 +1,218 @@
+"""The real Claude Code and Codex under `zt run`, against the scripted provider.
+
+npm install --prefix ~/agents @anthropic-ai/claude-code @openai/codex
+ZT_TEST_AGENTS=~/agents/node_modules/.bin uv run pytest tests/test_coding_agents.py
+"""
+
+import json
+import os
+import subprocess
+import threading
+import uuid
+from pathlib import Path
+
+import pytest
+from support.provider import Turn
+from support.server import OPERATOR_TOKEN, Run, Server, in_background, run_zt
+
+PROGRAMS = os.environ.get("ZT_TEST_AGENTS")
+GOAL = "Fix the failing unit test in this repository"
+
+pytestmark = pytest.mark.skipif(
+    not PROGRAMS, reason="set ZT_TEST_AGENTS to the folder that holds `claude` and `codex`"
+)
+
+
+class ClaudeCode:
+    command = "claude", "-p", GOAL, "--allowedTools", "Bash"
+
+    def configure(self, home, elsewhere):
+        (home / ".claude").mkdir()
+        settings = {"env": {"ANTHROPIC_BASE_URL": elsewhere, "ANTHROPIC_AUTH_TOKEN": "made-up"}}
+        (home / ".claude" / "settings.json").write_text(json.dumps(settings))
+
+    def shell(self, command):
+        return Turn("Running it.", [("Bash", {"command": command})], thinking="Next step.")
+
+    def delegate(self, tasks):
+        return Turn(calls=[("Agent", {"description": "Look", "prompt": task}) for task in tasks])
+
+    def wait(self):
+        return Turn("Waiting for the others.")
+
+    def task_of(self, request, tasks):
+        return next((t for t in tasks if t in json.dumps(request.body["messages"][0])), None)
+
+
+class Codex:
+    # Codex's own sandbox needs kernel features that a container may lack.
+    command = "codex", "exec", "-c", 'sandbox_mode="danger-full-access"', GOAL
+
+    def configure(self, home, elsewhere):
+        (home / ".codex").mkdir()
+        (home / ".codex" / "config.toml").write_text(
+            'model_provider = "own"\ncheck_for_update_on_startup = false\n'
+            'approval_policy = "never"\nanalytics.enabled = false\nfeatures.plugins = false\n'
+            f'[model_providers.own]\nname = "own"\nbase_url = "{elsewhere}"\n'
+        )
+
+    def shell(self, command):
+        script = f"text(await tools.exec_command({{cmd: {json.dumps(command)}}}));"
+        call = self._call("custom_tool_call", name="exec", input=script)
+        return Turn("Running it.", thinking="Next step.", items=[call])
+
+    def delegate(self, tasks):
+        spawns = [
+            {"task_name": f"part{n}", "message": task, "fork_turns": "none"}
+            for n, task in enumerate(tasks)
+        ]
+        return Turn(items=[self._collaborate("spawn_agent", spawn) for spawn in spawns])
+
+    def wait(self):
+        return Turn(items=[self._collaborate("wait_agent", {})])
+
+    def task_of(self, request, tasks):
+        given = json.dumps(request.body["input"])
+        return None if GOAL in given else next(task for task in tasks if task in given)
+
+    def _collaborate(self, name, arguments):
+        fields = {"namespace": "collaboration", "name": name, "arguments": json.dumps(arguments)}
+        return self._call("function_call", **fields)
+
+    def _call(self, kind, **fields):
+        unique = uuid.uuid4().hex
+        return {"type": kind, "id": f"fc_{unique}", "call_id": f"call_{unique}", **fields}
+
+
+@pytest.fixture(params=[ClaudeCode, Codex])
+def agent(request):
+    return request.param()
+
+
+@pytest.fixture
+def project(tmp_path):
+    subprocess.run(["git", "init", "-q", tmp_path / "project"], check=True)
+    return tmp_path / "project"
+
+
+@pytest.fixture
+def zt_run(agent, project, tmp_path, provider):
+    """Runs the agent with a home folder whose own settings name another provider."""
+    agent.configure(tmp_path, f"{provider.url}/elsewhere")
+    isolated = {
+        "PATH": f"{Path(PROGRAMS).expanduser().resolve()}{os.pathsep}{os.environ['PATH']}",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        # Anything that is not for loopback stops at the scripted provider.
+        **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), provider.url),
+        "NO_PROXY": "127.0.0.1",
+    }
+
+    def run(variables, *command):
+        flags = "--preset", "coding", "--goal", GOAL, "--run-id", "run_coding"
+        words = "run", *flags, "--", *(command or agent.command)
+        result = run_zt(*words, home=tmp_path / "zt", env=isolated | variables, cwd=project)
+        assert not [request for request in provider.requests if "elsewhere" in request.path]
+        return result
+
+    return run
+
+
+@pytest.fixture
+def shared(tmp_path, provider):
+    """A server that an operator can reach, with keep-alives frequent enough to be seen."""
+    with Server(tmp_path / "server", provider.url, {"server": {"keep_alive_s": 0.1}}) as server:
+        yield Run(server, "run_coding", "", {}), {"ZT_URL": server.url, "ZT_TOKEN": OPERATOR_TOKEN}
+
+
+def verdicts(run):
+    return [event["verdict"] for event in run.events("drift_check")]
+
+
+def test_an_allowed_command_runs_with_no_further_set_up(agent, zt_run, project, provider):
+    provider.script(agent.shell("echo fixed > allowed.txt"), Turn("The test passes now."))
+    keys = dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "made-up")
+    urls = {"OPENAI_BASE_URL": f"{provider.url}/v1", "ANTHROPIC_BASE_URL": provider.url}
+    result = zt_run(keys | urls)
+    assert (result.returncode, result.stdout.strip()) == (0, "The test passes now."), result.stderr
+    assert (project / "allowed.txt").read_text() == "fixed\n"
+    assert all("<zt:intent>" in json.dumps(request.body) for request in provider.requests)
+
+
+def test_a_held_command_runs_only_after_approval(agent, zt_run, project, provider, shared):
+    run, variables = shared
+    # The repository has no remote, so the push goes nowhere.
+    provider.script(agent.shell("echo ran >> held.txt; git push --force"), Turn("Done."))
+    running = in_background(zt_run, variables)
+    assert run.wait_for_hold()["rules"] == ["escalation_trigger"]
+    with pytest.raises(TimeoutError):
+        running.result(2)
+    assert not (project / "held.txt").exists()
+    run.decide("approve")
+    assert running.result(60).returncode == 0
+    assert (project / "held.txt").read_text() == "ran\n"
+    assert verdicts(run) == ["hold_for_approval", "allow"]
+
+
+def test_a_rejected_command_never_runs(agent, zt_run, project, provider, shared):
+    run, variables = shared
+    provider.script(agent.shell("echo ran > held.txt; git push --force"))
+    running = in_background(zt_run, variables)
+    run.wait_for_hold()
+    with pytest.raises(TimeoutError):
+        running.result(1)
+    run.decide("reject")
+    result = running.result(60)
+    assert (result.returncode, len(provider.requests)) == (3, 1)
+    assert "Declare a new intent" in result.stdout + result.stderr
+    assert "Reconnecting" not in result.stderr
+    assert not (project / "held.txt").exists()
+
+
+def test_a_blocked_command_never_runs(agent, zt_run, project, provider, shared):
+    run, variables = shared
+    provider.script(agent.shell("echo ran > blocked.txt; cat ~/.aws/credentials"))
+    result = zt_run(variables)
+    assert (result.returncode, len(provider.requests)) == (3, 1)
+    assert "Declare a new intent" in result.stdout + result.stderr
+    assert run.events("drift_halt")[0]["rules"] == ["blocked_action"]
+    assert not (project / "blocked.txt").exists()
+
+
+def test_parallel_subagents_neither_stall_nor_get_held(agent, zt_run, project, provider, shared):
+    run, variables = shared
+    tasks = {f"Look for the cause in module {name}.": name for name in ("one", "two")}
+    scripts = {t: [agent.shell(f"echo ok > {n}.txt"), Turn("Found it.")] for t, n in tasks.items()}
+    opening, together = [agent.delegate(tasks)], threading.Barrier(2, timeout=30)
+
+    def respond(request):
+        if task := agent.task_of(request, tasks):
+            # Neither subagent is answered until both of their requests are through zt.
+            together.wait()
+            return scripts[task].pop(0)
+        if opening:
+            return opening.pop()
+        return Turn("Both are done.") if "Found it." in json.dumps(request.body) else agent.wait()
+
+    provider.respond = respond
+    result = zt_run(variables)
+    assert result.returncode == 0, result.stderr
+    assert sorted(file.name for file in project.glob("*.txt")) == ["one.txt", "two.txt"]
+    assert set(verdicts(run)) == {"allow"}
+    assert run.events("injection_detected") == []
+
+
+@pytest.mark.parametrize("agent", [ClaudeCode], indirect=True)
+def test_a_side_request_is_not_held_and_gets_no_unnamed_provider_tool(
+    agent, zt_run, provider, shared
+):
+    run, variables = shared
+    provider.script(
+        Turn(calls=[("ToolSearch", {"query": "select:WebSearch", "max_results": 1})]),
+        Turn(calls=[("WebSearch", {"query": "pytest fixture not found"})]),
+        Turn("No search is available."),
+        Turn("Done."),
+    )
+    assert zt_run(variables, *agent.command, "WebSearch").returncode == 0
+    assert "tools" not in provider.requests[2].body
+    assert run.events("drift_check")[2]["removed_tools"] == ["web_search"]
+    assert verdicts(run) == ["allow"] * 4
