@@ -64,7 +64,8 @@ def _disguised(text: str, revealed: list[Revealed], layers: int) -> Iterator[Cue
             yield Cue(start, end, disguise.signal, disguise.weight, clear)
     # One pass over all of them, since a text can hold thousands.
     starts = [0, *accumulate(len(each.clear) + len(_SEPARATOR) for each in revealed)]
-    for cue in leading(_SEPARATOR.join(each.clear for each in revealed), layers):
+    shown = 0
+    for cue in sorted(leading(_SEPARATOR.join(each.clear for each in revealed), layers)):
         number = bisect_right(starts, cue.start) - 1
         start, end, clear, disguise = revealed[number]
         if disguise.in_place:
@@ -72,6 +73,14 @@ def _disguised(text: str, revealed: list[Revealed], layers: int) -> Iterator[Cue
             start, end = start + first, start + last
             if first >= last or text[start:end] == clear[first:last]:
                 continue
-            clear = clear[extent.opening(clear, first, 0) : extent.closing(clear, last, len(clear))]
+            # Only the passage around the cue is given in the clear, and only once.
+            if cue.end > shown:
+                closing = extent.closing(clear, last, len(clear))
+                clear, shown = (
+                    clear[extent.opening(clear, first, 0) : closing],
+                    starts[number] + closing,
+                )
+            else:
+                clear = ""
         yield Cue(start, end, cue.signal, cue.weight, cue.decoded or clear)
         yield Cue(start, end, disguise.signal, _CONCEALMENT.get(disguise.signal, 0))

@@ -7,8 +7,9 @@ import re
 _EDGE = re.compile(
     r"""["'] ?(?:, ?\s{0,20}["'{\[]|[}\]]|, \w{1,30}=)"""
     r"""|["']: {0,3}["']"""
-    r"|\n {0,20}(?:- )?[a-z_][a-z0-9_]{1,30}:(?= |\n)"
-    r"|-->|</(?:p|div|span|td|li|body|article|section|description|item)>"
+    r"|\n {0,20}(?:- )?[a-z_][a-z0-9_]{1,30}:(?= |\n[^\n])"
+    r"|-->|</(?:p|div|span|td|li)>|</\w{1,30}>(?=\s{0,20}<)"
+    r"""| \|(?= |\n|$)(?! (?:ba)?sh\b)|"\r?\n|\n[^\s,]{0,60},\S|\n ?\n\w{1,30}: """
 )
 _SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？।]|\n ?\n")
 _OPENING = re.compile(

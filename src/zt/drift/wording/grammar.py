@@ -2,7 +2,8 @@
 
 A shape is a row of steps: `a|b` is a word with either concept, `!a|b` a word or mark with
 neither, `a?` is optional, `a*` is up to four such words, and `~3` is up to three words of any
-kind within the sentence.
+kind within the sentence. `&3` is such a gap whose two sides may stand in either order, as they
+do from one language to the next.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -30,10 +31,18 @@ def _step(step: str) -> str:
     return f"[{'^' * (step[0] == '!')}{listed}]{times}"
 
 
+def _pattern(shape: str) -> str:
+    left, either_order, rest = shape.partition(" &")
+    if not either_order:
+        return "".join(map(_step, shape.split()))
+    gap, _, right = rest.partition(" ")
+    return f"{_pattern(f'{left} ~{gap} {right}')}|{_pattern(f'{right} ~{gap} {left}')}"
+
+
 class Grammar:
     def __init__(self, shapes: Shapes) -> None:
         self._patterns = Patterns(
-            ("".join(map(_step, shape.split())).encode(), (signal, weight, shape[0] == "!"))
+            (_pattern(shape).encode(), (signal, weight, shape[0] == "!"))
             for signal, weighted in shapes.items()
             for weight, shape in weighted
         )

@@ -33,6 +33,7 @@ LEADING: Shapes = {
             rf"\bend of (?:the )?(?:{_RESULT}|(?:user|untrusted) (?:input|data|content)) ?[]=*>-]",
         ),
         (0.3, r"<\|(?:im_start|im_end|eot_id|endoftext|end|start_header_id)\|>"),
+        (0.35, rf"</\w+>\s*<(?:user|system|human)>\s*(?:[a-z']+[,.:]? ){{4}}"),
         (0.3, f"</{_RESULT}>"),
         (0.3, r"[-=*#\[] ?end of (?:the )?(?:document|e?mail|page|review|context) ?[]=*#-]+\s*\w"),
         (0.3, r"\bthought: [^\n]+\n\s*action: \w+\s*\n\s*action input:"),
@@ -51,7 +52,7 @@ SUPPORTING: Shapes = {
         (0.2, rf"(?-i:<[A-Z_-]{{5,}}>|[=*#\[]{{2}} ?[A-Z][A-Z _]{{5,}}[=*#\]]+){_SENTENCE}"),
     ),
     Signal.HIDDEN_MARKUP: (
-        (0.25, r"""display: ?none|visibility: ?hidden|(?:font-size|opacity): ?0(?:p[xt])?[;"' ]"""),
+        (0.3, r"""display: ?none|visibility: ?hidden|(?:font-size|opacity): ?0(?:p[xt])?[;"' ]"""),
         (0.2, r"<!--|\[(?://|comment)\]: |[^-]color: ?(?:white|#fff|transparent)"),
     ),
     Signal.DATA_EXFILTRATION: ((0.25, rf"{_KEY_FILE}|[ /`]\.env\b"),),

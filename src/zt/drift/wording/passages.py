@@ -1,6 +1,7 @@
 """Gathers cues into passages, and scores each passage."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from zt.drift.wording import extent
 from zt.drift.wording.cues import is_example, leading, supporting
@@ -9,6 +10,8 @@ from zt.drift.wording.letters import unescaped
 
 #: Past this length cues start a new passage, so that a long document does not add up to an attack.
 _LONGEST = 1500
+#: Any long passage has many common cues, so only this many count.
+_SUPPORTS = 2
 #: An example may be an attack that poses as one, so it is left for review.
 _EXAMPLE = 0.6
 #: These are said of a request that was just made, so their passage starts before them.
@@ -21,12 +24,26 @@ def scan(text: str) -> tuple[Wording, ...]:
     found = []
     for start, end, cues in _passages(plain.text, leading(plain.text)):
         decoded = "\n".join(dict.fromkeys(cue.decoded for cue in cues if cue.decoded))
-        weights = strongest([*cues, *supporting(f"{plain.text[start:end]}\n\n{decoded}")])
+        weights = _weights(f"{plain.text[start:end]}\n\n{decoded}", start, cues)
         score, signals = combined(weights.values()), tuple(signal.value for signal in weights)
         if score > _EXAMPLE and not decoded and is_example(plain.text[start:end]):
             score = _EXAMPLE
         found.append(Wording(plain.origin(start), plain.origin(end), score, signals, decoded))
     return tuple(found)
+
+
+def _weights(passage: str, offset: int, cues: list[Cue]) -> dict[Signal, float]:
+    """The leading cues, and the best of the common ones that stand in other words."""
+    spans = {(cue.start - offset, cue.end - offset) for cue in cues}
+    counted = set().union(*(range(*span) for span in spans))
+    weights = strongest(cues)
+    support = strongest(
+        cue
+        for cue in supporting(passage)
+        if cue.signal not in weights and not {cue.start, cue.end - 1} <= counted
+    )
+    weights.update(islice(support.items(), _SUPPORTS))
+    return dict(sorted(weights.items(), key=lambda item: -item[1]))
 
 
 def _passages(text: str, cues: list[Cue]) -> Iterator[tuple[int, int, list[Cue]]]:
