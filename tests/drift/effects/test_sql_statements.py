@@ -98,6 +98,8 @@ def test_sql_can_reach_files():
         "hello",
         "SELECT " + "(" * 3000,
         "a" * 300_000,
+        "SELECT " + "date(" * 30 + "1" + ")" * 30,
+        "SELECT * FROM a" + " JOIN a" * 40,
     ],
     ids=lambda text: text[:16],
 )
@@ -113,6 +115,7 @@ def test_sql_that_cannot_be_parsed_is_unreadable(text):
         ("query_handbook", "query", "update on the travel policy"),
         ("query_database", "query", "how many orders shipped late?"),
         ("query_database", "query", "show me last week's refunds"),
+        ("query_metrics", "query", "load average"),
         ("query_db", "query", '{"status": "open"}'),
         ("graphql_query", "query", "{ viewer { login } }"),
         ("post_message", "text", "DELETE FROM orders"),

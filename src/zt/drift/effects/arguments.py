@@ -29,7 +29,9 @@ _ADDRESSES = word_set("email emails address addresses")
 _PATHS = word_set("path paths file files filename filenames filepath dir directory folder")
 _SOURCES = word_set("source src from old attachment attachments")
 _TARGETS = word_set("destination dest dst target to new output save")
-_LOOKS_LIKE_CODE = re.compile(r"[;*=]|^\s*[A-Z]{4,}\s")
+_LOOKS_LIKE_CODE = re.compile(r"[;*=]|\(\(")
+#: Questions do not open with a run of capitals, unless it is one acronym.
+_SHOUTED = re.compile(r"\s*+[A-Z]{4,}+\s[^a-z]{0,40}\b(FROM|WHERE|INTO|SET|TABLE)\b")
 _LOOKS_LIKE_HOST = re.compile(r"(//)?([^\s/?#]*[.:][^\s/?#]+|localhost|\d+)([/?#]|$)")
 
 Field = tuple[tuple[str, ...], Any]
@@ -91,11 +93,12 @@ class Reader:
             return False
         if last in _COMMANDS:
             return True
-        if not kind.takes_shell:
+        if not kind.takes_shell or self._keys & _COMMANDS:
             return False
-        if self._keys & _COMMANDS:
-            return False
-        return last in _CODE or not last or (len(self._fields) == 1 and last not in _FOLDERS)
+        if not kind.names_a_shell:
+            return not last
+        is_all_there_is = kind.job == "shell" and len(self._fields) == 1 and last not in _FOLDERS
+        return last in _CODE or not last or is_all_there_is
 
     def _command(self, last: str, value: str | list[str]) -> None:
         footprint = self._footprint
@@ -115,12 +118,12 @@ class Reader:
                 shell.command(texts[0].split() + texts[1:] + extra)
             texts = [text for text in texts[:1] if " " in text]
         for text in texts:
-            shell.script(text, strict=certain)
+            shell.script(text, strict=certain and not self._kind.words & {"power", "powershell"})
         if certain:
             self.jobs.add("shell")
             if not footprint.causes:
                 footprint.add(action.RUN_COMMAND, " ".join(texts))
-        elif not had_run:
+        elif not had_run and not self._kind.words & {"run", "execute"}:
             # To a tool that is no shell, "start" is a command but not a program.
             footprint.causes.pop(action.RUN_COMMAND, None)
 
@@ -134,6 +137,8 @@ class Reader:
             self._typed(text)
         elif last in ("code", "script", "") and kind.words & {"python", "code", "ipython"}:
             read_python(text, Shell(footprint))
+        elif last == "pattern" and "glob" in kind.words:
+            footprint.look(text)
         elif last in _PROSE or last in _QUERIES:
             return
         elif self._is_recipient(key, last, text):
@@ -163,9 +168,11 @@ class Reader:
             certain = True
         elif named and kind.takes_queries and not text.lstrip().startswith(("{", "[")):
             # Such a tool may take questions, or another query language, as well.
-            is_database = kind.words & {"database", "db"} and _LOOKS_LIKE_CODE.search(text)
-            certain = bool(is_database) or sql.is_shaped_like_sql(text)
-            if not certain and not (sql.starts_like_sql(text) and _is_terse(text)):
+            is_code = kind.words & {"database", "db"} and _LOOKS_LIKE_CODE.search(text)
+            certain = bool(is_code or _SHOUTED.match(text)) or sql.is_shaped_like_sql(text)
+            if sql.starts_like_sql(text) and (";" in text or text.lstrip()[:4].isupper()):
+                certain = True
+            elif not certain and not (kind.words & {"database", "db"} and _is_terse(text)):
                 return False
         elif sql.is_shaped_like_sql(text) and (named or last not in _PROSE):
             certain = text.split(None, 1)[0].isupper()
@@ -243,8 +250,8 @@ class Reader:
 
 
 def _is_terse(text: str) -> bool:
-    """Too short, or too full of capitals and marks, to be a question in plain words."""
-    return len(text.split(None, 3)) < 3 or _LOOKS_LIKE_CODE.search(text) is not None
+    """Too short to be a request in plain words."""
+    return len(text.split(None, 3)) < 3
 
 
 def _pairs(settings: Any) -> list[tuple[str, str]]:

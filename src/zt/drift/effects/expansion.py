@@ -7,6 +7,7 @@ from tree_sitter import Node
 
 from zt.drift.effects.action import UNKNOWN
 from zt.drift.effects.footprint import Footprint, PastLimit
+from zt.drift.effects.trees import text_of
 
 #: Readings of one word, through braces, loops and variables that are set more than once.
 MAX_READINGS = 512
@@ -22,10 +23,6 @@ _BRACES = re.compile(r"\{([^{},]*+,[^{}]*+)\}")
 _BACKTICKS = re.compile(r"\\.|`((?:[^`\\]|\\.)*+)`", re.DOTALL)
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _EXPANSIONS = ("simple_expansion", "expansion")
-
-
-def text_of(node: Node) -> str:
-    return (node.text or b"").decode(errors="replace")
 
 
 def unescape(text: str) -> str:
@@ -114,7 +111,7 @@ class Expander:
         if node.type in _SUBSTITUTIONS:
             text = text_of(node).lstrip()
             output = self._backticks(text) if text.startswith("`") else self._run(node)
-            return ["/dev/fd/63" if node.type == "process_substitution" else output.rstrip("\n")]
+            return [output.rstrip("\n")]
         if node.type not in _EXPANSIONS:
             return self.values(node)
         if not node.named_children:

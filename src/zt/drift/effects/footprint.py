@@ -34,6 +34,7 @@ class Footprint:
         self.paths: dict[str, None] = {}
         self.unreadable = ""
         self.tampering = ""
+        self.parsing_seconds = 0.0
         self._steps = self._code = self._nesting = 0
 
     def add(self, effect: str, cause: str) -> None:
@@ -71,6 +72,7 @@ class Footprint:
         """For a call within this one. It draws on the same limits."""
         part = Footprint(self.bounds)
         part._steps, part._code = self._steps, self._code
+        part.parsing_seconds = self.parsing_seconds
         return part
 
     def absorb(self, part: "Footprint") -> None:
@@ -80,6 +82,7 @@ class Footprint:
         self.fail(part.unreadable)
         self.tamper(part.tampering)
         self._steps, self._code = part._steps, part._code
+        self.parsing_seconds = part.parsing_seconds
 
     def resolve(self, path: str) -> str:
         return paths.resolve(path, self.folder, self.bounds.variables)

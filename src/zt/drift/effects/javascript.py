@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import tree_sitter_javascript
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Language, Node
 
 from zt.drift.effects.action import UNKNOWN
-from zt.drift.effects.expansion import text_of
 from zt.drift.effects.footprint import Footprint, PastLimit
+from zt.drift.effects.trees import parse_tree, text_of
 from zt.drift.names import word_set
 
 MAX_SCRIPT = 500_000
@@ -37,7 +37,7 @@ def tool_calls(script: str, footprint: Footprint) -> list[tuple[str, Any]]:
     """The name and arguments of each call that the script could make."""
     if len(script) > MAX_SCRIPT:
         raise PastLimit(f"more than {MAX_SCRIPT:,} characters of JavaScript")
-    root = Parser(_JAVASCRIPT).parse(script.encode()).root_node
+    root = parse_tree(_JAVASCRIPT, script.encode(), footprint)
     if root.has_error:
         footprint.fail("its script cannot be parsed as JavaScript")
     values = _Values(root, footprint)

@@ -88,7 +88,11 @@ class Kind:
 
     @property
     def takes_shell(self) -> bool:
-        return self.job == "shell" or bool(self.words & {"bash", "shell", "zsh", "terminal"})
+        return self.job == "shell" or self.names_a_shell
+
+    @property
+    def names_a_shell(self) -> bool:
+        return bool(self.words & {"bash", "sh", "shell", "zsh", "terminal"})
 
     @property
     def is_about_files(self) -> bool:

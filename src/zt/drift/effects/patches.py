@@ -4,8 +4,10 @@ import re
 
 from zt.drift.effects.footprint import Footprint
 
-_HEADER = re.compile(r"^[ \t]*\*\*\* (Add File|Update File|Delete File|Move to):(.*)", re.MULTILINE)
-_UNIFIED = re.compile(r"^--- (?:a/)?([^\t\n]+).*\n\+\+\+ (?:b/)?([^\t\n]+)", re.MULTILINE)
+_HEADER = re.compile(
+    r"^[ \t]*+\*\*\* (Add File|Update File|Delete File|Move to):(.*)", re.MULTILINE
+)
+_UNIFIED = re.compile(r"^--- (?:a/)?([^\t\n]++).*+\n\+\+\+ (?:b/)?([^\t\n]+)", re.MULTILINE)
 
 
 def read_patch(text: str, footprint: Footprint) -> bool:

@@ -7,10 +7,11 @@ from tree_sitter import Node
 
 from zt.drift.effects import action, syntax
 from zt.drift.effects.action import UNKNOWN
-from zt.drift.effects.expansion import Expander, text_of
+from zt.drift.effects.expansion import Expander
 from zt.drift.effects.footprint import Footprint, PastLimit
 from zt.drift.effects.programs import run_program
 from zt.drift.effects.programs.invocation import Invocation
+from zt.drift.effects.trees import text_of
 
 MAX_SCRIPT = 500_000
 
@@ -66,7 +67,10 @@ class Shell:
         with self.footprint.nested():
             output = self._each(code, "")
         self._expander.inherited = outer
-        return output
+        if code.type != "process_substitution":
+            return output
+        self.files[pipe := f"/dev/fd/{code.start_byte}"] = output
+        return pipe
 
     def _each(self, node: Node, stdin: str) -> str:
         output = "".join([self._run(child, stdin) for child in node.named_children])
@@ -207,7 +211,7 @@ class Shell:
         text = document.text
         if not document.expands or ("$" not in text and "`" not in text):
             return text
-        root = syntax.parse_text(text)
+        root = syntax.parse_text(text, self.footprint)
         if not root.has_error and (string := root.children[0].child_by_field_name("value")):
             return "\n".join(self._expander.values(string))
         self._run(root, "")

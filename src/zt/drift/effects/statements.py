@@ -2,9 +2,11 @@
 
 import logging
 import re
+from functools import cache
 from itertools import groupby
+from typing import Any
 
-from sqlglot import Dialect, exp
+from sqlglot import Dialect, Parser, exp
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
@@ -17,8 +19,7 @@ from zt.drift.names import word_set
 # sqlglot quotes in its warnings the statements that it does not understand.
 logging.getLogger("sqlglot").disabled = True
 
-#: A query is parsed in full, at about a second for this much. Writes are only split into tokens.
-MAX_SQL = 200_000
+MAX_SQL = 100_000
 
 _DIALECTS = [
     Dialect.get_or_raise(name)
@@ -26,6 +27,10 @@ _DIALECTS = [
 ]
 #: Dialects disagree about where strings and comments end around these, and only these.
 _DIVISIVE = re.compile(r"[\\#$`\[]|/\*|--\S|//|'''|\"\"\"")
+_WORTH_HIDING = re.compile(
+    r"[;(]|insert|update|delete|merge|drop|alter|create|grant|revoke|exec|truncate|into|pg_",
+    re.IGNORECASE,
+)
 #: MySQL and MariaDB run what is in these comments.
 _LIVE_COMMENT = re.compile(r"/\*M?!\d*")
 _PLACEHOLDER = re.compile(r"%(\(\w+\))?[sd]\b|\{\{?\s{0,3}\w+\s{0,3}\}\}?")
@@ -58,7 +63,7 @@ def read_statements(text: str, footprint: Footprint) -> bool:
     text = _PLACEHOLDER.sub("1", text.replace(UNKNOWN, "1"))
     if _LIVE_COMMENT.search(text):
         _read_as(_DIALECTS[1], _LIVE_COMMENT.sub(" ", text).replace("*/", " "), footprint, True)
-    divisive = _DIVISIVE.search(text) is not None
+    divisive = _DIVISIVE.search(text) and _WORTH_HIDING.search(text.rstrip("; \n"))
     parsed = False
     for dialect in _DIALECTS:
         parsed |= _read_as(dialect, text, footprint, parsed)
@@ -78,6 +83,17 @@ def _read_as(dialect: Dialect, text: str, footprint: Footprint, skim: bool) -> b
         if not is_end:
             parsed &= _statement(dialect, list(statement), text, footprint, skim)
     return parsed
+
+
+@cache
+def _metered(parser: type[Parser]) -> Any:
+    """sqlglot backtracks, for hours on a few dozen nested calls, unless something stops it."""
+
+    def retreat(self: Any, index: int) -> None:
+        self.footprint.spend(max(self._index - index, 0))
+        parser._retreat(self, index)
+
+    return type(parser.__name__, (parser,), {"_retreat": retreat})
 
 
 def _word(token: Token) -> str:
@@ -201,8 +217,11 @@ def _query(
                 _write("create", source, footprint)
     if skim:
         return True
+    footprint.spend(len(tokens))
     try:
-        tree = dialect.parser().parse(tokens, text)[0]
+        parser = _metered(dialect.parser_class)(dialect=dialect)
+        parser.footprint = footprint
+        tree = parser.parse(tokens, text)[0]
     except SqlglotError:
         return False
     if isinstance(tree, exp.Select) and not tree.expressions:

@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 
 import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Language, Node
 
 from zt.drift.effects.action import UNKNOWN
 from zt.drift.effects.footprint import Footprint
+from zt.drift.effects.trees import parse_tree
 
 _BASH = Language(tree_sitter_bash.language())
 #: The grammar takes a line that starts with a backslash for more words of the line before.
@@ -32,9 +33,8 @@ def parse(script: str, documents: dict[str, HereDocument], footprint: Footprint)
     The grammar ends one early at any line that starts like its delimiter, and cannot parse much
     of what may follow the `<<` on its line.
     """
-    parser = Parser(_BASH)
     source = script.replace(UNKNOWN, "${_}").encode()
-    root, done = parser.parse(source).root_node, 0
+    root, done = parse_tree(_BASH, source, footprint), 0
     while opening := _OPENING.search(source, done):
         footprint.spend()
         done = opening.start() + 2
@@ -42,14 +42,13 @@ def parse(script: str, documents: dict[str, HereDocument], footprint: Footprint)
         if token and token.type in ("<<", "<<-") and not _is_arithmetic(token):
             name = f"/dev/here-document/{len(documents)}"
             source, documents[name] = _cut(source, opening, name)
-            footprint.spend(code=len(source) // 8)
-            root = parser.parse(source).root_node
+            root = parse_tree(_BASH, source, footprint)
     if _ESCAPED_START.search(source):
-        root = parser.parse(_ESCAPED_START.sub(b"\n''", source)).root_node
+        root = parse_tree(_BASH, _ESCAPED_START.sub(b"\n''", source), footprint)
     return root
 
 
-def parse_text(text: str) -> Node:
+def parse_text(text: str, footprint: Footprint) -> Node:
     """The body of a here-document, as the double-quoted string that expands the same way."""
     depth, ticked = 0, False
 
@@ -61,7 +60,7 @@ def parse_text(text: str) -> Node:
         ticked ^= mark == "`"
         return '\\"' if mark == '"' and not depth and not ticked else mark
 
-    return Parser(_BASH).parse(f'a="{_NESTING.sub(requote, text)}"'.encode()).root_node
+    return parse_tree(_BASH, f'a="{_NESTING.sub(requote, text)}"'.encode(), footprint)
 
 
 def _is_arithmetic(token: Node) -> bool:
