@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from zt import jsontext
 from zt.errors import BadInput, NotFound, ZtError
 from zt.monitor.monitor import Monitor
-from zt.server import api, gateway, health
+from zt.server import api, console, gateway, health, slack
 from zt.server.gateway import Gateway
 from zt.server.http import as_reported, error_response, read_body
 from zt.validation import describe
@@ -29,6 +29,8 @@ def operator_app(monitor: Monitor) -> FastAPI:
     app.state.monitor = monitor
     app.include_router(api.router)
     app.include_router(health.router)
+    app.include_router(slack.router)
+    app.include_router(console.router)
     for kind in (ZtError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _refuse)
     app.add_exception_handler(Exception, _refuse)

@@ -36,6 +36,11 @@ _HOLDS = (
         schema.evidence, and_(_evidence.run_id == _holds.run_id, _evidence.seq == _holds.seq)
     )
 )
+_STOPS = (
+    select(_events.event, _evidence.evidence)
+    .select_from(schema.evidence)
+    .join(schema.events, and_(_events.run_id == _evidence.run_id, _events.seq == _evidence.seq))
+)
 _FIGURES = ("step", "index", "verdict", "score", "action", "scope", "injection", "rules")
 
 
@@ -89,14 +94,19 @@ def events(sql: Connection, name: str, after: int = -1, limit: int = EVENT_PAGE)
 
 def evidence(sql: Connection, name: str) -> Json:
     """Why each held or halted step was stopped, or in shadow mode would have been."""
-    same_event = and_(_events.run_id == _evidence.run_id, _events.seq == _evidence.seq)
-    rows = sql.execute(
-        select(_events.event, _evidence.evidence)
-        .join(schema.events, same_event)
-        .where(_evidence.run_id == resolve(sql, name))
-        .order_by(_evidence.seq)
-    )
+    rows = sql.execute(_STOPS.where(_evidence.run_id == resolve(sql, name)).order_by(_evidence.seq))
     return {"evidence": [_stop(row) for row in rows]}
+
+
+def stop(sql: Connection, run_id: str, seq: int) -> Json | None:
+    """One entry of `evidence`, unless it has expired."""
+    row = sql.execute(_STOPS.where(_evidence.run_id == run_id, _evidence.seq == seq)).first()
+    return _stop(row) if row else None
+
+
+def agents(sql: Connection) -> list[str]:
+    names = select(_intents.agent_id).distinct().order_by(_intents.agent_id)
+    return list(sql.scalars(names.limit(PAGE)))
 
 
 def holds(
@@ -117,6 +127,12 @@ def hold(sql: Connection, hold_id: str) -> Json:
     if not (row := sql.execute(_HOLDS.where(_holds.hold_id == hold_id)).first()):
         raise NotFound(f"There is no hold {hold_id}. `zt holds` lists the pending ones.")
     return _hold(row)
+
+
+def queue(sql: Connection) -> list[str]:
+    """The ids of all pending holds, oldest first."""
+    pending = select(_holds.hold_id).where(_holds.state == "pending")
+    return list(sql.scalars(pending.order_by(_holds.created, _holds.hold_id)))
 
 
 def backlog(sql: Connection) -> tuple[int, float | None]:

@@ -1,0 +1,54 @@
+"""The form that declares an intent."""
+
+from collections.abc import Mapping
+
+from fastapi import Request
+from fastapi.responses import Response
+
+from zt import jsontext
+from zt.errors import BadInput, Conflict
+from zt.intent import Intent
+from zt.jsontext import Json
+from zt.server.access import TheMonitor
+from zt.server.console.pages import page, page_router
+from zt.server.console.sessions import Launcher
+from zt.validation import validate
+
+router = page_router(signed_in=True)
+
+
+@router.get("/declare")
+async def blank_form(request: Request, _: Launcher) -> Response:
+    return await page(request, "declare.html", typed={"allowed_actions": "*"}, problem=None)
+
+
+@router.post("/declare")
+async def declare(request: Request, monitor: TheMonitor, session: Launcher) -> Response:
+    form = await request.form()
+    typed = {name: str(form.get(name, "")).replace("\r\n", "\n") for name in Intent.model_fields}
+    try:
+        intent = validate(Intent, _fields(typed), "Not sealed")
+        sealed = await monitor.declare(intent, session.holder.name)
+    except (BadInput, Conflict) as error:
+        return await page(request, "declare.html", error.status, typed=typed, problem=str(error))
+    return await page(request, "sealed.html", 201, sealed=sealed)
+
+
+def _fields(typed: Mapping[str, str]) -> Json:
+    given = {name: text.strip() for name, text in typed.items()}
+    fields: Json = {name: text for name, text in given.items() if text or name == "goal"}
+    # A trigger is a phrase and scope can be a path, so those may hold commas.
+    for name in ("scope", "escalation_triggers"):
+        fields[name] = _lines(given[name])
+    for name in ("allowed_actions", "blocked_actions"):
+        fields[name] = _lines(given[name].replace(",", "\n"))
+    if given["constraints"]:
+        try:
+            fields["constraints"] = jsontext.loads(given["constraints"], pairs=jsontext.unique_keys)
+        except ValueError as error:
+            raise BadInput(f"Not sealed: constraints: not valid JSON: {error}") from None
+    return fields
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]

@@ -1,0 +1,100 @@
+"""Who is signed in.
+
+A browser sends a host's cookies to all of its ports, and an agent can serve a page on one of them:
+a coding agent's preview, say. So a session lives under a path of its own, which cannot be guessed,
+and its cookie is sent nowhere else. The browser keeps that path in local storage, which is scoped
+by port. Servers that share a host cannot overwrite each other's sessions either.
+"""
+
+import hmac
+import time
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from fastapi import Depends, Request
+from fastapi.responses import Response
+
+from zt.errors import Forbidden, Unauthenticated
+from zt.monitor.monitor import Monitor
+from zt.server.access import TheMonitor
+from zt.server.console.site import Site, site_of
+from zt.store import sign_ins
+from zt.store.sign_ins import Kind
+from zt.store.tokens import Holder, TokenRole
+
+PREFIX = "/s/{door}"
+
+_COOKIE = "zt_session"
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    holder: Holder
+    site: Site
+    secret: str = field(repr=False)
+
+    @property
+    def door(self) -> str:
+        return self._derived("door")
+
+    @property
+    def base(self) -> str:
+        """What every link in this session's pages starts with."""
+        return self.site.root + PREFIX.format(door=self.door)
+
+    @property
+    def csrf(self) -> str:
+        return self._derived("csrf")
+
+    def set_cookie(self, response: Response, max_age: int) -> None:
+        response.set_cookie(
+            _COOKIE,
+            self.secret if max_age else "",
+            max_age,
+            path=self.base,
+            secure=self.site.origin.startswith("https:"),
+            httponly=True,
+            samesite="strict",
+        )
+
+    def _derived(self, purpose: str) -> str:
+        return hmac.digest(self.secret.encode(), purpose.encode(), "sha256")[:16].hex()
+
+
+async def standing_for(monitor: Monitor, kind: Kind, secret: str) -> tuple[str, Holder] | None:
+    """The token's hash and its holder, if the link or session is live and this server takes it."""
+    hashed = await monitor.database.read(sign_ins.token_of, kind, secret, time.time())
+    if hashed and (holder := await monitor.holder(hashed)):
+        return hashed, holder
+    return None
+
+
+@dataclass(frozen=True)
+class SignedIn:
+    roles: tuple[TokenRole, ...]
+
+    async def __call__(self, request: Request, monitor: TheMonitor) -> Session:
+        secret = request.cookies.get(_COOKIE, "")
+        found = await standing_for(monitor, Kind.SESSION, secret)
+        session = Session(found[1], site_of(request), secret) if found else None
+        if not session or not _same(request.path_params["door"], session.door):
+            raise Unauthenticated("You are signed out. Sign in to go on.")
+        request.state.session = session
+        if request.method != "GET" and not _same((await request.form()).get("csrf"), session.csrf):
+            raise Forbidden("This form is not from your session. Reload the page and try again.")
+        if session.holder.role not in self.roles:
+            raise Forbidden(
+                f"This page is for an {' or '.join(self.roles)}, "
+                f"and your token's role is {session.holder.role}."
+            )
+        return session
+
+
+def _same(given: object, expected: str) -> bool:
+    return isinstance(given, str) and given.isascii() and hmac.compare_digest(given, expected)
+
+
+Anyone = Annotated[Session, Depends(SignedIn(tuple(TokenRole)))]
+Operator = Annotated[Session, Depends(SignedIn((TokenRole.OPERATOR,)))]
+Launcher = Annotated[Session, Depends(SignedIn((TokenRole.OPERATOR, TokenRole.LAUNCHER)))]
+Auditor = Annotated[Session, Depends(SignedIn((TokenRole.OPERATOR, TokenRole.AUDITOR)))]

@@ -1,0 +1,215 @@
+"use strict";
+
+const page = document.documentElement.dataset;
+const SESSION = `zt-session${page.root}`;
+const POLL_MS = 1500;
+// A card that has just appeared takes no click: that was meant for whatever was there before.
+const ARMING_MS = 800;
+
+const byId = (id) => document.getElementById(id);
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const parse = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
+const linkSecret = () => (location.pathname.endsWith("/sign-in") ? location.hash.slice(1) : "");
+
+// A browser that is set to refuse storage throws. The console then forgets, and still works.
+function stored(area, key, value) {
+  try {
+    if (value === undefined) return window[area].getItem(key);
+    if (value) window[area].setItem(key, value);
+    else window[area].removeItem(key);
+  } catch {}
+  return null;
+}
+
+// The session's path stays out of the address bar, so that an address is safe to pass on.
+// This runs before the first paint: someone who is signed in never sees the sign-in form.
+function findSession() {
+  const base = stored("localStorage", SESSION);
+  if (page.base) stored("localStorage", SESSION, page.base);
+  else if (!("tried" in page) || "refused" in page || linkSecret()) return;
+  else if (base && base !== page.tried) return location.replace(base + page.place + location.hash);
+  history.replaceState(null, "", page.root + page.place + location.hash);
+}
+
+function offerLink() {
+  const [secret, form] = [linkSecret(), byId("by-link")];
+  if (!secret) return;
+  history.replaceState(null, "", location.pathname + location.search);
+  form.elements.link.value = secret;
+  form.hidden = false;
+  byId("by-token").hidden = true;
+  form.querySelector("button").focus();
+}
+
+function signInPage() {
+  offerLink();
+  addEventListener("hashchange", offerLink);
+  const base = stored("localStorage", SESSION);
+  if (base && byId("resume")) Object.assign(byId("resume"), { href: base + page.place, hidden: false });
+}
+
+function showTimes(within = document) {
+  for (const time of all("time", within)) {
+    const date = new Date(time.dateTime);
+    const seconds = (Date.now() - date) / 1000;
+    const unit = [["d", 86400], ["h", 3600], ["min", 60]].find(([, length]) => seconds >= length);
+    const ago = unit ? `${Math.floor(seconds / unit[1])} ${unit[0]} ago` : "just now";
+    time.textContent = time.dataset.show === "ago" ? ago : date.toLocaleTimeString();
+    time.title = date.toLocaleString();
+  }
+}
+
+const pendingCards = () => all("[data-hold]:not(.settled)");
+
+async function fetchCard(id) {
+  const response = await fetch(`${page.base}/holds/${id}/card`);
+  if (!response.ok) throw new Error(`the card of ${id}: ${response.status}`);
+  return (await parse(response)).querySelector("article");
+}
+
+// The outcome is laid over the buttons, so the card keeps its size and nothing below it moves.
+async function settle(card) {
+  const latest = await fetchCard(card.dataset.hold);
+  const outcome = latest.querySelector(".outcome");
+  if (!outcome || card.classList.contains("settled")) return;
+  const form = card.querySelector("form");
+  // A note that came too late stays on screen, to be copied.
+  card.classList.toggle("unsent", Boolean(form.elements.note.value) && !("sent" in card.dataset));
+  card.classList.add("settled");
+  card.querySelector(".status").replaceWith(latest.querySelector(".status"));
+  form.elements.note.readOnly = true;
+  for (const button of all("button", form)) button.disabled = true;
+  form.append(outcome);
+  if (byId("clear")) byId("clear").disabled = false;
+}
+
+async function decide(event) {
+  event.preventDefault();
+  const [form, card] = [event.target, event.currentTarget];
+  if (form.ariaBusy === "true" || !event.submitter) return;
+  const problem = form.querySelector(".problem");
+  const action = event.submitter.getAttribute("formaction") ?? form.action;
+  form.ariaBusy = "true";
+  problem.textContent = "";
+  try {
+    const body = new URLSearchParams(new FormData(form));
+    const response = await fetch(action, { method: "POST", body, redirect: "manual" });
+    if (response.type === "opaqueredirect") {
+      card.dataset.sent = "";
+      card.classList.remove("unsent");
+      stored("sessionStorage", card.dataset.hold, "");
+    } else if (response.status !== 409) {
+      const message = (await parse(response)).getElementById("message")?.textContent;
+      const signedOut = "You are signed out. Reload to sign in; your note is kept.";
+      problem.textContent = response.status === 401 ? signedOut : message ?? "Not decided. Try again.";
+      return;
+    }
+    await settle(card);
+    card.querySelector(".outcome")?.focus({ preventScroll: true });
+  } catch {
+    problem.textContent = "zt did not answer. This page will show whether your decision arrived.";
+  } finally {
+    form.ariaBusy = "false";
+  }
+}
+
+function attend(card) {
+  const { note } = card.querySelector("form").elements;
+  note.value ||= stored("sessionStorage", card.dataset.hold) ?? "";
+  note.addEventListener("input", () => stored("sessionStorage", card.dataset.hold, note.value));
+  card.addEventListener("submit", decide);
+}
+
+function arm(card) {
+  const form = card.querySelector("form");
+  form.inert = true;
+  setTimeout(() => (form.inert = false), ARMING_MS);
+}
+
+// Cards are only ever added at the end. Old ones go by themselves only if no button is left to move.
+async function admit(pending) {
+  const inbox = byId("inbox");
+  const shown = new Set(all("[data-hold]").map((card) => card.dataset.hold));
+  const unseen = pending.filter((id) => !shown.has(id));
+  const room = Number(inbox.dataset.most) - pendingCards().length;
+  for (const id of unseen.slice(0, room)) {
+    const card = await fetchCard(id);
+    if (!card.dataset.hold) continue;
+    if (!pendingCards().length) clear(".settled:not(.unsent)");
+    inbox.append(card);
+    showTimes(card);
+    attend(card);
+    arm(card);
+    byId("announcer").textContent = `New hold: ${card.querySelector("h2").textContent}`;
+  }
+  const more = unseen.length - room;
+  byId("more").textContent = more > 0 ? `${more} more will appear as you decide these.` : "";
+}
+
+function clear(selector) {
+  for (const card of all(selector)) card.remove();
+  byId("clear").disabled = !document.querySelector(".settled");
+  pendingCards().forEach(arm);
+}
+
+async function look(title) {
+  const response = await fetch(`${page.base}/pulse`, { signal: AbortSignal.timeout(10000) });
+  if (response.status === 401) return "You are signed out. Reload to sign in.";
+  if (!response.ok) throw new Error(`the pulse: ${response.status}`);
+  const { pending, failing } = await response.json();
+  byId("waiting").textContent = pending.length > 99 ? "99+" : pending.length;
+  byId("waiting").classList.toggle("none", !pending.length);
+  document.title = pending.length ? `(${pending.length}) ${title}` : title;
+  const decided = pendingCards().filter((card) => !pending.includes(card.dataset.hold));
+  await Promise.all(decided.map(settle));
+  if (byId("inbox")) await admit(pending);
+  const explained = document.querySelector(".undelivered");
+  return failing && !explained ? "Notifications are failing. Open the inbox to see why." : "";
+}
+
+async function watch() {
+  const { title } = document;
+  for (;;) {
+    const trouble = await look(title).catch(() => "zt is not answering. This page may be out of date.");
+    if (byId("trouble").textContent !== trouble) byId("trouble").textContent = trouble;
+    await new Promise((wake) => setTimeout(wake, POLL_MS));
+  }
+}
+
+// No key decides anything: j and k only move between cards.
+function onKey(event) {
+  if (event.key === "Escape") {
+    for (const menu of all(".account[open], .halt[open]")) {
+      menu.open = false;
+      menu.querySelector("summary").focus();
+    }
+  }
+  const step = { j: 1, k: -1 }[event.key];
+  const typing = event.target.matches("input, textarea, select");
+  if (!step || typing || event.ctrlKey || event.metaKey || event.altKey) return;
+  const cards = all(".stop");
+  const card = cards[cards.indexOf(document.activeElement.closest(".stop")) + step];
+  card?.focus({ preventScroll: true });
+  card?.scrollIntoView();
+}
+
+async function copyVariables(event) {
+  getSelection().selectAllChildren(byId("variables"));
+  // Browsers offer the clipboard only over HTTPS and on loopback. Elsewhere the text is selected.
+  await navigator.clipboard?.writeText(byId("variables").textContent);
+  event.target.textContent = navigator.clipboard ? "Copied" : "Selected";
+}
+
+findSession();
+addEventListener("DOMContentLoaded", () => {
+  showTimes();
+  pendingCards().forEach(attend);
+  addEventListener("keydown", onKey);
+  addEventListener("focus", () => showTimes());
+  byId("clear")?.addEventListener("click", () => clear(".settled"));
+  byId("copy")?.addEventListener("click", copyVariables);
+  byId("sign-out")?.addEventListener("submit", () => stored("localStorage", SESSION, ""));
+  setInterval(showTimes, 20000);
+  if (byId("by-link")) signInPage();
+  if (byId("waiting")) watch();
+});
