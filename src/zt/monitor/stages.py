@@ -81,15 +81,16 @@ class Stages:
     async def scan(self, text: str, review: Review, goal: str = "") -> Scan:
         """One text's wording, through both stages."""
         spans = await asyncio.to_thread(wording.scan, text)
-        worst = max(spans, key=lambda span: span.score, default=None)
-        score = worst.score if worst else 0.0
+        doubts = [(span.score, span.start, span.end) for span in spans]
         if self.promptguard:
-            score = max(score, await self.promptguard.score(text))
+            doubts.append((await self.promptguard.score(text), 0, len(text)))
+        score = max((doubt[0] for doubt in doubts), default=0.0)
 
         judgement = None
         if self.judge and review.covers(score):
-            start, end = (worst.start, worst.end) if worst else (0, len(text))
-            blame = Blame(text, start, end, "the text scanned")
+            # The judge can clear the text only if it is shown all that is in doubt.
+            _, starts, ends = zip(*(d for d in doubts if review.covers(d[0])), strict=True)
+            blame = Blame(text, min(starts), max(ends), "the text scanned")
             judgement = await self.judge.judge(Case(goal, (), "", blame, ()))
             if judgement.diverged:
                 score = max(_CONFIRMED, review.block_threshold)

@@ -9,7 +9,7 @@ from typing import TypeVar
 from starlette.datastructures import Headers, QueryParams
 
 from zt import jsontext
-from zt.errors import BadInput, BrokenReply
+from zt.errors import BrokenReply
 from zt.jsontext import Json
 from zt.monitor.exchange import Answer, Exchange, Request
 from zt.monitor.live import LiveRun
@@ -75,8 +75,6 @@ async def step(api: Api, visit: Visit) -> None:
     run, line = visit.run, visit.line
     body = await visit.compute(visit.parsed)
     conversation = await visit.compute(lambda: api.read_request(body))
-    if not isinstance(body.get("stream"), bool | None):
-        raise BadInput("stream: should be true or false")
     prepared = _prepared(api, body, run)
     outgoing = await visit.compute(lambda: visit.outgoing(api.family, prepared.body))
     if body.get("stream"):

@@ -15,11 +15,12 @@ from zt.server.providers import Upstream
 _TO_PROVIDER = (
     *("anthropic-", "openai-beta", "user-agent", "x-stainless-", "x-claude-code-", "x-app"),
     *("x-codex-", "originator", "session-id", "thread-id", "x-client-request-id"),
+    *("x-openai-internal-codex-", "x-openai-subagent"),
     *("traceparent", "tracestate", "http-referer", "x-title"),
 )
 _TO_AGENT = (
     *("x-request-id", "request-id", "retry-after", "x-should-retry", "openai-processing-ms"),
-    *("x-ratelimit-", "anthropic-ratelimit-"),
+    *("x-ratelimit-", "anthropic-ratelimit-", "x-codex-"),
 )
 #: A key this short is a placeholder for a local server, and may be an ordinary word.
 _REAL_KEY = 12
