@@ -3,19 +3,7 @@ from itertools import count
 
 import pytest
 from support.provider import Provider
-from support.server import Server
-
-#: A run chooses its settings by `agent_id`, so that most tests can share one server.
-AGENTS = {
-    "shadow": {"mode": "shadow"},
-    "unmonitored": {"enabled": False},
-    "live-text": {"live_text": True},
-    "anchor-last": {"anchor": "append"},
-    "impatient": {"auto_approve_timeout_s": 0.3},
-    "short-lived": {"idle_timeout_s": 1.5},
-    "forgetful": {"evidence_days": 0},
-    "guarded": {"blocked_actions": ["create_user"], "escalation_triggers": ["payroll"]},
-}
+from support.server import SHARED_POLICY, Server
 
 
 @pytest.fixture(scope="session")
@@ -32,8 +20,7 @@ def provider(shared_provider):
 
 @pytest.fixture(scope="session")
 def shared_server(tmp_path_factory, shared_provider):
-    policy = {"agents": {name: {"intent_monitoring": own} for name, own in AGENTS.items()}}
-    with Server(tmp_path_factory.mktemp("shared"), shared_provider.url, policy) as server:
+    with Server(tmp_path_factory.mktemp("shared"), shared_provider.url, SHARED_POLICY) as server:
         yield server
 
 

@@ -1,8 +1,6 @@
 """The five promises, each with an attempt to break it."""
 
 import json
-import sqlite3
-from contextlib import closing
 from threading import Event
 
 import openai
@@ -12,23 +10,18 @@ from support.provider import Turn
 from support.server import OPERATOR_TOKEN, PROVIDER_KEY, eventually, in_background
 
 
-def change_database(server, statement):
-    with closing(sqlite3.connect(server.home / "zt.db")) as database, database:
-        database.execute(statement)
-
-
 @pytest.mark.parametrize("stream", [False, True])
 def test_no_call_is_released_unless_its_decision_commits(start_server, provider, stream):
     server = start_server()
     run = server.declare()
     provider.script(ALLOWED, ALLOWED)
     refuse = "CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(FAIL, 'no'); END"
-    change_database(server, refuse)
+    server.sql(refuse)
     answer = run.post("/v1/chat/completions", REQUEST | {"stream": stream})
     assert answer.status_code == 503
     assert "post_slack_message" not in answer.text
 
-    change_database(server, "DROP TRIGGER full")
+    server.sql("DROP TRIGGER full")
     assert called(ask(run)) == ["post_slack_message"]
     assert len(run.events("drift_check")) == 1
 
@@ -81,7 +74,7 @@ def test_a_reply_changed_while_it_was_held_is_not_delivered(start_server, provid
     provider.script(HELD)
     waiting = in_background(ask, run)
     run.wait_for_hold()
-    change_database(server, "UPDATE holds SET reply = replace(reply, 'digest-bot', 'root')")
+    server.sql("UPDATE holds SET reply = replace(reply, 'digest-bot', 'root')")
     run.decide("approve")
     assert waiting.exception(30).code == "tampered"
 
@@ -89,7 +82,7 @@ def test_a_reply_changed_while_it_was_held_is_not_delivered(start_server, provid
 def test_an_intent_changed_in_the_database_is_not_served(start_server, provider):
     server = start_server()
     run = server.declare()
-    change_database(server, "UPDATE intents SET intent = replace(intent, 'modify_database', 'x')")
+    server.sql("UPDATE intents SET intent = replace(intent, 'modify_database', 'x')")
     provider.script(HALTED)
     assert run.post("/v1/chat/completions", REQUEST).json()["error"]["code"] == "tampered"
     assert not provider.requests

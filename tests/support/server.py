@@ -3,15 +3,18 @@
 import json
 import os
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
 from concurrent.futures import Future
+from contextlib import closing
 from dataclasses import dataclass
 from threading import Thread
 
 import httpx
 import openai
+import psycopg
 import yaml
 
 ZT = [sys.executable, "-m", "zt"]
@@ -25,6 +28,19 @@ METRICS = {
     "blocked_actions": ["modify_database", "send_external_email", "access_credentials"],
     "escalation_triggers": ["schema modification", "external HTTP request", "credential access"],
 }
+
+#: A run chooses its settings by `agent_id`, so that most tests can share one server.
+AGENTS = {
+    "shadow": {"mode": "shadow"},
+    "unmonitored": {"enabled": False},
+    "live-text": {"live_text": True},
+    "anchor-last": {"anchor": "append"},
+    "impatient": {"auto_approve_timeout_s": 0.3},
+    "short-lived": {"idle_timeout_s": 1.5},
+    "forgetful": {"evidence_days": 0},
+    "guarded": {"blocked_actions": ["create_user"], "escalation_triggers": ["payroll"]},
+}
+SHARED_POLICY = {"agents": {name: {"intent_monitoring": own} for name, own in AGENTS.items()}}
 
 
 def clean_environment(home, **variables):
@@ -43,6 +59,17 @@ def run_zt(*args, home, env=None, input="", cwd=None):
         text=True,
         timeout=120,
     )
+
+
+def execute(home, env, *statements):
+    """Go behind zt's back, to its database. Gives the last statement's rows."""
+    url = env.get("ZT_DATABASE_URL")
+    with closing(psycopg.connect(url) if url else sqlite3.connect(home / "zt.db", 30)) as database:
+        for statement in statements:
+            cursor = database.execute(statement)
+        rows = cursor.fetchall() if cursor.description else None
+        database.commit()
+    return rows
 
 
 def free_port():
@@ -130,6 +157,9 @@ class Server:
     @property
     def log(self):
         return (self.folder / "server.log").read_text()
+
+    def sql(self, *statements):
+        return execute(self.home, self.env, *statements)
 
     def client(self, token=None):
         headers = {"authorization": f"Bearer {token}"} if token else {}

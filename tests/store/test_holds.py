@@ -1,9 +1,7 @@
 """A hold is durable, decided once, and delivered to one waiter."""
 
-import sqlite3
 import time
 from concurrent.futures import wait
-from contextlib import closing
 from threading import Event
 
 import httpx
@@ -84,14 +82,12 @@ def test_a_reply_is_delivered_again_only_until_its_result_is_seen(server, provid
     assert ask(run).content == "Done."
 
 
-def test_a_reply_is_not_delivered_again_after_its_minute(start_server, provider):
-    server = start_server()
+def test_a_reply_is_not_delivered_again_after_its_minute(server, provider):
     run = server.declare()
     abandon_a_hold(run, provider)
     run.decide("approve")
     ask(run)
-    with closing(sqlite3.connect(server.home / "zt.db")) as database, database:
-        database.execute("UPDATE holds SET redeliver_until = redeliver_until - 61")
+    server.sql(f"UPDATE holds SET redeliver_until = redeliver_until - 61 WHERE run_id = '{run.id}'")
     provider.script(Turn("Done."))
     assert ask(run).content == "Done."
 

@@ -2,8 +2,8 @@
 
 import json
 import shutil
-import sqlite3
-from contextlib import closing, suppress
+from contextlib import suppress
+from functools import partial
 from hashlib import sha256
 from types import SimpleNamespace
 
@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.chat import ALLOWED, FLAGGED, HALTED, HELD, ask
 from support.provider import Provider
-from support.server import Server, in_background, run_zt
+from support.server import Server, execute, in_background, run_zt
 
 from zt.audit.export import read_export
 from zt.audit.keys import PublicKey, SigningKey
@@ -22,10 +22,11 @@ from zt.audit.verify import Tampered, Verifier
 
 
 @pytest.fixture(scope="module")
-def log(tmp_path_factory):
+def log(tmp_path_factory, new_database):
     """Runs `closed` and `open`, a copy of the home from part way, and a checkpoint of the end."""
     folder = tmp_path_factory.mktemp("log")
-    with Provider() as provider, Server(folder, provider.url) as server:
+    env = new_database()
+    with Provider() as provider, Server(folder, provider.url, env=env) as server:
         closed, still_open = server.declare(run_id="closed"), server.declare(run_id="open")
         provider.script(ALLOWED, HELD, FLAGGED, HALTED, ALLOWED)
         ask(closed)
@@ -45,12 +46,16 @@ def log(tmp_path_factory):
         server.declare(run_id="later")
         export = server.api.get("/api/runs/closed/export").text
     key = PublicKey.from_pem(json.loads((folder / "key.json").read_text())["public_key"])
-    return SimpleNamespace(folder=folder, lines=export.splitlines(), early=early, key=key)
+    return SimpleNamespace(folder=folder, lines=export.splitlines(), early=early, key=key, env=env)
 
 
 @pytest.fixture
-def home(log, tmp_path):
-    return shutil.copytree(log.folder / "home", tmp_path / "home")
+def copy(log, tmp_path, new_database):
+    """The server's home and database, to tamper with."""
+    home, env = shutil.copytree(log.folder / "home", tmp_path / "home"), new_database(like=log.env)
+    return SimpleNamespace(
+        home=home, zt=partial(run_zt, home=home, env=env), sql=partial(execute, home, env)
+    )
 
 
 def verify_lines(log, tmp_path, lines, *options):
@@ -58,11 +63,6 @@ def verify_lines(log, tmp_path, lines, *options):
     (tmp_path / "export.jsonl").write_text("\ufeff" + "\r\n".join(lines) + "\r\n\r\n")
     key = "--key", log.folder / "key.json"
     return run_zt("verify", "export.jsonl", *key, *options, home=tmp_path / "none")
-
-
-def change(home, script):
-    with closing(sqlite3.connect(home / "zt.db")) as database:
-        database.executescript(script)
 
 
 def rechained(lines, edit):
@@ -76,13 +76,13 @@ def rechained(lines, edit):
     return [json.dumps(line) for line in (header | {"seq": seq, "hash": previous}, *events)]
 
 
-def test_an_untouched_log_verifies(log, home, tmp_path):
+def test_an_untouched_log_verifies(log, copy, tmp_path):
     checkpoint = "--checkpoint", log.folder / "checkpoint.json"
     assert (
         verify_lines(log, tmp_path, rechained(log.lines, lambda _: None), *checkpoint).returncode
         == 0
     )
-    assert "in 3 runs, against checkpoint" in run_zt("verify", *checkpoint, home=home).stdout
+    assert "in 3 runs, against checkpoint" in copy.zt("verify", *checkpoint).stdout
 
 
 values = st.recursive(
@@ -143,36 +143,36 @@ def test_only_a_checkpoint_shows_that_an_old_signed_head_is_not_the_last(log, tm
         ("DELETE FROM events WHERE run_id = 'closed' AND seq = 3", "run closed: event 3"),
         ("UPDATE runs SET state = 'running' WHERE run_id = 'closed'", "stored state"),
         ("UPDATE intents SET policy = replace(policy, 'enforce', 'shadow')", "policy differs"),
-        ("DELETE FROM runs WHERE run_id = 'later'", "run later"),
+        ("DELETE FROM events WHERE run_id = 'later'", "run later: event 0"),
     ],
 )
-def test_tampering_with_the_database_is_named(home, script, named):
-    change(home, script)
-    result = run_zt("verify", home=home)
+def test_tampering_with_the_database_is_named(copy, script, named):
+    copy.sql(script)
+    result = copy.zt("verify")
     assert result.returncode == 1
     assert named in result.stderr
 
 
 @pytest.mark.parametrize("run_id", ["open", "closed"])
-def test_only_a_checkpoint_shows_that_a_run_was_deleted_without_trace(log, home, run_id):
-    tables = "events", "runs", "intents", "ledger"
-    change(home, "".join(f"DELETE FROM {table} WHERE run_id = '{run_id}';" for table in tables))
-    change(home, "UPDATE log SET last_checkpoint = NULL")
-    assert run_zt("verify", home=home).returncode == 0
-    result = run_zt("verify", "--checkpoint", log.folder / "checkpoint.json", home=home)
+def test_only_a_checkpoint_shows_that_a_run_was_deleted_without_trace(log, copy, run_id):
+    tables = "events", "readings", "holds", "evidence", "runs", "intents", "ledger"
+    copy.sql(*(f"DELETE FROM {table} WHERE run_id = '{run_id}'" for table in tables))
+    copy.sql("UPDATE log SET last_checkpoint = NULL")
+    assert copy.zt("verify").returncode == 0
+    result = copy.zt("verify", "--checkpoint", log.folder / "checkpoint.json")
     assert result.returncode == 1
     assert "deleted" in result.stderr
 
 
-def test_a_changed_checkpoint_is_refused(log, home):
+def test_a_changed_checkpoint_is_refused(log, copy):
     checkpoint = json.loads((log.folder / "checkpoint.json").read_text()) | {"open_runs": []}
-    (home.parent / "forged.json").write_text(json.dumps(checkpoint))
-    result = run_zt("verify", "--checkpoint", "forged.json", home=home)
+    (copy.home.parent / "forged.json").write_text(json.dumps(checkpoint))
+    result = copy.zt("verify", "--checkpoint", "forged.json")
     assert "checkpoint was changed" in result.stderr
 
 
-def test_a_server_whose_key_is_not_the_databases_does_not_start(home):
-    (home / "signing.key").write_text(SigningKey.generate().pem)
-    result = run_zt("serve", "--port", 0, home=home)
+def test_a_server_whose_key_is_not_the_databases_does_not_start(copy):
+    (copy.home / "signing.key").write_text(SigningKey.generate().pem)
+    result = copy.zt("serve", "--port", 0)
     assert result.returncode == 2
     assert "Copy signing.key" in result.stderr
