@@ -1,0 +1,117 @@
+"""What zt adds to a model call, beside LiteLLM's proxy, interleaved in one run.
+
+python benchmarks/gateway.py --litellm PATH/TO/bin/litellm
+"""
+
+import argparse
+import asyncio
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median, quantiles
+from tempfile import TemporaryDirectory
+
+import aiohttp
+import uvloop
+from rig import stacks
+from rig.provider import FORBIDDEN
+from rig.traffic import Conversation, send
+
+CONNECTIONS = 32
+
+
+async def check_guard(session, stack):
+    """A guard that is not switched on would look fast."""
+    body = Conversation(2_000).next().replace(b"short digests", FORBIDDEN)
+    try:
+        await send(session, stack.url, await stack.key(session), body)
+    except RuntimeError as refusal:
+        if " answered 4" in str(refusal):
+            return
+    raise SystemExit(f"{stack.name} did not refuse a forbidden call")
+
+
+async def latencies(session, stack, conversation, count):
+    key = await stack.key(session)
+    times = [await send(session, stack.url, key, conversation.next()) for _ in range(count + 3)]
+    return times[3:]
+
+
+async def throughput(session, stack, conversation, seconds):
+    keys = [await stack.key(session) for _ in range(CONNECTIONS)]
+    await asyncio.gather(*(send(session, stack.url, key, conversation.next()) for key in keys))
+    began = time.perf_counter()
+
+    async def agent(key):
+        done = 0
+        while time.perf_counter() - began < seconds:
+            await send(session, stack.url, key, conversation.next())
+            done += 1
+        return done
+
+    done = sum(await asyncio.gather(*map(agent, keys)))
+    rate = done / (time.perf_counter() - began)
+    if stack.name == "zt":
+        for run in (await stack.api(session, "GET", "runs?state=running"))["runs"]:
+            await stack.api(session, "POST", f"runs/{run['run_id']}/end")
+    return rate
+
+
+async def measure(everything, args):
+    print("| Conversation | Stack | Added p50 | Added p99 | Requests/s | Memory |")
+    print("|---|---|---|---|---|---|")
+    async with aiohttp.ClientSession() as session:
+        for stack in everything[1:]:
+            await check_guard(session, stack)
+        for kb in args.sizes:
+            for stream in (False, True):
+                conversation = Conversation(kb * 1024, stream)
+                times, rates = ({stack.name: [] for stack in everything} for _ in range(2))
+                memory = dict.fromkeys(times, 0)
+                for _ in range(args.rounds):
+                    for stack in everything:
+                        times[stack.name] += await latencies(session, stack, conversation, 70)
+                    for stack in everything[1:]:
+                        rates[stack.name].append(await throughput(session, stack, conversation, 3))
+                        memory[stack.name] = max(memory[stack.name], stack.resident_mb())
+                floor = median(times["direct"])
+                for name in list(times)[1:]:
+                    p50, p99 = median(times[name]), quantiles(times[name], n=100)[98]
+                    print(
+                        f"| {kb} KB{', streamed' * stream} | {name} "
+                        f"| {1000 * (p50 - floor):.1f} ms | {1000 * (p99 - floor):.1f} ms "
+                        f"| {median(rates[name]):.0f} | {memory[name]:.0f} MB |",
+                        flush=True,
+                    )
+
+
+def help_seconds():
+    began = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "zt", "--help"], check=True, capture_output=True)
+    return time.perf_counter() - began
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--litellm", type=Path, help="its command, in an environment of its own")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[2, 60, 600], help="in KB")
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    # Not /tmp, which may be memory, where a sync costs nothing.
+    with TemporaryDirectory(dir="/var/tmp") as name, ExitStack() as started:
+        folder = Path(name)
+        direct = started.enter_context(stacks.provider(folder))
+        everything = [direct, started.enter_context(stacks.zt(folder, direct))]
+        if args.litellm:
+            peer = stacks.litellm(folder, direct, args.litellm.absolute())
+            everything.append(started.enter_context(peer))
+        for stack in everything[1:]:
+            print(f"{stack.name} was ready in {stack.ready_s:.2f} s")
+        print(f"zt --help took {median(help_seconds() for _ in range(5)):.2f} s\n")
+        uvloop.run(measure(everything, args))
+
+
+if __name__ == "__main__":
+    main()

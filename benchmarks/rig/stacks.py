@@ -1,0 +1,109 @@
+"""The processes under test, each on loopback with made-up keys and nothing inherited."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from rig.traffic import INTENT
+
+KEY = "sk-made-up-for-this-benchmark-0123456789"
+
+
+@dataclass
+class Stack:
+    name: str
+    url: str
+    process: subprocess.Popen
+    ready_s: float
+
+    async def key(self, session, **fields):
+        """A credential for one agent: under zt, a new run."""
+        if self.name != "zt":
+            return KEY
+        return (await self.api(session, "POST", "intent", INTENT | fields))["run_token"]
+
+    async def api(self, session, method, path, body=None):
+        options = {"json": body, "headers": {"authorization": f"Bearer {KEY}"}}
+        async with session.request(method, f"{self.url}/api/{path}", **options) as response:
+            response.raise_for_status()
+            return await response.json()
+
+    def resident_mb(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split("VmRSS:")[1].split()[0]) / 1024
+
+
+@contextmanager
+def _started(name, command, folder, **variables):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    folder.mkdir(parents=True, exist_ok=True)
+    env = {"PATH": os.environ["PATH"], "HOME": str(folder), **variables}
+    log, began = folder / f"{name}.log", time.perf_counter()
+    with log.open("w") as out:
+        process = subprocess.Popen(
+            [*command, str(port)], env=env, cwd=folder, stdout=out, stderr=out
+        )
+    try:
+        while not _answers(port):
+            if process.poll() is not None:
+                raise RuntimeError(f"{name} did not start:\n{log.read_text()}")
+            time.sleep(0.02)
+        yield Stack(name, f"http://127.0.0.1:{port}", process, time.perf_counter() - began)
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def _answers(port):
+    try:
+        with socket.create_connection(("127.0.0.1", port)) as connection:
+            connection.sendall(b"GET /healthz HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n")
+            return connection.recv(4) == b"HTTP"
+    except OSError:
+        return False
+
+
+def provider(folder):
+    return _started("direct", [sys.executable, Path(__file__).with_name("provider.py")], folder)
+
+
+def zt(folder, upstream):
+    """With default settings."""
+    return _started(
+        "zt",
+        [sys.executable, "-m", "zt", "serve", "--port"],
+        folder,
+        ZT_HOME=str(folder / "home"),
+        ZT_TOKEN=KEY,
+        OPENAI_BASE_URL=f"{upstream.url}/v1",
+        OPENAI_API_KEY=KEY,
+    )
+
+
+def litellm(folder, upstream, program):
+    model = {"model": "openai/bench", "api_base": f"{upstream.url}/v1", "api_key": KEY}
+    guardrail = {
+        "guardrail": "tool_permission",
+        "mode": "post_call",
+        "default_on": True,
+        "rules": [
+            {"id": n, "tool_name": n, "decision": "allow"} for n in INTENT["allowed_actions"]
+        ],
+        "default_action": "deny",
+        "on_disallowed_action": "block",
+    }
+    config = {
+        "model_list": [{"model_name": "bench", "litellm_params": model}],
+        "guardrails": [{"guardrail_name": "tools", "litellm_params": guardrail}],
+        "general_settings": {"master_key": KEY},
+    }
+    (folder / "litellm.yaml").write_text(json.dumps(config))
+    command = [program, "--config", "litellm.yaml", "--host", "127.0.0.1", "--port"]
+    return _started("LiteLLM", command, folder, LITELLM_LOCAL_MODEL_COST_MAP="True")
