@@ -63,7 +63,7 @@ class Notifier:
             if turn <= now and (name not in self._senders or self._senders[name].done()):
                 self._senders[name] = self._start(self._send_all(name))
         if found.needs_sweep:
-            for name, run_id in await self._database.write(outbox.sweep):
+            for name, run_id in await self._database.write(outbox.sweep, outbox.lock_order()):
                 self._monitor.metrics.notifications.labels(name, "dropped").inc()
                 log("notification_dropped", logging.ERROR, channel=name, run_id=run_id)
         return found.turns
@@ -114,7 +114,7 @@ class Notifier:
     async def _send_all(self, name: str) -> None:
         route, endpoint = self._routes[name], self._endpoints.ready[name]
         claim = partial(outbox.claim, route=route, seconds=_LEASE_S)
-        while lease := await self._database.write(claim):
+        while lease := await self._database.write(claim, outbox.lock_order(name)):
             await self._attempt(endpoint, lease)
             turn = await self._database.read(outbox.turn, route)
             if turn is None or (wait := turn - time.time()) > slack.PACE_S:
@@ -138,7 +138,7 @@ class Notifier:
             outcome, settle = "sent", partial(outbox.sent, quiet_s=pace)
             log("notification_sent", **about)
         self._monitor.metrics.notifications.labels(endpoint.name, outcome).inc()
-        await self._database.write(partial(settle, lease=lease))
+        await self._database.write(partial(settle, lease=lease), outbox.lock_order(endpoint.name))
 
     async def _send(self, endpoint: Endpoint, lease: Lease) -> None:
         # A link to a lasting server outlives any private one.

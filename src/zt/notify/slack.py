@@ -17,6 +17,8 @@ OPERATOR = "slack:"
 
 #: Under a section's limit of 3,000, with room for the mark of a cut.
 _SECTION = 2_900
+#: Slack also refuses a message that is too long as a whole, which must not hide a step.
+_ALL_CALLS = 8_000
 _CUT = " … (cut short: open zt to read it all)"
 _TITLES = {"hold": "A step is held for approval", "halt": "A run was halted"}
 _RULES = {
@@ -80,16 +82,16 @@ def _account(notice: Notice, title: str) -> list[Json]:
     return [
         {"type": "header", "text": _plain(title)},
         _section("\n".join(reasons) or "The score is past the policy's threshold."),
-        *map(_call, notice.calls),
+        *(_call(call, _ALL_CALLS // len(notice.calls)) for call in notice.calls),
         *([_section(f"And {notice.more_calls:,} more.")] if notice.more_calls else []),
         {"type": "context", "elements": [_plain(fact) for fact in facts]},
         _markup(f"<{escape(notice.link, quote=False)}|Open in zt>"),
     ]
 
 
-def _call(call: ShownCall) -> Json:
+def _call(call: ShownCall, room: int) -> Json:
     arguments = f"\n{call.arguments}" if call.arguments else ""
-    return _section(f"Call: {call.name}{arguments}", cut=call.truncated)
+    return _section(f"Call: {call.name}{arguments}", min(room, _SECTION), cut=call.truncated)
 
 
 def _buttons(ticket: str) -> Json:
@@ -112,9 +114,8 @@ def _buttons(ticket: str) -> Json:
     }
 
 
-def _section(text: str, *, cut: bool = False) -> Json:
+def _section(text: str, room: int = _SECTION, *, cut: bool = False) -> Json:
     """The limit is measured after escaping, and in UTF-16 units to be safe."""
-    room = _SECTION
     for index, char in enumerate(text):
         room -= 2 if ord(char) > 0xFFFF else len(escape(char, quote=False))
         if room < 0:

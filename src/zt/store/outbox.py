@@ -80,6 +80,11 @@ def stamp(engine: Engine, stamps: Mapping[str, Mapping[str, str]]) -> None:
     engine.update_execution_options(outbox_stamps=stamps)
 
 
+def lock_order(channel: str = "") -> str:
+    """For `Database.write`: after every run and then by channel, so replicas cannot deadlock."""
+    return f"\U0010ffff{channel}"
+
+
 def survey(sql: Connection, routes: Collection[Route], now: float) -> Survey:
     if not sql.execute(_ANY).first():
         return Survey({}, False)
