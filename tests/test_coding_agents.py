@@ -1,6 +1,6 @@
 """The real Claude Code and Codex under `zt run`, against the scripted provider.
 
-npm install --prefix ~/agents @anthropic-ai/claude-code @openai/codex
+npm install --prefix ~/agents @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4
 ZT_TEST_AGENTS=~/agents/node_modules/.bin uv run pytest tests/test_coding_agents.py
 """
 

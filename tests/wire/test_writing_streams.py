@@ -186,3 +186,10 @@ def test_a_responses_stream_builds_every_item_from_its_deltas(playback):
     assert events["web_search_call.completed"].item_id == "ws_1"
     assert events["output_text.annotation.added"].to_dict()["annotation"] == note
     assert events["completed"].response.to_dict() == whole
+
+
+def test_a_keep_alive_does_not_restate_a_response_whose_text_has_begun():
+    relay = samples.relay(RESPONSES, live_text=True)
+    relay.feed(samples.stream(RESPONSES, samples.reply(RESPONSES)))
+    alive = json.loads(relay.keep_alive().partition(b"data: ")[2])
+    assert (alive["type"], alive["delta"]) == ("response.output_text.delta", "")

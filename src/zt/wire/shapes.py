@@ -10,8 +10,9 @@ from zt.jsontext import Json, well_formed
 
 _encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
 
-_NOT_PROSE = frozenset(
-    {"type", "id", "status", "call_id", "tool_use_id", "cache_control", "signature"}
+#: Fields that hold labels and opaque tokens, unless there is a space in them.
+_LABELS = frozenset(
+    {"type", "id", "status", "call_id", "tool_use_id", "signature"}
     | {"encrypted_content", "encrypted_index", "encrypted_stdout"}
 )
 
@@ -80,9 +81,10 @@ def prose(value: object) -> str:
         elif isinstance(top, list):
             stack.extend(reversed(top))
         elif isinstance(top, dict):
-            opaque = "data" if top.get("type") == "base64" else None
-            keys = [key for key in top if key not in _NOT_PROSE and key != opaque]
-            stack.extend(top[key] for key in reversed(keys))
+            for key, member in reversed(top.items()):
+                opaque = key in _LABELS or (key == "data" and top.get("type") == "base64")
+                if not (opaque and isinstance(member, str) and " " not in member):
+                    stack += (member, key) if " " in key else (member,)
     return well_formed(joined(lines))
 
 

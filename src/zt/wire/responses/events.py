@@ -20,12 +20,12 @@ _WITH_STATUS_EVENTS = frozenset(
     {"web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call"}
     | {"mcp_call", "mcp_list_tools"}
 )
-#: For each kind of part, the field that holds its text and the stem of its deltas' type.
+#: For each kind of item and part, the field that holds its text and the stem of its deltas' type.
 _PARTS = {
-    "output_text": ("text", "output_text"),
-    "refusal": ("refusal", "refusal"),
-    "reasoning_text": ("text", "reasoning_text"),
-    "summary_text": ("text", "reasoning_summary_text"),
+    ("message", "output_text"): ("text", "output_text"),
+    ("message", "refusal"): ("refusal", "refusal"),
+    ("reasoning", "reasoning_text"): ("text", "reasoning_text"),
+    ("reasoning", "summary_text"): ("text", "reasoning_summary_text"),
 }
 
 
@@ -43,10 +43,12 @@ def of_item(item: Json, sent_text: list[str]) -> Events:
         yield _added(item)
     if kind in ("message", "reasoning"):
         for n, part in enumerate(members(item.get("summary"))):
-            yield from _of_part("reasoning_summary_part", {**at, "summary_index": n}, part, [])
+            yield from _of_part(
+                kind, "reasoning_summary_part", {**at, "summary_index": n}, part, []
+            )
         for n, part in enumerate(members(item.get("content"))):
             sent = sent_text if n == 0 else []
-            yield from _of_part("content_part", {**at, "content_index": n}, part, sent)
+            yield from _of_part(kind, "content_part", {**at, "content_index": n}, part, sent)
     if kind in STREAMED and isinstance(text := item.get(STREAMED[kind][0]), str):
         key, stem = STREAMED[kind]
         name = {"name": item.get("name")} if kind == "function_call" else {}
@@ -70,8 +72,8 @@ def _added(item: Json) -> tuple[str, Json]:
     return "output_item.added", {"item": begun}
 
 
-def _of_part(stem: str, at: Json, part: Json, sent: list[str]) -> Events:
-    key, deltas = _PARTS.get(kind_of(part), ("", ""))
+def _of_part(kind: str, stem: str, at: Json, part: Json, sent: list[str]) -> Events:
+    key, deltas = _PARTS.get((kind, kind_of(part)), ("", ""))
     if not key or not isinstance(part.get(key), str):
         yield f"{stem}.added", {**at, "part": part}
     else:

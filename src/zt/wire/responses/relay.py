@@ -86,9 +86,11 @@ class ResponsesRelay(EventRelay):
             self._open_id = item.get("id")
             frames += [self._event(k, output_index=n, **f) for k, f in events.begun_text(item)]
         self._sent_text.append(data["delta"])
-        at = {"item_id": item.get("id"), "output_index": n, "content_index": 0}
-        frames.append(self._event("output_text.delta", **at, delta=data["delta"], logprobs=[]))
-        return b"".join(frames)
+        return b"".join(frames) + self._text_delta(data["delta"])
+
+    def _text_delta(self, text: str) -> bytes:
+        at = {"item_id": self._open_id, "output_index": len(self._sent), "content_index": 0}
+        return self._event("output_text.delta", **at, delta=text, logprobs=[])
 
     def _assembled(self) -> Json:
         if self._error is not None:
@@ -132,6 +134,9 @@ class ResponsesRelay(EventRelay):
         if self._opened is None:
             # The SDK raises if the id changes, so it cannot be made up.
             return self._open(self._expected or self._created) or COMMENT
+        if self._sent_text:
+            # `response.in_progress` would make the Node SDK forget the items that it has had.
+            return self._text_delta("")
         return self._event("in_progress", response=self._opened)
 
     def release(self, reply: Json) -> bytes:
