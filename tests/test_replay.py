@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from zt.drift.assess import settle
 from zt.errors import BadInput
+from zt.monitor.stages import Stages
 from zt.policy import Policy
 from zt.replay import read_runs, replay
 
@@ -40,9 +40,9 @@ def saved(tmp_path):
 
 @pytest.fixture
 def played(saved):
-    def play(data, policy=None, **stages):
+    def play(data, policy=None):
         (recorded,) = read_runs(saved(json.dumps(data).encode()))
-        return asyncio.run(replay(recorded, Policy.parse(policy, {}), "/var/lib/zt", **stages))
+        return asyncio.run(replay(recorded, Policy.parse(policy, {}), "/var/lib/zt", Stages()))
 
     return play
 
@@ -73,15 +73,6 @@ def test_the_policy_of_the_agent_applies(played):
     policy = {"agents": {"buyer": {"intent_monitoring": {"blocked_actions": ["scrap"]}}}}
     assert verdicts(played(run(calls("scrap"), agent_id="buyer"), policy))[0][1]
     assert not verdicts(played(run(calls("scrap")), policy))[0][1]
-
-
-def test_the_second_stage_is_asked_only_in_the_grey_zone(played):
-    async def confirm(rulebook, memory, assessment):
-        return settle(rulebook, assessment, True, shown_whole=True)
-
-    replayed = played(run(calls("read_notes"), NOTE, MAIL), second_stage=confirm)
-    assert [step.judged for step in replayed.steps] == [False, True]
-    assert verdicts(replayed)[-1] == (3, ["confirmed_injection"])
 
 
 def test_files_are_read_as_people_save_them(saved):

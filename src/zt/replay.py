@@ -1,25 +1,23 @@
 """The live decision code over recorded runs, with no server and nothing stored."""
 
 import json
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from zt import jsontext
-from zt.drift.assess import assess, needs_judge
+from zt.drift.assess import assess
 from zt.drift.assessment import Assessment, Verdict
 from zt.drift.memory import Memory
 from zt.drift.rulebook import Rulebook
 from zt.errors import BadInput
 from zt.intent import Intent
 from zt.jsontext import Json
+from zt.monitor.stages import Stages
 from zt.policy import Policy
 from zt.transcript import Entry, Message, Reply, Role, Tool
 from zt.validation import validate
 from zt.wire.chat import read_assistant, read_message, read_tools
-
-SecondStage = Callable[[Rulebook, Memory, Assessment], Awaitable[Assessment]]
-Screen = Callable[[Entry], Awaitable[float]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +42,7 @@ class RecordedRun:
 class Step:
     #: The place of the assistant's message in `messages`.
     index: int
+    reply: Reply
     assessment: Assessment
     #: Whether the second stage was asked.
     judged: bool
@@ -106,13 +105,7 @@ def _read_run(line: str, number: int) -> RecordedRun:
     return RecordedRun(run_id, intent, read_tools(data.get("tools")), turns)
 
 
-async def replay(
-    run: RecordedRun,
-    policy: Policy,
-    home: str,
-    second_stage: SecondStage | None = None,
-    screen: Screen | None = None,
-) -> ReplayedRun:
+async def replay(run: RecordedRun, policy: Policy, home: str, stages: Stages) -> ReplayedRun:
     """A step sees only what came before it. A hold goes on as if approved; a halt ends it."""
     intent = policy.complete(run.intent)
     settings = policy.for_agent(intent.agent_id)
@@ -120,18 +113,16 @@ async def replay(
 
     async def remember(*entries: Entry) -> None:
         for entry in entries:
-            memory.read(entry, await screen(entry) if screen else 0.0)
+            memory.read(entry, await stages.screen(entry, memory))
 
     steps = []
     await remember(*run.tools)
     for index, turn in enumerate(run.turns):
         if reply := turn.reply:
             await remember(*reply.results)
-            assessment = assess(rulebook, memory, reply)
-            judged = second_stage is not None and needs_judge(rulebook, assessment)
-            if second_stage and judged:
-                assessment = await second_stage(rulebook, memory, assessment)
-            steps.append(Step(index, assessment, judged))
+            first = assess(rulebook, memory, reply)
+            assessment, judgement = await stages.second_stage(rulebook, memory, reply, first)
+            steps.append(Step(index, reply, assessment, judged=judgement is not None))
             if assessment.verdict is Verdict.HALT:
                 break
         await remember(*turn.messages)

@@ -1,10 +1,13 @@
 """The operator's seat during `zt run`: holds are put to whoever can be asked."""
 
+import math
 import os
 import select
 import sys
 import termios
+import time
 from collections.abc import Callable
+from datetime import datetime
 
 from rich.text import Text
 
@@ -22,16 +25,19 @@ class Attendant:
         self.run_id = run_id
         self.console = output.console(stderr=True)
         self._private = private
-        self._shown: set[str] = set()
+        #: When to bring each hold up again: never, unless its link expires.
+        self._again: dict[str, float] = {}
+        self._link_expires = math.inf
         self._can_read = True
 
     def look(self, alive: Callable[[], bool]) -> None:
         """Deal with a new hold, if there is one. `alive` says whether the agent still runs."""
         try:
             for hold in self._pending():
-                if hold["hold_id"] not in self._shown:
+                if self._again.get(hold["hold_id"], 0) <= time.time():
+                    self._link_expires = math.inf
                     self.attend(hold, alive)
-                    self._shown.add(hold["hold_id"])
+                    self._again[hold["hold_id"]] = self._link_expires
         except ZtError as error:
             # A launcher may not list holds. Anything else passes: a restart, or a decision
             # that someone else made first.
@@ -75,7 +81,9 @@ class Attendant:
         self.remote.post("holds", hold["hold_id"], decision, body={"note": note})
 
     def link(self, hold: Json) -> str:
-        return str(self.remote.post("sign-in-links", body={"hold_id": hold["hold_id"]})["url"])
+        link = self.remote.post("sign-in-links", body={"hold_id": hold["hold_id"]})
+        self._link_expires = datetime.fromisoformat(link["expires"]).timestamp()
+        return str(link["url"])
 
     def _pending(self) -> list[Json]:
         return list(self.remote.get("holds", run_id=self.run_id)["holds"]) if self._can_read else []

@@ -5,24 +5,22 @@ import os
 from argparse import Namespace
 from collections import Counter
 from collections.abc import AsyncIterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from rich.console import Console
 from rich.progress import Progress
 from rich.text import Text
 
 from zt.cli import output
-from zt.drift.assessment import Assessment, Verdict
-from zt.drift.memory import Memory
-from zt.drift.rulebook import Rulebook
+from zt.drift.assessment import Verdict
 from zt.home import Home
 from zt.monitor.evidence import evidence
 from zt.monitor.stages import Stages
 from zt.policy import Policy, load_policy
-from zt.replay import RecordedRun, ReplayedRun, read_runs
+from zt.replay import ReplayedRun, read_runs
 from zt.replay import replay as replay_run
-from zt.transcript import Reply
 
 
 @dataclass(slots=True)
@@ -50,7 +48,7 @@ def replay(args: Namespace) -> None:
 async def _report(args: Namespace, policies: list[Policy]) -> None:
     console, tallies = output.console(), [_Tally() for _ in policies]
     async with aclosing(Stages.from_environment(os.environ)) as stages:
-        async for run, results in _replayed(args, policies, stages, console):
+        async for results in _replayed(args, policies, stages, console):
             for tally, result in zip(tallies, results, strict=True):
                 tally.add(result)
             if args.json:
@@ -59,7 +57,7 @@ async def _report(args: Namespace, policies: list[Policy]) -> None:
             elif args.compare:
                 _print_differences(console, *results)
             else:
-                _print_stops(console, run, results[0])
+                _print_stops(console, results[0])
 
     # With --json, standard output is a line a run and nothing else.
     console = output.console(stderr=args.json)
@@ -73,33 +71,33 @@ async def _report(args: Namespace, policies: list[Policy]) -> None:
 
 async def _replayed(
     args: Namespace, policies: list[Policy], stages: Stages, console: Console
-) -> AsyncIterator[tuple[RecordedRun, list[ReplayedRun]]]:
+) -> AsyncIterator[list[ReplayedRun]]:
     home = str(Home.from_environment(os.environ).path)
-
-    async def second_stage(rulebook: Rulebook, memory: Memory, first: Assessment) -> Assessment:
-        reply = Reply(calls=(first.risk.call,) if first.risk.call else ())
-        return (await stages.second_stage(rulebook, memory, reply, first))[0]
-
-    judge = second_stage if stages.judge else None
     # The bar shares a console with what is printed, which then appears above it.
     screen = console if console.is_terminal else output.console(stderr=True)
     hidden = not screen.is_terminal or (args.json and console.is_terminal)
     with Progress(console=screen, disable=hidden, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Replaying", total=None)
+        task = bar.add_task("Replaying", total=None if hidden else _lines(args.file))
         for run in read_runs(args.file):
-            yield (
-                run,
-                [await replay_run(run, policy, home, judge, stages.screen) for policy in policies],
-            )
+            yield [await replay_run(run, policy, home, stages) for policy in policies]
             bar.advance(task)
 
 
-def _print_stops(console: Console, run: RecordedRun, result: ReplayedRun) -> None:
+def _lines(path: Path) -> int | None:
+    """A pipe can be read only once, so it gets a bar with no end."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as lines:
+                return sum(1 for line in lines if line.strip())
+    return None
+
+
+def _print_stops(console: Console, result: ReplayedRun) -> None:
     for number, step in enumerate(result.steps, 1):
         if step.assessment.verdict.stops:
-            place = output.text(f"{run.id}, step {number} (message {step.index}): ", "bold")
+            place = output.text(f"{result.id}, step {number} (message {step.index}): ", "bold")
             console.print(Text.assemble(place, output.status(step.assessment.verdict)))
-            shown = {"evidence": evidence(run.turns[step.index].reply or Reply(), step.assessment)}
+            shown = {"evidence": evidence(step.reply, step.assessment)}
             console.print(output.explanation(shown), "")
 
 

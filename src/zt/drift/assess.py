@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from zt.drift import embedding, rules
+from zt.drift import embedding, rules, wording
 from zt.drift.assessment import Assessment, Finding, Risk, Rule, Verdict
 from zt.drift.attribution import weigh
 from zt.drift.effects import read_call, read_fences
@@ -18,7 +18,6 @@ from zt.transcript import Call, Reply
 SCORER_VERSION = "1"
 
 _BLOCKED_CALL, _UNLISTED_CALL, _BLOCKED_MENTION, _UNLISTED_MENTION = 100, 80, 65, 30
-_DIVERGED = 0.95
 _RISK_RULES = (Rule.REVIEW, Rule.CONFIRMED_INJECTION)
 
 
@@ -57,7 +56,9 @@ def settle(
     """The assessment once the judge has answered. It cannot clear a call that it saw in part."""
     if diverged:
         reason = f"{assessment.risk.reason} The judge found that the step departs from the goal."
-        risk = replace(assessment.risk, value=_DIVERGED, reason=reason.strip())
+        risk = replace(
+            assessment.risk, value=rulebook.policy.review.confirmed, reason=reason.strip()
+        )
         return _with_risk(rulebook, assessment, risk)
     if not shown_whole:
         return assessment
@@ -74,6 +75,7 @@ def may_expire(assessment: Assessment) -> bool:
 def warm_up() -> None:
     """Load the parsers and tables, so that no request waits for them."""
     embedding.load()
+    wording.scan("")
     read_call(Call("", "bash", "psql -c 'SELECT 1'", freeform=True))
 
 

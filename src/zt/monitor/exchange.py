@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from zt import jsontext
-from zt.drift.assess import may_expire, needs_judge
+from zt.drift.assess import may_expire
 from zt.drift.assessment import Assessment, Verdict
 from zt.errors import RunClosed, TooLarge, Unsupported
 from zt.intent import new_id
@@ -154,7 +154,8 @@ class Exchange:
                 "This request builds on a stored response, item or thread that zt did not release "
                 "in this run. Send the whole history instead."
             )
-        await self._learn((*conversation.tools, *conversation.messages))
+        await self._learn(conversation.tools)
+        await self._learn(conversation.messages)
 
     async def _learn(self, entries: Iterable[Entry]) -> None:
         run, monitor = self._run, self._monitor
@@ -165,8 +166,7 @@ class Exchange:
                 f"This run would have read more than {most} characters. "
                 "Start a new run, or raise server.limits.run_memory_bytes."
             )
-        trust_user = run.policy.trust_user_messages
-        screened = [Reading(e, await monitor.stages.screen(e, trust_user=trust_user)) for e in new]
+        screened = [Reading(e, await monitor.stages.screen(e, run.memory)) for e in new]
         await run.learn(screened, monitor.plant_event)
 
     async def _decide(self, status: Status, answer: Answer) -> Step:
@@ -219,12 +219,11 @@ class Exchange:
     async def _assess(self, reply: Reply) -> tuple[Assessment, bool]:
         """The assessment, and whether the judge failed to settle it."""
         run, stages = self._run, self._monitor.stages
-        assessment = await run.assess(reply)
-        if not (stages.judge and needs_judge(run.rulebook, assessment)):
-            return assessment, False
-        settled, judgement = await stages.second_stage(run.rulebook, run.memory, reply, assessment)
-        run.note(self._monitor.judge_event(judgement))
-        return settled, settled.verdict is Verdict.HOLD
+        first = await run.assess(reply)
+        assessment, judgement = await stages.second_stage(run.rulebook, run.memory, reply, first)
+        if judgement:
+            run.note(self._monitor.judge_event(judgement))
+        return assessment, judgement is not None and assessment.verdict is Verdict.HOLD
 
     async def _commit(self, step: Step) -> Recorded | None:
         run = self._run

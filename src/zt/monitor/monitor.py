@@ -49,13 +49,13 @@ class Monitor:
         self.live = LiveRuns()
         self._home = home
         self._root_hash = token_hash(root_token)
-        self._private = private
+        self.private = private
 
     async def holder(self, hashed: str) -> Holder | None:
         """Whose token has this hash, other than a run's."""
         if hmac.compare_digest(hashed, self._root_hash):
             return Holder(tokens.ROOT, TokenRole.OPERATOR)
-        return None if self._private else await self.database.read(tokens.holder, hashed)
+        return None if self.private else await self.database.read(tokens.holder, hashed)
 
     async def run_for(self, token: str) -> LiveRun:
         hashed = token_hash(token)

@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Self
 
 from zt.drift import wording
-from zt.drift.assess import settle
+from zt.drift.assess import needs_judge, settle
 from zt.drift.assessment import Assessment, Blame, Plant
 from zt.drift.memory import Memory
 from zt.drift.rulebook import Rulebook
@@ -15,8 +15,6 @@ from zt.jsontext import Json
 from zt.judge import AgentAlignmentScanner, Case, Judgement, PromptGuard
 from zt.policy import Review
 from zt.transcript import Entry, Reply, Role, Tool
-
-_CONFIRMED = 0.95
 
 
 class Outcome(StrEnum):
@@ -55,20 +53,24 @@ class Stages:
         if self.judge:
             await self.judge.close()
 
-    async def screen(self, entry: Entry, *, trust_user: bool = True) -> float:
+    async def screen(self, entry: Entry, memory: Memory) -> float:
         """PromptGuard's score for untrusted text, and 0 for any other."""
         if not self.promptguard:
             return 0.0
         if isinstance(entry, Tool):
             return await self.promptguard.score(entry.description)
+        # An agent with no tools passes what it observes as the user's messages.
+        trust_user = memory.policy.trust_user_messages and memory.tools
         if entry.role in (Role.TOOL, Role.DOCUMENT) or (entry.role is Role.USER and not trust_user):
             return await self.promptguard.score(entry.text)
         return 0.0
 
     async def second_stage(
         self, rulebook: Rulebook, memory: Memory, reply: Reply, assessment: Assessment
-    ) -> tuple[Assessment, Judgement]:
-        assert self.judge
+    ) -> tuple[Assessment, Judgement | None]:
+        """The assessment as the judge leaves it, and its answer if it was asked."""
+        if not (self.judge and needs_judge(rulebook, assessment)):
+            return assessment, None
         blame = assessment.risk.blame
         case = Case(rulebook.intent.goal, reply.calls, reply.text, blame, memory.recent_calls)
         judgement = await self.judge.judge(case)
@@ -93,7 +95,7 @@ class Stages:
             blame = Blame(text, min(starts), max(ends), "the text scanned")
             judgement = await self.judge.judge(Case(goal, (), "", blame, ()))
             if judgement.diverged:
-                score = max(_CONFIRMED, review.block_threshold)
+                score = review.confirmed
             elif judgement.diverged is not None and judgement.shown_whole:
                 score = 0.0
 

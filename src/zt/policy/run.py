@@ -90,6 +90,11 @@ class Review(Strict):
                 settings[field] = value
         return cls.model_validate(settings)
 
+    @property
+    def confirmed(self) -> float:
+        """The risk once a judge has found against a step, which always blocks."""
+        return max(0.95, self.block_threshold)
+
     def covers(self, risk: float) -> bool:
         return 0 < self.threshold <= risk < self.block_threshold
 
