@@ -1,5 +1,6 @@
 """Decisions on steps and texts that zt did not proxy."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -8,8 +9,10 @@ from zt import jsontext
 from zt.drift.assessment import Verdict
 from zt.errors import BadInput
 from zt.monitor.exchange import Answer, Exchange, Request, StillHeld
+from zt.monitor.remember import remember
+from zt.monitor.stages import Outcome
 from zt.server.proxy import Visit
-from zt.transcript import Conversation, Reply
+from zt.transcript import Conversation, Message, Reply, Role
 from zt.validation import Strict, validate
 from zt.wire import chat
 
@@ -24,18 +27,20 @@ class Check(Strict):
 
 
 class Text(Strict):
+    #: Checked by hand, because pydantic refuses a string with a lone surrogate.
     text: Any
+    #: The tool or document that the text came from. With it, the run remembers the text.
+    source: Annotated[str, Field(min_length=1, max_length=2_000)] | None = None
+    call_id: Annotated[str, Field(max_length=256)] = ""
 
 
 def _read(step: Check) -> tuple[Conversation, Reply]:
     *history, last = step.messages
     if last.get("role") != "assistant":
         raise BadInput("messages: the last one should be the assistant's reply, the step to check")
-    read = [chat.read_message(message, f"messages[{n}]") for n, message in enumerate(step.messages)]
-    earlier = tuple(message for messages in read[:-1] for message in messages)
-    return Conversation(earlier, chat.read_tools(step.tools), len(history)), chat.read_assistant(
-        last
-    )
+    whole = chat.CHAT.read_request({"messages": step.messages, "tools": step.tools})
+    earlier = whole.messages[: -len(chat.read_message(last, "the reply"))]
+    return replace(whole, messages=earlier, index=len(history)), chat.read_assistant(last)
 
 
 async def check(visit: Visit) -> None:
@@ -60,8 +65,15 @@ async def check(visit: Visit) -> None:
 
 
 async def scan(visit: Visit) -> None:
-    text = validate(Text, await visit.compute(visit.parsed), "scan").text
-    if not isinstance(text, str):
+    asked = validate(Text, await visit.compute(visit.parsed), "scan")
+    if not isinstance(asked.text, str):
         raise BadInput("scan: text: should be a string")
-    result = await visit.line.wait_for(visit.monitor.scan(visit.run, jsontext.well_formed(text)))
-    await visit.line.finish(jsontext.dumps(result.as_json()).encode())
+    text = await visit.compute(lambda: jsontext.well_formed(asked.text))
+    result = await visit.line.wait_for(visit.monitor.scan(visit.run, text))
+    # Blocked text is withheld, so no later step can have come from it.
+    if asked.source and text and result.outcome is not Outcome.BLOCK:
+        role = Role.TOOL if asked.call_id else Role.DOCUMENT
+        await remember(
+            visit.monitor, visit.run, Message(role, text, (), asked.call_id, asked.source)
+        )
+    await visit.line.finish(jsontext.dumps({"run_id": visit.run.id, **result.as_json()}).encode())

@@ -1,0 +1,172 @@
+"""Finding a zt server and a token for it, and reading its answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import quote
+
+import httpx
+
+from zt import errors, jsontext
+from zt.client.stops import Ended, Halted, Rejected
+from zt.errors import BadInput, Unavailable, ZtError
+from zt.jsontext import Json
+
+if TYPE_CHECKING:
+    from zt.home import Home
+
+RUN_TOKEN_PREFIX = "zt_run_"
+TIMEOUT_S = 60
+#: What httpx raises when no answer comes.
+NO_ANSWER = httpx.HTTPError, httpx.InvalidURL
+
+#: Where `zt run` leaves the run token and the server's address.
+_PROVIDER_VARIABLES = {
+    "ANTHROPIC_API_KEY": "ANTHROPIC_BASE_URL",
+    "OPENAI_API_KEY": "OPENAI_BASE_URL",
+}
+
+_BY_CODE: dict[str, type[ZtError]] = {
+    kind.code: kind
+    for kind in (
+        Ended,
+        Halted,
+        Rejected,
+        errors.BadInput,
+        errors.Conflict,
+        errors.Forbidden,
+        errors.NotFound,
+        errors.TooLarge,
+        errors.TooMany,
+        errors.Unauthenticated,
+        errors.Unavailable,
+        errors.Unsupported,
+    )
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    url: str
+    token: str = field(repr=False)
+
+    @classmethod
+    def at(cls, url: str, token: str) -> Self:
+        url, token = url.strip().rstrip("/").removesuffix("/v1"), token.strip()
+        if not (token.isascii() and token.isprintable()):
+            raise BadInput("ZT_TOKEN holds characters that no token has. Copy it again.")
+        try:
+            parsed = httpx.URL(url)
+        except httpx.InvalidURL:
+            parsed = httpx.URL()
+        if parsed.scheme not in ("http", "https") or not parsed.host:
+            raise BadInput("ZT_URL should look like http://127.0.0.1:9001")
+        return cls(url, token)
+
+    @classmethod
+    def for_operator(
+        cls, environment: Mapping[str, str], url: str | None = None, token: str | None = None
+    ) -> Self:
+        """The server at ZT_URL, or else the `zt serve` that runs from the same home."""
+        url = url or _server_url(environment)
+        if not (token := token or environment.get("ZT_TOKEN")):
+            home = _home(environment)
+            if not home.token_file.exists():
+                raise BadInput(f"set ZT_TOKEN: there is no operator token in {home.path}")
+            token = home.operator_token()
+        return cls.at(url, token)
+
+    @classmethod
+    def for_run(
+        cls, environment: Mapping[str, str], url: str | None = None, token: str | None = None
+    ) -> Self:
+        """Takes a run token and no other, since the agent can read whatever its tools hold."""
+        if not (token := token or environment.get("ZT_RUN_TOKEN")):
+            places = {"ZT_TOKEN": "ZT_URL", **_PROVIDER_VARIABLES}
+            name = next((name for name in places if _is_run_token(environment.get(name))), None)
+            if name is None:
+                raise BadInput(
+                    "there is no run token. Set ZT_URL, and ZT_RUN_TOKEN to the token that "
+                    "`zt intent declare` prints. Under `zt run`, pass OPENAI_BASE_URL and "
+                    "OPENAI_API_KEY on to this process."
+                )
+            token, url = environment[name], url or environment.get(places[name])
+        if not _is_run_token(token):
+            raise BadInput(
+                f"this needs a run token, which starts with {RUN_TOKEN_PREFIX}. "
+                "`zt intent declare` prints one."
+            )
+        return cls.at(url or _server_url(environment), token)
+
+    def client_options(self) -> dict[str, Any]:
+        """For httpx. A proxy that the environment names cannot reach this machine's loopback."""
+        loopback = httpx.URL(self.url).host in ("127.0.0.1", "localhost", "::1")
+        # Steps that wait on a hold must not use up the connections of those that do not.
+        return {"trust_env": not loopback, "limits": httpx.Limits(max_connections=None)}
+
+    def request(
+        self,
+        *path: str,
+        body: Json | None = None,
+        query: Json | None = None,
+        timeout_s: float = TIMEOUT_S,
+    ) -> httpx.Request:
+        """A POST if there is a body, and otherwise a GET."""
+        return httpx.Request(
+            "GET" if body is None else "POST",
+            "/".join([self.url, *(quote(part, safe="", errors="replace") for part in path)]),
+            params=query,
+            headers={"authorization": f"Bearer {self.token}", "content-type": "application/json"},
+            content=None if body is None else jsontext.dumps(body),
+            extensions={"timeout": httpx.Timeout(timeout_s).as_dict()},
+        )
+
+    def accepted(self, response: httpx.Response) -> httpx.Response:
+        """Raises the error that the server reported, if it reported one."""
+        if response.is_success:
+            return response
+        reported = self._json(response).get("error")
+        if not isinstance(reported, dict):
+            raise self.not_zt(response)
+        refusal = _BY_CODE.get(str(reported.get("code")), ZtError)(reported.get("message"))
+        refusal.status = response.status_code
+        raise refusal
+
+    def read(self, response: httpx.Response, *needed: str) -> Json:
+        answer = self._json(self.accepted(response))
+        if not answer.keys() >= set(needed):
+            raise self.not_zt(response)
+        return answer
+
+    def unreachable(self, error: Exception) -> Unavailable:
+        return Unavailable(
+            f"cannot reach {self.url} ({type(error).__name__}). Is `zt serve` running there?"
+        )
+
+    def not_zt(self, response: httpx.Response) -> Unavailable:
+        return Unavailable(f"{self.url} answered {response.status_code}, and not as zt does.")
+
+    def _json(self, response: httpx.Response) -> Json:
+        try:
+            return dict(response.json())
+        except (ValueError, TypeError):
+            raise self.not_zt(response) from None
+
+
+def _is_run_token(token: str | None) -> bool:
+    return (token or "").strip().startswith(RUN_TOKEN_PREFIX)
+
+
+def _home(environment: Mapping[str, str]) -> "Home":
+    from zt.home import Home  # slow to import, and needed only beside a local server
+
+    return Home.from_environment(environment)
+
+
+def _server_url(environment: Mapping[str, str]) -> str:
+    if url := environment.get("ZT_URL"):
+        return url
+    try:
+        return _home(environment).url_file.read_text()
+    except OSError:
+        raise Unavailable("no server is running. Start `zt serve`, or set ZT_URL.") from None

@@ -1,0 +1,131 @@
+"""Each operation, written once with no I/O. The blocking and async clients carry them out."""
+
+import math
+import time
+from collections.abc import Generator, Mapping, Sequence
+from typing import Any, Literal, TypedDict, TypeVar
+
+import httpx
+
+from zt.client.endpoint import TIMEOUT_S, Endpoint
+from zt.client.steps import Allowed, Scan, Step
+from zt.client.stops import Held
+from zt.errors import Conflict, Unavailable
+from zt.jsontext import Json
+
+T = TypeVar("T")
+
+#: Yields a request to get its response, or a number of seconds to pause.
+Flow = Generator[httpx.Request | float, Any, T]
+
+#: Below the idle limit of most load balancers.
+_POLL_S = 25
+#: A hold outlives a restart of the server, so a wait does too.
+_OUTAGE_S = 60
+_RETRY_S = 0.5
+
+
+class IntentFields(TypedDict, total=False):
+    run_id: str
+    agent_id: str
+    skill: str
+    scope: Sequence[str]
+    allowed_actions: Sequence[str]
+    blocked_actions: Sequence[str]
+    escalation_triggers: Sequence[str]
+    constraints: Mapping[str, Json]
+
+
+def declare(endpoint: Endpoint, goal: str, fields: IntentFields) -> Flow[tuple[Endpoint, Json]]:
+    """The run's own endpoint, and its seal."""
+    response = yield endpoint.request("api", "intent", body={"goal": goal, **fields})
+    seal = endpoint.read(response, "run_id", "run_token")
+    return Endpoint(endpoint.url, seal.pop("run_token")), seal
+
+
+class RunFlows:
+    """Holds the run's token and no other."""
+
+    def __init__(self, endpoint: Endpoint, seal: Json) -> None:
+        self._endpoint = endpoint
+        self._approvals: dict[str, object] = {}
+        self.id: str = seal["run_id"]
+        #: The server's answer to the declaration, less the token. Only `run_id` after `attach`.
+        self.seal = seal
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.id}>"
+
+    @property
+    def token(self) -> str:
+        """The agent's API key."""
+        return self._endpoint.token
+
+    @property
+    def openai_base_url(self) -> str:
+        return f"{self._endpoint.url}/v1"
+
+    @property
+    def anthropic_base_url(self) -> str:
+        return self._endpoint.url
+
+    def _check(self, step: Step, *, wait_s: float | None = 0) -> Flow[Allowed]:
+        """Returns only if the step may run. With `wait_s` None, a hold is waited out."""
+        deadline = time.monotonic() + (math.inf if wait_s is None else wait_s)
+        try:
+            return (yield from self._ask(step, 0))
+        except Held as held:
+            return (yield from self._wait_until(held, deadline))
+
+    def _wait(self, held: Held, timeout_s: float | None = None) -> Flow[Allowed]:
+        """Returns once the held step may run. Raises Held again when the time is up."""
+        return (yield from self._check(held.step, wait_s=timeout_s))
+
+    def _scan(self, text: str, *, source: str | None = None, call_id: str = "") -> Flow[Scan]:
+        """With a `source`, later steps are checked against the text, unless it is blocked."""
+        body = {"text": text, "source": source, "call_id": call_id}
+        response = yield self._endpoint.request("v1", "scan", body=body)
+        answer = self._endpoint.read(response, "outcome", "score", "signals")
+        if answer["outcome"] not in ("ALLOW", "HUMAN_REVIEW", "BLOCK"):
+            raise self._endpoint.not_zt(response)
+        return Scan(answer["outcome"], answer["score"], tuple(answer["signals"]))
+
+    def _end(self, exit: Literal["ok", "error"] = "ok") -> Flow[str]:
+        """The run's final state. One that is already closed stays as it is."""
+        response = yield self._endpoint.request("api", "runs", self.id, "end", body={"exit": exit})
+        return str(self._endpoint.read(response, "state")["state"])
+
+    def _wait_until(self, held: Held, deadline: float) -> Flow[Allowed]:
+        down_since = None
+        while (left := deadline - time.monotonic()) > 0:
+            try:
+                return (yield from self._ask(held.step, min(left, _POLL_S)))
+            except Held as again:
+                held, down_since = again, None
+            except Unavailable:
+                down_since = down_since or time.monotonic()
+                if time.monotonic() - down_since > _OUTAGE_S:
+                    raise
+                yield min(left, _RETRY_S)
+        raise held
+
+    def _ask(self, step: Step, wait_s: float) -> Flow[Allowed]:
+        endpoint = self._endpoint
+        body = {"messages": step.messages, "tools": step.tools, "wait_s": wait_s}
+        response = yield endpoint.request("v1", "check", body=body, timeout_s=TIMEOUT_S + wait_s)
+        answer = endpoint.read(response, "verdict", "hold_id")
+        verdict, hold_id = answer["verdict"], answer["hold_id"]
+        if verdict == "hold_for_approval":
+            raise Held(hold_id, step)
+        if verdict not in ("allow", "allow_flagged"):
+            raise endpoint.not_zt(response)
+        # The server repeats an approval in case its answer was lost. Here it was not.
+        if hold_id and self._approvals.setdefault(hold_id, mine := object()) is not mine:
+            raise Conflict(f"The approval of {hold_id} has been used. Check a new step.")
+        return Allowed(verdict, hold_id)
+
+
+def identify(endpoint: Endpoint) -> Flow[Json]:
+    """Which run a token belongs to. Raises if the token is unknown or the run is closed."""
+    response = yield endpoint.request("v1", "scan", body={"text": ""})
+    return {"run_id": endpoint.read(response, "run_id")["run_id"]}
