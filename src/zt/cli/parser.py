@@ -131,6 +131,23 @@ def _running(commands: _Commands) -> None:
     )
     mcp.add_argument("--url", help="a Streamable HTTP server to guard")
     mcp.add_argument(
+        "--bearer-env", metavar="VARIABLE", help="send that server this variable as a bearer token"
+    )
+    mcp.add_argument(
+        "--header-env",
+        action="append",
+        default=[],
+        metavar="HEADER=VARIABLE",
+        help="send that server a header whose value is in this variable",
+    )
+    mcp.add_argument(
+        "--wait",
+        type=float,
+        default=4,
+        metavar="SECONDS",
+        help="how long a held call waits before its caller is told (default: %(default)s)",
+    )
+    mcp.add_argument(
         "command", nargs="*", metavar="SERVER_COMMAND", help="a stdio server, after --"
     )
 

@@ -1,0 +1,51 @@
+"""The official MCP client, talking to a real server through `zt mcp`."""
+
+import sys
+from pathlib import Path
+
+import anyio
+from mcp import Client, StdioServerParameters
+
+from support.server import ZT
+
+#: Without -P, its neighbours in this folder would shadow the standard library.
+SERVER = [sys.executable, "-P", str(Path(__file__).with_name("mcp_server.py"))]
+KEY = "made-up-mcp-key"
+#: The `initialize` handshake, and the revision that has none.
+ERAS = "legacy", "2026-07-28"
+
+
+class Tools:
+    """Where the guarded server is, and what it has run."""
+
+    def __init__(self, journal, url=None):
+        self.journal = journal
+        journal.write_text("")
+        self.target = (
+            ["--url", url, "--bearer-env", "TOOLS_KEY"] if url else ["--", *SERVER, str(journal)]
+        )
+
+    @property
+    def ran(self):
+        return self.journal.read_text().split()
+
+    def client(self, run, era="legacy", *, wait=0, env=None, **options):
+        variables = {"ZT_URL": run.server.url, "ZT_RUN_TOKEN": run.token, "TOOLS_KEY": KEY}
+        guard = StdioServerParameters(
+            command=ZT[0],
+            args=[*ZT[1:], "mcp", "--wait", str(wait), *self.target],
+            env=variables | (env or {}),
+        )
+        return Client(guard, mode=era, cache=None, **options)
+
+
+def said(result):
+    return "\n".join(block.text for block in result.content)
+
+
+def hidden(text):
+    return text.encode().hex()
+
+
+async def decide(run, decision):
+    await anyio.to_thread.run_sync(run.decide, decision)
