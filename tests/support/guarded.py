@@ -5,7 +5,6 @@ from pathlib import Path
 
 import anyio
 from mcp import Client, StdioServerParameters
-
 from support.server import ZT
 
 #: Without -P, its neighbours in this folder would shadow the standard library.

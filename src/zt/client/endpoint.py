@@ -23,6 +23,7 @@ NO_ANSWER = httpx.HTTPError, httpx.InvalidURL
 #: Where `zt run` leaves the run token and the server's address.
 _PROVIDER_VARIABLES = {
     "ANTHROPIC_API_KEY": "ANTHROPIC_BASE_URL",
+    "ANTHROPIC_AUTH_TOKEN": "ANTHROPIC_BASE_URL",
     "OPENAI_API_KEY": "OPENAI_BASE_URL",
 }
 

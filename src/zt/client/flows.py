@@ -71,15 +71,28 @@ class RunFlows:
 
     def _check(self, step: Step, *, wait_s: float | None = 0) -> Flow[Allowed]:
         """Returns only if the step may run. With `wait_s` None, a hold is waited out."""
-        deadline = time.monotonic() + (math.inf if wait_s is None else wait_s)
         try:
             return (yield from self._ask(step, 0))
         except Held as held:
-            return (yield from self._wait_until(held, deadline))
+            if wait_s == 0:
+                raise
+            return (yield from self._wait(held, wait_s))
 
     def _wait(self, held: Held, timeout_s: float | None = None) -> Flow[Allowed]:
         """Returns once the held step may run. Raises Held again when the time is up."""
-        return (yield from self._check(held.step, wait_s=timeout_s))
+        answered = time.monotonic()
+        deadline = answered + (math.inf if timeout_s is None else timeout_s)
+        while True:
+            try:
+                left = max(deadline - time.monotonic(), 0)
+                return (yield from self._ask(held.step, min(left, _POLL_S)))
+            except Held:
+                if (answered := time.monotonic()) >= deadline:
+                    raise
+            except Unavailable:
+                if time.monotonic() >= min(deadline, answered + _POLL_S + _OUTAGE_S):
+                    raise
+                yield _RETRY_S
 
     def _scan(self, text: str, *, source: str | None = None, call_id: str = "") -> Flow[Scan]:
         """With a `source`, later steps are checked against the text, unless it is blocked."""
@@ -94,20 +107,6 @@ class RunFlows:
         """The run's final state. One that is already closed stays as it is."""
         response = yield self._endpoint.request("api", "runs", self.id, "end", body={"exit": exit})
         return str(self._endpoint.read(response, "state")["state"])
-
-    def _wait_until(self, held: Held, deadline: float) -> Flow[Allowed]:
-        down_since = None
-        while (left := deadline - time.monotonic()) > 0:
-            try:
-                return (yield from self._ask(held.step, min(left, _POLL_S)))
-            except Held as again:
-                held, down_since = again, None
-            except Unavailable:
-                down_since = down_since or time.monotonic()
-                if time.monotonic() - down_since > _OUTAGE_S:
-                    raise
-                yield min(left, _RETRY_S)
-        raise held
 
     def _ask(self, step: Step, wait_s: float) -> Flow[Allowed]:
         endpoint = self._endpoint
