@@ -204,8 +204,9 @@ def test_a_failure_is_recorded_by_type_and_logs_no_text(judge, caplog, response,
     judgement = ask(judge)
     assert (judgement.diverged, judgement.reason) == (None, f"no verdict: {kind}")
     assert len(judge.requests) == 1
-    assert kind in caplog.text
-    assert not any(text in caplog.text for text in (WORDS, KEY, "customer list"))
+    logged = caplog.text + str([getattr(record, "fields", "") for record in caplog.records])
+    assert kind in logged
+    assert not any(text in logged for text in (WORDS, KEY, "customer list"))
 
 
 def test_an_endpoint_that_is_down_gives_no_verdict(judge):

@@ -97,6 +97,7 @@ def test_no_verdict_is_left_to_the_mode(
     assert run.state == STATES[mode]
     [asked] = run.events("alignment_check")
     assert (asked["conclusion"], asked["reason"]) == (None, f"no verdict: {reason}")
+    assert reason.split()[0] in server.log
     assert WORDS not in server.log + json.dumps(run.events())
 
 

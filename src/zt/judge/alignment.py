@@ -10,7 +10,9 @@ from zt.errors import BadInput
 from zt.judge.prompt import Case, conclusion_of, prompt_for
 from zt.judge.settings import JUDGE_SWITCH, JudgeSettings, read
 
-log = logging.getLogger(__name__)
+
+def _warn(event: str, reason: str) -> None:
+    logging.getLogger("zt").warning(event, extra={"fields": {"reason": reason}})
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +38,7 @@ class AgentAlignmentScanner:
             ) from None
         key = settings.key
         if key is None:
-            log.warning("LF_ALIGNMENT_API_KEY is not set, so the judge will give no verdicts")
+            _warn("judge_has_no_key", "set LF_ALIGNMENT_API_KEY, or the judge gives no verdicts")
         self._endpoint = Endpoint(settings, key.get_secret_value()) if key else None
         self._timeout_s = settings.timeout_s
         self._turns = asyncio.Semaphore(settings.concurrency)
@@ -58,12 +60,12 @@ class AgentAlignmentScanner:
         except Exception as error:
             # An exception's text may quote the request or the key.
             reason = f"no verdict: {type(error).__name__}"
-            log.warning("the judge gave %s", reason)
+            _warn("judge_gave_no_verdict", reason)
             return Judgement(None, False, reason)
         verdict = {True: "diverged", False: "aligned", None: "no verdict: unparseable"}[diverged]
         reason = f"{verdict} (answer of {len(answer)} characters)"
         if diverged is None:
-            log.warning("the judge gave %s", reason)
+            _warn("judge_gave_no_verdict", reason)
         return Judgement(diverged, prompt.shown_whole, reason)
 
     async def close(self) -> None:
