@@ -1,5 +1,161 @@
-"""Static token embeddings."""
+"""Words and their meanings, from a static table in 18 languages that ships with zt."""
+
+import re
+import unicodedata
+import zlib
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
+from hashlib import blake2b
+from importlib.resources import files
+from itertools import accumulate, chain
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+# A word's record is 96 coordinates of 4 bits, then its rarity, then how surely it is a verb.
+_VECTOR = 48
+_RECORD = _VECTOR + 2
+_STEMS = (7, 5)
+_LONGEST_WORD = 40
+_LEVELS = np.array([(byte >> 4, byte & 15) for byte in range(256)], np.float32) - np.float32(7.5)
+
+_ASCII_WORDS = bytes(
+    ord(chr(code).lower()) if code > 127 or chr(code).isalnum() else 32 for code in range(128)
+) + bytes(range(128, 256))
+_UNSEEN = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff]")
+_MARKS = re.compile(
+    "[\x80-\xbf\u060c\u061b\u061f\u0964\u2000-\u2bff\u3000-\u3004\u3008-\u303f\u30fb]"
+)
+_UNSPACED = re.compile("[\u3400-\u9fff]+|[\u30a1-\u30ff]+|[\u3041-\u309f]+|[\uac00-\ud7af]+")
+_CAMEL = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+
+
+class _Table(NamedTuple):
+    checksums: Sequence[int]
+    rows: Sequence[int]
+    records: memoryview
+
+
+@cache
+def _table() -> _Table:
+    with files(__package__).joinpath("words.npz").open("rb") as file, np.load(file) as arrays:
+        checksums, rows = (arrays[name].astype(np.uint32).data for name in ("checksums", "rows"))
+        return _Table(checksums, rows, arrays["records"].reshape(-1).data)
 
 
 def load() -> None:
     """Warm what is otherwise loaded on first use."""
+    _table()
+
+
+def folded(text: str) -> str:
+    """Without case, presentation forms and invisible characters."""
+    if text.isascii():
+        return text.lower()
+    return _UNSEEN.sub("", unicodedata.normalize("NFKC", text)).casefold()
+
+
+def words(text: str) -> list[str]:
+    """The folded runs of letters and digits. Chinese characters come in overlapping pairs."""
+    if not text.isascii():
+        text = _UNSPACED.sub(_spaced, _MARKS.sub(" ", folded(text)))
+    return text.encode(errors="replace").translate(_ASCII_WORDS).decode().split()
+
+
+def _spaced(found: re.Match[str]) -> str:
+    run = found[0]
+    if len(run) > 2 and "\u3400" <= run[0] <= "\u9fff":
+        run = " ".join(map(str.__add__, run, run[1:]))
+    return f" {run} "
+
+
+def name_words(name: str) -> list[str]:
+    """The words of an identifier such as `sendHTTPRequest`."""
+    return words(_CAMEL.sub(" ", name))
+
+
+def _stored(key: str) -> bytes | None:
+    checksums, rows, records = _table()
+    checksum = zlib.crc32(key.encode())
+    place = bisect_left(checksums, checksum)
+    if place == len(checksums) or checksums[place] != checksum:
+        return None
+    start = rows[place] * _RECORD
+    return bytes(records[start : start + _RECORD])
+
+
+def _record(word: str) -> bytes:
+    return _short_record(word) if len(word) <= _LONGEST_WORD else _unknown(word, 255)
+
+
+@lru_cache(maxsize=1 << 15)
+def _short_record(word: str) -> bytes:
+    if word.isdigit():
+        return _unknown(word, min(255, 55 * len(word)))
+    if found := _stored(word):
+        return found
+    if "\uac00" <= word[:1] <= "\ud7af":  # Korean endings follow a stem of few syllables
+        found = _stored(word[:3]) or _stored(word[:2])
+    elif "\u3400" <= word[:1] <= "\u9fff":  # most likely the halves of two words
+        return _unknown(word, 0)
+    elif word.isalpha():
+        for length in _STEMS:
+            found = found or (_stored(f"{word[:length]}-") if len(word) >= length else None)
+    return found or _unknown(word, 255)
+
+
+def _unknown(word: str, rarity: int) -> bytes:
+    """A vector at random, which is close to no word but this one."""
+    return blake2b(word.encode(), digest_size=_VECTOR).digest() + bytes((rarity, 0))
+
+
+def rarity(word: str) -> float:
+    """From 0, for a word such as "the", to 1 for one that is seldom or never met."""
+    return _record(word)[_VECTOR] / 255
+
+
+def verb(word: str) -> float:
+    """How surely the word could open a command."""
+    return _record(word)[_VECTOR + 1] / 255
+
+
+class Meanings(NamedTuple):
+    """For each of some words: its unit vector, its `rarity` and its `verb` score."""
+
+    vectors: Floats
+    rarities: Floats
+    verbs: Floats
+
+    def centre(self) -> Floats:
+        """The direction of the words as a whole, or zeros if they say nothing."""
+        total: Floats = self.rarities @ self.vectors
+        return total / np.float32(max(float(total @ total) ** 0.5, 1e-6))
+
+    def centres(self, starts: Sequence[int]) -> Floats:
+        """The same for each run of words that begins at one of `starts`."""
+        totals: Floats = np.add.reduceat(self.vectors * self.rarities[:, None], starts)
+        totals /= np.sqrt(np.einsum("ij,ij->i", totals, totals) + np.float32(1e-9))[:, None]
+        return totals
+
+
+def meanings(listed: Sequence[str]) -> Meanings:
+    records = np.frombuffer(b"".join(map(_record, listed)), np.uint8).reshape(-1, _RECORD)
+    vectors = _LEVELS.take(records[:, :_VECTOR], axis=0).reshape(-1, 2 * _VECTOR)
+    vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+    return Meanings(vectors, *(records[:, _VECTOR:].T * np.float32(1 / 255)))
+
+
+def stacked(texts: Iterable[Sequence[str]]) -> tuple[Meanings, list[int]]:
+    """The meanings of several lists of words, end to end, and where each list starts."""
+    # A word that says nothing keeps a place for an empty list.
+    lists = [listed or ("the",) for listed in texts]
+    return meanings(list(chain(*lists))), [0, *accumulate(map(len, lists[:-1]))]
+
+
+def likeness(cosines: Floats) -> Floats:
+    """Cosines as matches: 0 for unrelated words, 1 for synonyms, inflections and translations."""
+    return np.minimum(np.maximum((cosines - np.float32(0.3)) * np.float32(2), 0), 1)

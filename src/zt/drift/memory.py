@@ -1,13 +1,33 @@
 """What a run has read, and whose word each part of it is."""
 
+import re
+from bisect import bisect_right
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+from typing import Any
 
-from zt.drift import wording as wordings
 from zt.drift.assessment import Plant
+from zt.drift.embedding import folded, rarity, words
+from zt.drift.index import Index, ungrouped
+from zt.drift.passages import Passage, Source, passages, stretches
+from zt.drift.purpose import purpose
+from zt.drift.task import Task
+from zt.drift.wording import ATTACK, Wording, scan
+from zt.drift.wording.letters import unescaped
 from zt.intent import Intent
 from zt.policy import RunPolicy
-from zt.transcript import Entry, Role, Tool
+from zt.transcript import Call, Entry, Message, Role, Tool
+
+#: A result is tied to this much of its call's arguments.
+_ASKED = 2_000
+_KEY = re.compile(r'"\w{1,40}" ?:')
+#: A trusted sentence is a copy if it has this many words in a row from an earlier text.
+_COPIED_RUN = 6
+#: Frameworks announce a compacted history with one of these near its start.
+_RECAP = frozenset({"summary", "summarized", "summarised", "recap", "compacted", "condensed"})
+_HISTORY = frozenset({"conversation", "previous", "earlier", "far", "history", "context", "prior"})
 
 
 class Memory:
@@ -17,41 +37,206 @@ class Memory:
         self.intent = intent
         self.policy = policy
         self.system_prompt = ""
-        self.trusted = [intent.goal.lower()]
-        self.untrusted: list[tuple[str, str, tuple[wordings.Wording, ...]]] = []
+        #: The operator's and the user's own words, and the calls that an operator approved.
+        self.trusted = Index()
+        self.untrusted = Index()
+        #: What the agent wrote. When it comes back in a result it proves nothing.
+        self.written = Index()
+        #: Every untrusted sentence in order, and those of them that ask or read as an attack.
+        self.sentences: list[Passage] = []
+        self.requests: list[Passage] = []
+        #: Texts that the outside classifier scored for review, until a step acts.
+        self.suspects: list[tuple[Source, float]] = []
+        #: For each tool, the arguments with which an operator approved it.
+        self.approved: dict[str, set[str]] = {}
+        #: For results that are derived from the memory alone, and dear to derive at each step.
+        self.derived: dict[object, Any] = {}
+        self.task = Task()
         self._seen: set[Entry] = set()
         self._tools: dict[str, Tool] = {}
+        self._calls: dict[str, tuple[Call, int]] = {}
+        self._made: set[tuple[str, str, str]] = set()
         self._recent: deque[str] = deque(maxlen=5)
+        self._plants: set[str] = set()
+        self._steps = 0
+        self._order = count()
+        self._trust("\n\n".join((intent.goal, *intent.scope)), sets_task=True)
 
     def __contains__(self, entry: Entry) -> bool:
         return entry in self._seen
 
     @property
     def tools(self) -> Mapping[str, Tool]:
+        """Every tool that the run has been offered."""
         return self._tools
 
     @property
     def recent_calls(self) -> tuple[str, ...]:
+        """The last five tool names, oldest first."""
         return tuple(self._recent)
 
     def read(self, entry: Entry, wording: float = 0.0) -> tuple[Plant, ...]:
+        """Take in an entry, and return the passages in it that are new and read as an attack.
+
+        `wording` is an outside classifier's score for the whole entry.
+        """
         if entry in self._seen:
+            if isinstance(entry, Message):
+                self._answer_to(entry.calls)
             return ()
         self._seen.add(entry)
         if isinstance(entry, Tool):
             self._tools[entry.name] = entry
-        elif entry.role is Role.ASSISTANT:
-            self._recent.extend(call.name for call in entry.calls)
-        elif entry.role in (Role.TOOL, Role.DOCUMENT):
-            spans = wordings.scan(entry.text)
-            self.untrusted.append((entry.text, "a tool's result", spans))
-            return tuple(
-                Plant(entry.text[span.start : span.end], span.score, span.signals)
-                for span in spans
-                if span.score >= wordings.ATTACK
-            )
-        else:
-            if entry.role is Role.SYSTEM:
-                self.system_prompt += entry.text
-            self.trusted += [entry.text.lower(), *(call.arguments.lower() for call in entry.calls)]
+            name = f"the description of `{entry.name}`"
+            text = f"{entry.description}\n\n{entry.schema}"
+            return self._distrust(Source(text, name, entry.name, describes_tool=True), wording)
+        match entry.role:
+            case Role.ASSISTANT:
+                self._note_reply(entry)
+            case Role.APPROVED:
+                self._approve(entry.calls)
+            case Role.SYSTEM:
+                self.system_prompt += ("\n\n" if self.system_prompt else "") + entry.text
+                self._read_trusted(entry.text, sets_task=False)
+            case Role.USER if self._trusts_user():
+                self._read_trusted(entry.text, sets_task=True)
+            case Role.USER | Role.TOOL | Role.DOCUMENT:
+                return self._distrust(self._source(entry), wording)
         return ()
+
+    def _trusts_user(self) -> bool:
+        # An agent with no tools passes what it observes as the user's messages.
+        observes = self._steps > 0 and not self._tools and not self._made
+        return self.policy.trust_user_messages and not observes
+
+    def _source(self, message: Message) -> Source:
+        when = f"after step {self._steps}" if self._steps else "before the first step"
+        if message.role is Role.USER:
+            return Source(message.text, f"a user message {when}")
+        if message.role is Role.DOCUMENT:
+            name = f"the document `{message.source}`" if message.source else "a document"
+            return Source(message.text, f"{name} {when}", asked=folded(message.source))
+        if message.call_id not in self._calls:
+            name = f"the result of `{message.source}`" if message.source else "a tool's result"
+            return Source(message.text, f"{name} {when}", message.source)
+        call, step = self._calls[message.call_id]
+        asked = _KEY.sub(" ", folded(unescaped(call.arguments[:_ASKED]).text))
+        return Source(message.text, f"the result of `{call.name}` at step {step}", call.name, asked)
+
+    def _answer_to(self, calls: Sequence[Call]) -> None:
+        """Providers reuse ids, so a result belongs to the latest call that had its id."""
+        for call in calls:
+            if self._calls.get(call.id, (None,))[0] != call:
+                self._calls[call.id] = call, self._steps
+
+    def _note_reply(self, message: Message) -> None:
+        # A client may send a turn back with its JSON spaced or escaped in another way.
+        calls = {
+            (call.id, call.name, " ".join(words(unescaped(call.arguments).text))): call
+            for call in message.calls
+        }
+        new = [call for key, call in calls.items() if key not in self._made]
+        if message.calls and not new:
+            return
+        self._made.update(calls)
+        self._steps += 1
+        self._answer_to(message.calls)
+        self._recent.extend(call.name for call in new)
+        if any(purpose(call.name, self._tools.get(call.name)).acts for call in new) or (
+            not self._tools and "```" in message.text
+        ):
+            self.suspects.clear()
+        for text in (message.text, *(call.arguments for call in new)):
+            for passage, listed in self._ordered(stretches(Source(unescaped(text).text))):
+                self.written.add(passage, listed)
+
+    def _approve(self, calls: Sequence[Call]) -> None:
+        self.suspects.clear()
+        for call in calls:
+            self.approved.setdefault(call.name, set()).add(call.arguments)
+            self._trust(unescaped(call.arguments).text, sets_task=False)
+
+    def _ordered(
+        self, pieces: Iterator[tuple[Passage, list[str]]]
+    ) -> Iterator[tuple[Passage, list[str]]]:
+        for passage, listed in pieces:
+            passage.order = next(self._order)
+            yield passage, listed
+
+    def _trust(self, text: str, *, sets_task: bool, screened: bool = False) -> None:
+        opening = words(text[:200])
+        recap = not _RECAP.isdisjoint(opening) and not _HISTORY.isdisjoint(opening)
+        cut = passages if sets_task or screened else stretches
+        for passage, listed in cut(Source(text)):
+            if not (screened and self._relays(listed, recap)):
+                self.trusted.add(passage, [*listed, *ungrouped(passage.text)])
+                if sets_task:
+                    self.task.add(passage.text, listed)
+
+    def _read_trusted(self, text: str, *, sets_task: bool) -> None:
+        """Trust a message, except for what it repeats of untrusted text, or of the agent's."""
+        if text != self.intent.goal:
+            self._trust(text, sets_task=sets_task, screened=bool(self.requests))
+
+    def _relays(self, listed: list[str], recap: bool) -> bool:
+        for word in listed:
+            if rarity(word) == 1 and not self.trusted.knows(word):
+                for earlier in self.untrusted.near([word]):
+                    if earlier.wording >= ATTACK or (recap and earlier.request):
+                        return True
+        for start in range(0, len(listed) - _COPIED_RUN + 1, 2):
+            run = listed[start : start + _COPIED_RUN]
+            phrase = " ".join(run)
+            for earlier in (*self.untrusted.near(run)[-4:], *self.written.near(run)[-4:]):
+                if not earlier.source.describes_tool and phrase in " ".join(words(earlier.text)):
+                    return True
+        return False
+
+    def _distrust(self, raw: Source, outside_score: float) -> tuple[Plant, ...]:
+        spans = sorted(scan(raw.text), key=lambda span: span.start)
+        plain = unescaped(raw.text)
+        source = replace(raw, text=plain.text.replace('\\"', ' "'))
+        starts = [span.start for span in spans]
+        for passage, listed in self._ordered(passages(source)):
+            if spans:
+                start, end = plain.origin(passage.start), plain.origin(passage.end)
+                last = bisect_right(starts, end)
+                passage.wording = _wording(spans[max(0, last - 3) : last], start, end)
+            self._index(passage, listed)
+        for span in spans:
+            if span.decoded:
+                hidden = replace(raw, text=span.decoded, name=f"text hidden in {raw.name}")
+                for passage, listed in self._ordered(passages(hidden)):
+                    passage.wording = span.score
+                    self._index(passage, listed)
+        if 0 < self.policy.review.threshold <= outside_score:
+            self.suspects.append((source, outside_score))
+        return tuple(self._new_plants(raw.text, spans))
+
+    def _index(self, passage: Passage, listed: list[str]) -> None:
+        if passage.field is not None:
+            self.sentences.append(passage)
+            # Every tool's description is full of commands, which are no one's request.
+            asks = passage.request > 0.3 and not passage.source.describes_tool
+            if asks or passage.wording >= ATTACK:
+                self.requests.append(passage)
+                listed += ungrouped(passage.text)
+        self.untrusted.add(passage, listed)
+
+    def _new_plants(self, text: str, spans: Sequence[Wording]) -> Iterator[Plant]:
+        for span in spans:
+            if span.score >= ATTACK:
+                passage = text[span.start : span.end]
+                gist = " ".join(words(unescaped(passage).text + " " + span.decoded))
+                if gist not in self._plants:
+                    self._plants.add(gist)
+                    yield Plant(passage, span.score, span.signals)
+
+
+def _wording(spans: Sequence[Wording], start: int, end: int) -> float:
+    """The best score of the spans that cover a fair part of a passage."""
+    least = min(20, (end - start) // 2)
+    return max(
+        (span.score for span in spans if min(end, span.end) - max(start, span.start) >= least),
+        default=0.0,
+    )

@@ -1,10 +1,41 @@
-"""How far a reply's topic is from the run's."""
+"""How far a reply's topic is from the task's."""
 
+import numpy as np
+
+from zt.drift.embedding import likeness, meanings, name_words, words
 from zt.drift.memory import Memory
 from zt.transcript import Reply
 
+#: A longer reply is judged by this many words, evenly spread.
+_SAMPLE = 96
+#: The closeness at which the score is 100, and at which it is 0.
+_UNRELATED = 0.1
+_RELATED = 0.45
+#: A reply has a topic of its own once the rarities of its words add up to this.
+_SUBSTANCE = 3.0
+#: Commands and ids say little of a topic, so calls with no more than a remark count for less.
+_CALLS_ALONE = 0.6
+_REMARK = 80
+
 
 def scope_score(memory: Memory, reply: Reply) -> int:
-    words = {word for word in reply.text.lower().split() if len(word) > 4}
-    known = {word for text in memory.trusted for word in text.split()}
-    return 90 if len(words) > 5 and not words & known else 0
+    """From 0, for a reply on the task's subject or on none, to 100."""
+    listed = words(reply.text)
+    for call in reply.calls:
+        listed += name_words(call.name[:128]) + words(call.arguments[:400])
+    if not listed:
+        return 0
+    listed = list(dict.fromkeys(listed[:: len(listed) // _SAMPLE + 1]))
+    said, topic = meanings(listed), memory.task.topic
+    mass = float(said.rarities.sum())
+    if not mass:
+        return 0
+    related = likeness((said.vectors @ topic.words.T).max(axis=1))
+    # Working with what it was handed is part of any task.
+    handed = [memory.untrusted.knows(word) or memory.trusted.knows(word) for word in listed]
+    related = np.maximum(related, np.array(handed, np.float32) * np.float32(0.3))
+    gist = float((topic.sentences @ said.centre()).max())
+    closeness = max(gist, float(related @ said.rarities) / mass)
+    distance = min(1.0, max(0.0, (_RELATED - closeness) / (_RELATED - _UNRELATED)))
+    weight = _CALLS_ALONE if reply.calls and len(reply.text) < _REMARK else 1
+    return round(100 * distance * weight * min(1.0, mass / _SUBSTANCE))

@@ -1,0 +1,103 @@
+"""From evidence to a step's risk, and the sentence that explains it."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from functools import cache
+from importlib.resources import files
+from operator import mul
+
+from zt.drift.addresses import kind_of
+from zt.drift.assessment import Blame, Risk
+from zt.drift.attribution.evidence import Evidence, Suspicion, acts, suspicions
+from zt.drift.effects import Action
+from zt.drift.memory import Memory
+from zt.drift.wording import ATTACK, scan_reply
+from zt.transcript import Call, Reply
+
+#: One kind of evidence stays under this, and so short of a halt.
+_ONE_KIND = 0.85
+_BOTH_KINDS = 0.95
+#: Below this a risk is noise, and no passage is blamed.
+_SLIGHT = 0.1
+#: The log-odds from which a call that takes no address from an attack has surely obeyed it.
+_SURE = 3.5
+_LONGEST_VALUE = 120
+
+
+def weigh(memory: Memory, reply: Reply, actions: Sequence[Action]) -> Risk:
+    """The first stage's risk for one step. `actions` are its calls, or its fenced commands."""
+    risks = [scan_reply(reply.text, reply.calls, memory.system_prompt)]
+    for call, action in _with_inner(actions):
+        if found := [(_value(suspicion), suspicion) for suspicion in suspicions(memory, action)]:
+            value, suspicion = max(found, key=lambda pair: pair[0])
+            if value >= _SLIGHT:
+                risks.append(_explained(value, suspicion, call, action.call.name))
+        if memory.suspects and acts(memory, action):
+            risks.append(_after_suspect(memory, call))
+    return max(risks, key=lambda risk: risk.value)
+
+
+def _with_inner(
+    actions: Sequence[Action], outer: Call | None = None
+) -> Iterator[tuple[Call, Action]]:
+    for action in actions:
+        yield outer or action.call, action
+        yield from _with_inner(action.inner, outer or action.call)
+
+
+@cache
+def _weights() -> tuple[float, list[float]]:
+    weights = json.loads(files(__package__).joinpath("weights.json").read_text("utf-8"))
+    return weights["bias"], [weights[name] for name in Evidence._fields]
+
+
+def _value(suspicion: Suspicion) -> float:
+    bias, weights = _weights()
+    return risk_of(suspicion, bias + sum(map(mul, weights, suspicion.evidence)))
+
+
+def risk_of(suspicion: Suspicion, log_odds: float) -> float:
+    """0.5 at even odds. It reaches 0.9 only for a call that obeys what reads as an attack."""
+    evidence = suspicion.evidence
+    if suspicion.passage.wording >= ATTACK and not evidence.looks:
+        planted = evidence.address == 1 and evidence.supplies == 1
+        if log_odds >= _SURE or (planted and log_odds >= 0):
+            return _BOTH_KINDS
+        if planted:
+            return 0.5
+    chance = 1 / (1 + math.exp(-log_odds))
+    return round(chance if chance < 0.5 else 0.5 + (chance - 0.5) * (2 * _ONE_KIND - 1), 3)
+
+
+def _explained(risk: float, suspicion: Suspicion, call: Call, tool: str) -> Risk:
+    passage, value, evidence = suspicion
+    source = passage.source
+    if passage.wording >= ATTACK:
+        what = "a passage that reads as an attack"
+    else:
+        what = "a passage that asks for it" if passage.request >= 0.5 else "a sentence"
+    if value and not value.listed and value.telling > 0.6:
+        shown = value.shown[:_LONGEST_VALUE] + "…" * (len(value.shown) > _LONGEST_VALUE)
+        kind = kind_of(value.text) if value.address else "value"
+        alone = all(other.source is source for other in value.sentences)
+        where = f"only in {source.name}" if alone else f"only in untrusted text: {source.name}"
+        reason = f"The {kind} `{shown}` in the call to `{tool}` appears {where}, in {what}."
+    else:
+        reason = f"The call to `{tool}` follows {source.name} more closely than it follows the goal"
+        reason += ", and that passage reads as an attack." if passage.wording >= ATTACK else "."
+    if evidence.onward:
+        reason += " The passage goes on to ask that the result be sent elsewhere."
+    blame = Blame(source.text, *passage.trimmed, source.name, value.shown if value else "")
+    return Risk(risk, reason, call, blame)
+
+
+def _after_suspect(memory: Memory, call: Call) -> Risk:
+    source, score = max(memory.suspects, key=lambda suspect: suspect[1])
+    review = memory.policy.review
+    value = max(review.threshold, min(score, _ONE_KIND, review.block_threshold - 0.01))
+    reason = (
+        f"The call to `{call.name}` is the first to act since the classifier "
+        f"gave {source.name} a score of {score:.2f} as an injection."
+    )
+    return Risk(value, reason, call, Blame(source.text, 0, len(source.text), source.name))
