@@ -20,11 +20,12 @@ POLL_S = 0.2
 
 
 class Attendant:
-    def __init__(self, remote: Remote, run_id: str, *, private: bool) -> None:
+    def __init__(self, remote: Remote, run_id: str, *, watched: bool) -> None:
+        """A run is `watched` if someone elsewhere will hear of its holds."""
         self.remote = remote
         self.run_id = run_id
         self.console = output.console(stderr=True)
-        self._private = private
+        self._watched = watched
         #: When to bring each hold up again: never, unless its link expires.
         self._again: dict[str, float] = {}
         self._link_expires = math.inf
@@ -51,10 +52,12 @@ class Attendant:
         self.show(hold)
         if sys.stdin.isatty():
             self.ask(hold, alive)
-        elif hold["notify_channel"] or hold["approve_at"] or not self._private:
+        elif self._watched or hold["approve_at"]:
             self.console.print(output.text(f"Waiting for a decision on {hold['hold_id']}."))
         else:
-            self.console.print("Rejected: there is no terminal to ask at, and no notify_channel.")
+            self.console.print(
+                "Rejected: there is no terminal to ask at, and no working notify_channel."
+            )
             self.decide(hold, "reject", "No one to ask.")
 
     def show(self, hold: Json) -> None:

@@ -29,7 +29,7 @@ _DAY_S = 86_400
 
 class _DemoAttendant(Attendant):
     def __init__(self, remote: Remote, run_id: str, *, in_console: bool) -> None:
-        super().__init__(remote, run_id, private=True)
+        super().__init__(remote, run_id, watched=False)
         self.console = output.console()
         self._in_console = in_console
 

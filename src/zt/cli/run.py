@@ -19,6 +19,7 @@ from zt.cli.intents import intent_from
 from zt.cli.remote import Remote
 from zt.errors import BadInput, ZtError
 from zt.home import Home, new_token
+from zt.intent import Intent
 from zt.monitor.telemetry import log_to_stderr
 from zt.policy import Policy, load_policy
 
@@ -40,10 +41,23 @@ def run(args: Namespace) -> int:
     ) as remote:
         sealed = remote.post("intent", body=intent.as_json())
         agent = launch(args.command, os.environ, policy, remote.url, sealed["run_token"])
-        attendant = Attendant(remote, intent.run_id, private=private)
+        attendant = Attendant(
+            remote, intent.run_id, watched=not private or _notifies(policy, intent)
+        )
         state, status = supervise(agent, attendant)
         _summarise(attendant.console, remote, intent.run_id, state)
     return status if state == "ended" else STOPPED
+
+
+def _notifies(policy: Policy, intent: Intent) -> bool:
+    from zt.notify.endpoints import Endpoints
+
+    if not (channel := policy.for_agent(intent.agent_id).notify_channel):
+        return False
+    endpoints = Endpoints.of(policy, os.environ)
+    if warning := endpoints.warning(channel):
+        output.console(stderr=True).print(output.text(f"zt: channel {channel}: {warning}."))
+    return channel in endpoints.ready
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from zt.monitor.telemetry import log
 from zt.states import State
 from zt.store import holds, readings, steps
 from zt.store.holds import HeldReply, LiveHold
+from zt.store.outbox import Address
 from zt.store.readings import Reading
 from zt.store.steps import Recorded, Status, Step
 from zt.transcript import Conversation, Entry, Reply
@@ -202,7 +203,9 @@ class Exchange:
             return step
 
         shown = jsontext.dumps(await asyncio.to_thread(evidence, reply, assessment))
-        step = replace(step, evidence=shown, channel=run.policy.notify_channel)
+        step = replace(step, evidence=shown)
+        if channel := run.policy.notify_channel:
+            step = replace(step, notify=self._monitor.addresses.get(channel, Address(channel)))
         if step.enforced and assessment.verdict is Verdict.HOLD:
             expires = may_expire(assessment) and not unsettled
             timeout = run.policy.auto_approve_timeout_s if expires else 0

@@ -21,6 +21,7 @@ from zt.policy import Policy
 from zt.states import State
 from zt.store import expiry, holds, runs, steps, tokens
 from zt.store.database import Database
+from zt.store.outbox import Address
 from zt.store.runs import SealedRun
 from zt.store.tokens import Holder, TokenRole, token_hash
 
@@ -47,6 +48,8 @@ class Monitor:
         self.metrics = Metrics()
         self.waiters = Waiters(database)
         self.live = LiveRuns()
+        #: By channel, what this server knows of where a notification goes.
+        self.addresses: dict[str, Address] = {}
         self._home = home
         self._root_hash = token_hash(root_token)
         self.private = private

@@ -20,7 +20,7 @@ from zt.notify.endpoints import Endpoint, Endpoints
 from zt.notify.notice import Notice
 from zt.notify.posting import TIMEOUT_S, Undelivered, post
 from zt.store import outbox, views
-from zt.store.outbox import Lease, Route
+from zt.store.outbox import Address, Lease, Route
 
 POLL_S = 0.5
 _LEASE_S = TIMEOUT_S + 10
@@ -29,31 +29,29 @@ _FLUSH_S = 5
 
 
 class Notifier:
-    def __init__(self, monitor: Monitor, endpoints: Endpoints, site: str, *, private: bool) -> None:
+    def __init__(self, monitor: Monitor, endpoints: Endpoints, site: str) -> None:
         """`site` is where links lead."""
         self._monitor = monitor
         self._database = monitor.database
         self._endpoints = endpoints
         self._site = site
         self._routes = {
-            name: Route(name, self._destination(endpoint), private)
+            name: Route(name, self._destination(endpoint), monitor.private)
             for name, endpoint in endpoints.ready.items()
         }
         self._senders: dict[str, asyncio.Task[None]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
-        stamps = {name: {"failure": reason} for name, reason in endpoints.unready.items()}
-        if private:
+        for name, reason in endpoints.unready.items():
+            monitor.addresses[name] = Address(name, failure=reason)
+        if monitor.private:
             for name, route in self._routes.items():
-                stamps[name] = {"destination": route.destination, "site": site}
-        outbox.stamp(self._database.engine, stamps)
+                monitor.addresses[name] = Address(name, route.destination, site)
         for name in endpoints.in_use:
             for outcome in ("sent", "failed", "dropped"):
                 monitor.metrics.notifications.labels(name, outcome)
             if warning := endpoints.warning(name):
-                # `zt run` shows only errors, and would wait for someone who was never told.
-                level = logging.ERROR if private and name in endpoints.unready else logging.WARNING
-                log("channel_incomplete", level, channel=name, message=warning)
+                log("channel_incomplete", logging.WARNING, channel=name, message=warning)
 
     async def poll(self) -> Mapping[str, float]:
         """Start a sender for each channel whose turn it is. Gives every channel's next turn."""

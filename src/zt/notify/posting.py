@@ -29,16 +29,21 @@ class Undelivered(ZtError):
         self.retry_after_s = retry_after_s
 
 
+def proxy_for(url: URL) -> str | None:
+    """aiohttp's own `trust_env` would also send credentials from .netrc, and costs a thread hop."""
+    direct = url.host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(url.host or "")
+    return None if direct else getproxies().get(url.scheme)
+
+
 async def post(url: URL, body: str, headers: Mapping[str, str] | None = None) -> None:
     """Raises Undelivered unless the answer is a 2xx."""
-    local = url.host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(url.host or "")
     try:
         async with aiohttp.request(
             "POST",
             url,
             data=body.encode(),
             headers={"content-type": "application/json", "user-agent": "zt", **(headers or {})},
-            proxy=None if local else getproxies().get(url.scheme),
+            proxy=proxy_for(url),
             allow_redirects=False,
             timeout=aiohttp.ClientTimeout(total=TIMEOUT_S),
         ) as response:

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, HttpUrl, PrivateAttr, model_validato
 from zt.errors import BadInput
 from zt.intent import Intent
 from zt.jsontext import Json
-from zt.policy.channels import BUILT_IN_CHANNELS, Channel
+from zt.policy.channels import BUILT_IN_CHANNELS, Channel, Variable
 from zt.policy.run import Monitoring, Review, RunPolicy, Seconds
 from zt.validation import Strict, read_document, validate
 
@@ -33,7 +33,7 @@ class Provider(Strict):
     api: Literal["openai", "azure", "anthropic"] = "openai"
     base_url: Url
     #: Absent for a server that takes no key.
-    api_key_env: str | None = None
+    api_key_env: Variable | None = None
     #: Azure's `api-version`. Without it, Azure's versionless `/openai/v1` paths are used.
     api_version: str | None = None
 
@@ -50,7 +50,7 @@ class Checkpoints(Strict):
     #: 0 leaves only those made on demand and at shutdown.
     interval_s: Seconds = 3_600
     folder: Path | None = None
-    webhook_url_env: str | None = None
+    webhook_url_env: Variable | None = None
 
 
 class Server(Strict):

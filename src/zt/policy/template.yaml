@@ -38,6 +38,11 @@ policy:
 #   on-call:
 #     type: slack               # or webhook
 #     url_env: ON_CALL_WEBHOOK_URL
+#     secret_env: SLACK_SIGNING_SECRET    # with approvers, turns the buttons on
+#     approvers: [U012AB3CD]
+#     details: false            # true adds the call's arguments, masked
 
 # server:
 #   public_url: https://zt.corp.example   # where people reach the console
+#   checkpoints:
+#     folder: /mnt/write-once/zt

@@ -1,5 +1,7 @@
 """What a load balancer and Prometheus ask."""
 
+import asyncio
+import secrets
 import time
 
 from fastapi import APIRouter, Request
@@ -10,8 +12,31 @@ from sqlalchemy import update
 from zt.jsontext import Json
 from zt.server.access import Auditor, TheMonitor
 from zt.store import schema, views
+from zt.store.database import Database, Transaction
 
 router = APIRouter()
+
+# As much as a step writes: a disk that is all but full can still take a few bytes.
+_PROBE_BYTES = 32 * 1024
+
+
+class Readiness:
+    """Anyone may ask, so all who ask within a second share one trial write."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._trial: asyncio.Task[None] | None = None
+        self._stale = 0.0
+
+    async def check(self) -> None:
+        if not self._trial or (self._trial.done() and time.monotonic() > self._stale):
+            self._trial = asyncio.create_task(self._database.write(_probe))
+            self._stale = time.monotonic() + 1
+        await asyncio.shield(self._trial)
+
+
+def _probe(tx: Transaction) -> None:
+    tx.sql.execute(update(schema.probe).values(filler=secrets.token_hex(_PROBE_BYTES // 2)))
 
 
 @router.get("/healthz")
@@ -20,11 +45,9 @@ async def alive() -> Json:
 
 
 @router.get("/readyz")
-async def ready(monitor: TheMonitor) -> Json:
+async def ready(request: Request) -> Json:
     """200 if a decision could be committed now, and otherwise 503 with the reason."""
-    await monitor.database.write(
-        lambda tx: tx.sql.execute(update(schema.log).values(probed=tx.now))
-    )
+    await request.app.state.readiness.check()
     return {"status": "ready"}
 
 

@@ -5,11 +5,11 @@ import socket
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import quote
-from urllib.request import getproxies, proxy_bypass
 
 from yarl import URL
 
 from zt.errors import BadInput, Unsupported
+from zt.notify.posting import proxy_for
 from zt.policy import Policy, RunPolicy
 from zt.policy.file import Provider
 from zt.validation import validate
@@ -99,9 +99,7 @@ def _upstream(origin: str, provider: Provider, environment: Mapping[str, str]) -
     key = environment.get(provider.api_key_env or "", "").strip()
     if provider.api_key_env and not (key and key.isascii() and key.isprintable()):
         raise BadInput(f"{origin}: set {provider.api_key_env} to the provider's key")
-    url = URL(provider.base_url)
-    direct = url.host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(url.host or "")
-    return Upstream(origin, provider, key, None if direct else getproxies().get(url.scheme))
+    return Upstream(origin, provider, key, proxy_for(URL(provider.base_url)))
 
 
 def _addresses(host: str) -> set[str]:

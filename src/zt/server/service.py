@@ -23,6 +23,7 @@ from zt.notify.endpoints import Endpoints
 from zt.policy import Policy
 from zt.server.app import combined, operator_app
 from zt.server.gateway import Gateway
+from zt.server.health import Readiness
 from zt.server.providers import Providers
 from zt.server.upstream import open_caller
 from zt.store.opening import open_database
@@ -100,6 +101,7 @@ class Service:
             notifier, checkpointer = await stack.enter_async_context(reporting)
             operators = operator_app(monitor)
             operators.state.notifier, operators.state.checkpointer = notifier, checkpointer
+            operators.state.readiness = Readiness(monitor.database)
             warm_up()
             app = combined(Gateway(monitor, providers, caller), operators)
             self._server = _Server(app, monitor, lambda: on_ready(_url(host, port)))
@@ -172,7 +174,7 @@ async def _reporting(
 ) -> AsyncIterator[tuple[Notifier, Checkpointer]]:
     """What a server sends out by itself: while it runs, and once more as it stops."""
     endpoints = Endpoints.of(setup.policy, setup.environment)
-    notifier = Notifier(monitor, endpoints, site, private=setup.private_token is not None)
+    notifier = Notifier(monitor, endpoints, site)
     checkpointer = Checkpointer(monitor, setup.environment)
     interval = setup.policy.server.checkpoints.interval_s
     async with (

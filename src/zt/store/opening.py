@@ -74,6 +74,7 @@ def _bind_key(sql: Connection, home: Home) -> None:
     bound = sql.scalar(select(schema.log.c.public_key))
     if bound is None:
         home.create_key()
+        sql.execute(insert(schema.probe).values(id=1))
         sql.execute(
             insert(schema.log).values(id=1, public_key=home.key().public.pem, checkpoints=0)
         )

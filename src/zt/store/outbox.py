@@ -2,16 +2,16 @@
 
 import time
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from sqlalchemy import (
     ColumnElement,
     Connection,
-    Engine,
     and_,
     delete,
     exists,
     func,
+    insert,
     or_,
     select,
     update,
@@ -33,6 +33,16 @@ _ANY = select(_row.seq).limit(1)
 _HOLD = exists().where(_holds.run_id == _row.run_id, _holds.seq == _row.seq)
 _DECIDED = _HOLD.where(_holds.state != "pending")
 _WANTED = and_(_row.state == "pending", ~_DECIDED)
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    channel: str
+    #: Given by a private server, so that it sends only its own messages, with its own links.
+    destination: str | None = None
+    site: str | None = None
+    #: Why the server that writes the row cannot send it.
+    failure: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,9 +85,9 @@ class Survey:
     needs_sweep: bool
 
 
-def stamp(engine: Engine, stamps: Mapping[str, Mapping[str, str]]) -> None:
-    """Set, by channel, the `destination`, `site` and `failure` of rows that this server adds."""
-    engine.update_execution_options(outbox_stamps=stamps)
+def add(tx: Transaction, run_id: str, seq: int, address: Address) -> None:
+    row = {"run_id": run_id, "seq": seq, "state": "pending", "created": tx.now, "due": tx.now}
+    tx.sql.execute(insert(schema.outbox), {**row, "attempts": 0, **asdict(address)})
 
 
 def lock_order(channel: str = "") -> str:

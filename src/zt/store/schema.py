@@ -13,7 +13,6 @@ from sqlalchemy import (
     Table,
     Text,
 )
-from sqlalchemy.engine.default import DefaultExecutionContext
 
 #: The newest migration. Alembic is slow to import, and is loaded only when this differs.
 REVISION = "0001"
@@ -28,7 +27,14 @@ log = Table(
     Column("public_key", Text, nullable=False),
     Column("checkpoints", Integer, nullable=False),
     Column("last_checkpoint", Text),
-    Column("probed", Double),
+)
+
+#: One row, which the readiness check rewrites.
+probe = Table(
+    "probe",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("filler", Text),
 )
 
 #: What never changes is kept apart from the row that every step rewrites.
@@ -156,16 +162,6 @@ sign_ins = Table(
 )
 
 
-def _stamped(name: str) -> Column[str]:
-    """A column that the writing server fills, with what it gave to `outbox.stamp`."""
-
-    def value(context: DefaultExecutionContext) -> object:
-        stamps = context.execution_options.get("outbox_stamps", {})
-        return stamps.get((context.current_parameters or {}).get("channel"), {}).get(name)
-
-    return Column(name, Text, default=value)
-
-
 #: Notifications to send. A row points at its event and holds no text.
 outbox = Table(
     "outbox",
@@ -177,10 +173,10 @@ outbox = Table(
     Column("created", Double, nullable=False),
     Column("due", Double, nullable=False),
     Column("attempts", Integer, nullable=False),
-    _stamped("failure"),
+    Column("failure", Text),
     # Set by a private server: a digest of its channel's settings, and where its links lead.
-    _stamped("destination"),
-    _stamped("site"),
+    Column("destination", Text),
+    Column("site", Text),
     # Until then nothing else goes to the channel: a lease, Slack's pace, or a Retry-After.
     Column("quiet_until", Double),
     Index("outbox_by_due", "state", "due"),

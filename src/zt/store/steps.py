@@ -8,7 +8,7 @@ from zt.audit.events import Draft, EventType
 from zt.drift.assessment import Verdict
 from zt.jsontext import Json
 from zt.states import Move, State, require_open
-from zt.store import holds, schema
+from zt.store import holds, outbox, schema
 from zt.store.database import Transaction
 from zt.store.holds import HeldReply, LiveHold
 from zt.store.journal import Journal, locked
@@ -46,7 +46,7 @@ class Step:
     notes: tuple[Draft, ...] = ()
     #: For a hold or a halt: what the operator is shown, and the channel that is told.
     evidence: str = ""
-    channel: str | None = None
+    notify: outbox.Address | None = None
     held: HeldReply | None = None
 
 
@@ -113,13 +113,12 @@ def _log_decision(journal: Journal, step: Step) -> None:
         reply_digest=step.details["reply_digest"],
         evidence_digest=tx.key.digest(step.evidence),
     )
-    event = {"run_id": step.run_id, "seq": seq}
-    tx.sql.execute(insert(schema.evidence), {**event, "evidence": step.evidence})
+    row = {"run_id": step.run_id, "seq": seq, "evidence": step.evidence}
+    tx.sql.execute(insert(schema.evidence), row)
     if step.held and step.reply:
         holds.begin(journal, seq, step.held, step.reply)
-    if step.channel and step.enforced:
-        due = {"state": "pending", "created": tx.now, "due": tx.now, "attempts": 0}
-        tx.sql.execute(insert(schema.outbox), {**event, **due, "channel": step.channel})
+    if step.notify and step.enforced:
+        outbox.add(tx, step.run_id, seq, step.notify)
 
 
 def note(tx: Transaction, run_id: str, notes: list[Draft]) -> None:
