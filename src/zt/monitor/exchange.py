@@ -9,11 +9,11 @@ from functools import cached_property, partial
 from zt import jsontext
 from zt.drift.assess import may_expire
 from zt.drift.assessment import Assessment, Verdict
-from zt.errors import RunClosed, TooLarge, Unsupported
+from zt.errors import RunClosed, Unsupported
 from zt.intent import new_id
 from zt.jsontext import Json
 from zt.monitor.evidence import evidence
-from zt.monitor.live import LiveRun, size_of
+from zt.monitor.live import LiveRun
 from zt.monitor.monitor import Monitor
 from zt.monitor.telemetry import log
 from zt.states import State
@@ -160,15 +160,9 @@ class Exchange:
 
     async def _learn(self, entries: Iterable[Entry]) -> None:
         run, monitor = self._run, self._monitor
-        if not run.policy.enabled or not (new := run.unseen(entries)):
-            return
-        if run.size + sum(map(size_of, new)) > (most := monitor.limits.run_memory_bytes):
-            raise TooLarge(
-                f"This run would have read more than {most} characters. "
-                "Start a new run, or raise server.limits.run_memory_bytes."
-            )
-        screened = [Reading(e, await monitor.stages.screen(e, run.memory)) for e in new]
-        await run.learn(screened, monitor.plant_event)
+        if run.policy.enabled and (new := run.admit(entries, monitor.limits.run_memory_bytes)):
+            screened = [Reading(e, await monitor.stages.screen(e, run.memory)) for e in new]
+            await run.learn(screened, monitor.plant_event)
 
     async def _decide(self, status: Status, answer: Answer) -> Step:
         run, request, reply = self._run, self._request, answer.reply

@@ -12,7 +12,7 @@ from zt.drift.assess import assess
 from zt.drift.assessment import Assessment, Plant
 from zt.drift.memory import Memory
 from zt.drift.rulebook import Rulebook
-from zt.errors import TooMany
+from zt.errors import TooLarge, TooMany
 from zt.intent.anchor import Anchor
 from zt.store.readings import Reading
 from zt.store.runs import SealedRun
@@ -57,8 +57,15 @@ class LiveRun:
         self._waiting = 0
         self._lock = asyncio.Lock()
 
-    def unseen(self, entries: Iterable[Entry]) -> list[Entry]:
-        return list(dict.fromkeys(entry for entry in entries if entry not in self._seen))
+    def admit(self, entries: Iterable[Entry], most: int) -> list[Entry]:
+        """Those that are new, provided that they leave the run within `most` characters."""
+        new = list(dict.fromkeys(entry for entry in entries if entry not in self._seen))
+        if new and self.size + sum(map(size_of, new)) > most:
+            raise TooLarge(
+                f"This run would have read more than {most} characters. "
+                "Start a new run, or raise server.limits.run_memory_bytes."
+            )
+        return new
 
     async def restore(self, readings: list[Reading]) -> None:
         """Take in readings that are already stored."""

@@ -3,6 +3,7 @@
 import hmac
 import time
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from zt.audit.events import Draft, EventType
@@ -22,8 +23,10 @@ from zt.states import State
 from zt.store import expiry, holds, runs, steps, tokens
 from zt.store.database import Database
 from zt.store.outbox import Address
+from zt.store.readings import Reading
 from zt.store.runs import SealedRun
 from zt.store.tokens import Holder, TokenRole, token_hash
+from zt.transcript import Message
 
 #: One text can hold any number of plants; the log need not grow with it.
 _PLANTS_LOGGED = 50
@@ -105,21 +108,28 @@ class Monitor:
         state = await self.database.write(lambda tx: runs.halt(tx, run_id, operator), run_id)
         return self._closed(run_id, state)
 
-    async def scan(self, run: LiveRun, text: str) -> Scan:
+    async def scan(self, run: LiveRun, message: Message) -> Scan:
+        """A message that names its source is also remembered, as something that the run read."""
         await self.database.read(steps.status, run.id)
         if not run.policy.enabled:
-            return Scan(Outcome.ALLOW, 0.0, (), None)
-        scan = await self.stages.scan(text, run.policy.review, run.intent.goal)
+            return Scan(Outcome.ALLOW)
+        scan = await self.stages.scan(message.text, run.policy.review, run.intent.goal)
         notes = [self.plant_event(plant) for plant in scan.plants[:_PLANTS_LOGGED]]
         if scan.judgement:
             notes.append(self.judge_event(scan.judgement))
-        figures = {"outcome": scan.outcome.value, "wording": round(100 * scan.score)}
-        shadow = {} if run.policy.enforced else {"shadow": True}
-        notes.append((EventType.TEXT_SCANNED, {**figures, "length": len(text), **shadow}))
-        await self.database.write(lambda tx: steps.note(tx, run.id, notes), run.id)
-        if run.policy.enforced:
-            return scan
-        return Scan(Outcome.ALLOW, scan.score, scan.plants, scan.judgement)
+        figures: Json = {"outcome": scan.outcome.value, "wording": round(100 * scan.score)}
+        if not run.policy.enforced:
+            scan, figures["shadow"] = replace(scan, outcome=Outcome.ALLOW), True
+        notes.append((EventType.TEXT_SCANNED, {**figures, "length": len(message.text)}))
+
+        # Blocked text is withheld, so no later step can have come from it.
+        kept = [message] if message.source and scan.outcome is not Outcome.BLOCK else []
+        read = [
+            Reading(new, scan.screened) for new in run.admit(kept, self.limits.run_memory_bytes)
+        ]
+        await self.database.write(lambda tx: steps.note(tx, run.id, notes, read), run.id)
+        await run.restore(read)
+        return scan
 
     async def expire(self) -> None:
         """Act on whatever has fallen due."""

@@ -26,9 +26,11 @@ class Outcome(StrEnum):
 @dataclass(frozen=True, slots=True)
 class Scan:
     outcome: Outcome
-    score: float
-    plants: tuple[Plant, ...]
-    judgement: Judgement | None
+    score: float = 0.0
+    plants: tuple[Plant, ...] = ()
+    judgement: Judgement | None = None
+    #: PromptGuard's own score.
+    screened: float = 0.0
 
     def as_json(self) -> Json:
         return {
@@ -84,9 +86,9 @@ class Stages:
         """One text's wording, through both stages."""
         spans = await asyncio.to_thread(wording.scan, text)
         doubts = [(span.score, span.start, span.end) for span in spans]
-        if self.promptguard:
-            doubts.append((await self.promptguard.score(text), 0, len(text)))
-        score = max((doubt[0] for doubt in doubts), default=0.0)
+        screened = await self.promptguard.score(text) if self.promptguard else 0.0
+        doubts.append((screened, 0, len(text)))
+        score = max(doubts)[0]
 
         judgement = None
         if self.judge and review.covers(score):
@@ -108,4 +110,4 @@ class Stages:
             for span in spans
             if span.score >= wording.ATTACK
         )
-        return Scan(outcome, score, plants, judgement)
+        return Scan(outcome, score, plants, judgement, screened)

@@ -9,8 +9,6 @@ from zt import jsontext
 from zt.drift.assessment import Verdict
 from zt.errors import BadInput
 from zt.monitor.exchange import Answer, Exchange, Request, StillHeld
-from zt.monitor.remember import remember
-from zt.monitor.stages import Outcome
 from zt.server.proxy import Visit
 from zt.transcript import Conversation, Message, Reply, Role
 from zt.validation import Strict, validate
@@ -69,11 +67,7 @@ async def scan(visit: Visit) -> None:
     if not isinstance(asked.text, str):
         raise BadInput("scan: text: should be a string")
     text = await visit.compute(lambda: jsontext.well_formed(asked.text))
-    result = await visit.line.wait_for(visit.monitor.scan(visit.run, text))
-    # Blocked text is withheld, so no later step can have come from it.
-    if asked.source and text and result.outcome is not Outcome.BLOCK:
-        role = Role.TOOL if asked.call_id else Role.DOCUMENT
-        await remember(
-            visit.monitor, visit.run, Message(role, text, (), asked.call_id, asked.source)
-        )
+    role = Role.TOOL if asked.call_id else Role.DOCUMENT
+    message = Message(role, text, (), asked.call_id, asked.source or "")
+    result = await visit.line.wait_for(visit.monitor.scan(visit.run, message))
     await visit.line.finish(jsontext.dumps({"run_id": visit.run.id, **result.as_json()}).encode())

@@ -21,6 +21,8 @@ _SAVE = update(schema.runs).where(_THIS_RUN)
 _ADD_EVENTS = insert(schema.events)
 _ADD_READINGS = insert(schema.readings)
 
+_COUNTS = ("steps", "flagged", "stops", "readings", "live_holds")
+
 
 class Journal:
     def __init__(self, tx: Transaction, run_id: str) -> None:
@@ -79,25 +81,20 @@ class Journal:
         sql.execute(insert(schema.ledger).values(self.head.as_json()))
 
     def _save(self) -> None:
-        changes: Json = {}
+        changes: Json = {name: getattr(self, name) for name in _COUNTS}
         if self._events:
             self.tx.sql.execute(_ADD_EVENTS, self._events)
-            changes = {
+            changes |= {
                 "state": self.state.value,
                 "active": self.tx.now,
                 "idle_at": self.tx.now + self._row.idle_timeout_s,
                 "head_seq": self.head.seq,
                 "head_hash": self.head.hash,
                 "head_signature": self.tx.key.sign(self.head.message()),
-                "steps": self.steps,
-                "flagged": self.flagged,
-                "stops": self.stops,
-                "readings": self.readings,
             }
-        if self.live_holds != self._row.live_holds:
-            changes["live_holds"] = self.live_holds
-        if changes:
-            self.tx.sql.execute(_SAVE, {"id": self.run_id, **changes})
+        elif all(getattr(self._row, name) == count for name, count in changes.items()):
+            return
+        self.tx.sql.execute(_SAVE, {"id": self.run_id, **changes})
 
 
 @contextmanager

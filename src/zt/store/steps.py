@@ -121,9 +121,10 @@ def _log_decision(journal: Journal, step: Step) -> None:
         outbox.add(tx, step.run_id, seq, step.notify)
 
 
-def note(tx: Transaction, run_id: str, notes: list[Draft]) -> None:
+def note(tx: Transaction, run_id: str, notes: list[Draft], readings: list[Reading]) -> None:
     """Events that decide nothing about the run. Raises RunClosed."""
     with locked(tx, run_id) as journal:
         journal.require_open()
         for kind, fields in notes:
             journal.log(kind, **fields)
+        journal.remember(readings)
