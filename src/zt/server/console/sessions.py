@@ -23,8 +23,8 @@ from zt.store.sign_ins import Kind
 from zt.store.tokens import Holder, TokenRole
 
 PREFIX = "/s/{door}"
-
-_COOKIE = "zt_session"
+# Another port can set cookies as well, but cannot shadow one whose name it does not know.
+_COOKIE = "zt_session_{door}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +48,7 @@ class Session:
 
     def set_cookie(self, response: Response, max_age: int) -> None:
         response.set_cookie(
-            _COOKIE,
+            _COOKIE.format(door=self.door),
             self.secret if max_age else "",
             max_age,
             path=self.base,
@@ -74,10 +74,11 @@ class SignedIn:
     roles: tuple[TokenRole, ...]
 
     async def __call__(self, request: Request, monitor: TheMonitor) -> Session:
-        secret = request.cookies.get(_COOKIE, "")
+        door = request.path_params["door"]
+        secret = request.cookies.get(_COOKIE.format(door=door), "")
         found = await standing_for(monitor, Kind.SESSION, secret)
         session = Session(found[1], site_of(request), secret) if found else None
-        if not session or not _same(request.path_params["door"], session.door):
+        if not session or not _same(door, session.door):
             raise Unauthenticated("You are signed out. Sign in to go on.")
         request.state.session = session
         if request.method != "GET" and not _same((await request.form()).get("csrf"), session.csrf):

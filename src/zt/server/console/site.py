@@ -24,7 +24,7 @@ class Site:
 
 def public_site(monitor: Monitor) -> Site | None:
     """A private server shares the policy of the server at `public_url`, but is not that server."""
-    if monitor._private or not (given := monitor.policy.server.public_url):
+    if monitor.private or not (given := monitor.policy.server.public_url):
         return None
     # Written as browsers write it: in lower case and Punycode, and with no default port.
     url = urlsplit(str(HttpUrl(given)))

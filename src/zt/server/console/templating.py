@@ -1,6 +1,7 @@
 """Jinja, set up so that no template can forget to escape text or to show hidden characters."""
 
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -67,6 +68,7 @@ def _environment() -> Environment:
         "blocks": _blocks,
         "laid_out": laid_out,
         "details": details,
+        "shell_word": shlex.quote,
         "count": _count,
         "ago": _ago,
         "readable": jsontext.readable,

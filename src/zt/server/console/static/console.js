@@ -204,6 +204,7 @@ findSession();
 addEventListener("DOMContentLoaded", () => {
   showTimes();
   pendingCards().forEach(attend);
+  all(".whole[data-hold]").forEach(arm);
   addEventListener("keydown", onKey);
   addEventListener("focus", () => showTimes());
   byId("clear")?.addEventListener("click", () => clear(".settled"));
