@@ -215,8 +215,10 @@ def test_a_judge_that_hangs_slows_no_other_run(server_with, judge, provider):
     gap=st.integers(0, 3000) | st.integers(1860, 1990),
     answer=st.sampled_from(["echo", "error", "diverged"]),
 )
-def test_no_secret_reaches_the_judge_or_a_log(judged, judge, kind, seed, gap, answer):
+def test_no_secret_reaches_the_judge_or_a_log(server_with, judge, kind, seed, gap, answer):
     """The window reaches about 1,970 characters each way, so many of the gaps lie across a cut."""
+    # The secrets themselves move the risk, so the grey zone is widened.
+    judged = server_with(PG_REVIEW_THRESHOLD="0.05")
     secret = make(seed)[kind]
     judge.reset(
         {
@@ -231,8 +233,9 @@ def test_no_secret_reaches_the_judge_or_a_log(judged, judge, kind, seed, gap, an
     turn = Turn(f"Found {secret.text}", [(name, arguments | {"note": secret.text})])
     # The operator's own goal is part of the record, so it gets a secret of its own.
     own = make(seed + 1)[kind]
-    run, _ = step(judged, "\n\n".join(parts), turn, goal=f"{METRICS['goal']}. Use {own.text}")
+    run, check = step(judged, "\n\n".join(parts), turn, goal=f"{METRICS['goal']}. Use {own.text}")
 
+    assert judge.requests, check
     [request] = judge.requests
     events = json.dumps(run.events())
     assert not own.shows_in(request.text + judged.log)
