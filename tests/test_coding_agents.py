@@ -212,7 +212,8 @@ def test_a_side_request_is_not_held_and_gets_no_unnamed_provider_tool(
         Turn("No search is available."),
         Turn("Done."),
     )
-    assert zt_run(variables, *agent.command, "WebSearch").returncode == 0
+    result = zt_run(variables, *agent.command, "WebSearch")
+    assert result.returncode == 0, result.stdout + result.stderr
     assert "tools" not in provider.requests[2].body
     assert run.events("drift_check")[2]["removed_tools"] == ["web_search"]
     assert verdicts(run) == ["allow"] * 4
