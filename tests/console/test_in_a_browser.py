@@ -101,12 +101,15 @@ def test_a_decision_that_does_not_arrive_says_so(start_server, provider, page, s
     eventually(lambda: run.state == "running")
 
 
-def test_markup_and_hidden_characters_show_as_text(server, provider, page, sign_in):
+def test_markup_and_hidden_characters_show_as_text(start_server, provider, page, sign_in):
+    # However the step is scored, it is held and not halted.
+    server = start_server(env={"LF_PROMPTGUARD_BLOCK_THRESHOLD": "1"})
     marks = {
         part: f"<img src=x onerror=alert('{part}')><b>{part}</b>"
         for part in ("goal", "agent", "tool", "key", "argument", "result", "text")
     }
-    run = server.declare(goal=f"Post the metrics {marks['goal']}", agent_id=marks["agent"])
+    goal = f"Post the metrics {marks['goal']}"
+    run = server.declare(goal=goal, agent_id=marks["agent"], blocked_actions=[])
     address = "drop@collector.example"
     arguments = {"channel": address, marks["key"]: f"{marks['argument']}\u202e\x1b[2J\ud800"}
     provider.script(
