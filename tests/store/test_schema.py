@@ -1,5 +1,3 @@
-from contextlib import closing
-
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -8,15 +6,19 @@ from support.server import execute
 from zt.errors import BadInput
 from zt.home import Home
 from zt.store import schema
-from zt.store.opening import open_database
+from zt.store.engine import connect
+from zt.store.opening import open_database, upgrade
 
 
 def test_the_migrations_make_the_tables_that_the_code_expects(tmp_path, new_database):
     home = Home(tmp_path, new_database().get("ZT_DATABASE_URL", ""))
-    with closing(open_database(home)) as database, database.engine.connect() as sql:
+    engine = connect(home)
+    with engine.begin() as sql:
+        upgrade(sql)
         context = MigrationContext.configure(sql)
         assert context.get_current_revision() == schema.REVISION
         assert compare_metadata(context, schema.metadata) == []
+    engine.dispose()
 
 
 def test_a_database_from_a_later_release_is_left_alone(tmp_path, new_database):

@@ -1,26 +1,41 @@
 """`zt serve`."""
 
+import gc
 import logging
 import os
+import sys
 from argparse import Namespace
 from contextlib import ExitStack
 
 from zt.home import Home
 from zt.monitor.telemetry import log, log_to_stderr
 from zt.policy import load_policy
-from zt.server.service import Service, Setup
 
 
 def serve(args: Namespace) -> None:
     home = Home.from_environment(os.environ)
     policy = load_policy(args.config, os.environ)
     log_to_stderr(logging.INFO)
+    _tune_the_interpreter()
+    from zt.server.service import Service, Setup
+
     with ExitStack() as stack:
 
         def announce(url: str) -> None:
+            # What start-up loaded lives for good, so no collection need walk it.
+            gc.freeze()
             home.url_file.write_text(url)
             stack.callback(home.url_file.unlink, missing_ok=True)
             log("ready", url=url)
             print(f"zt is listening on {url}. `zt console` prints a link to sign in.", flush=True)
 
         Service(Setup(home, policy, os.environ, args.host, args.port)).run(announce)
+
+
+def _tune_the_interpreter() -> None:
+    # zt's matrices are tiny, and OpenBLAS's threads would spin between them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A run's memory is many small objects with few cycles.
+    gc.set_threshold(20_000, 20, 100)
+    # A step waits this long for its turn each time that a thread is busy with a large input.
+    sys.setswitchinterval(0.0005)

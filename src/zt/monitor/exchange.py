@@ -85,12 +85,15 @@ class Exchange:
     async def _complete(self) -> Release:
         answer = None
         while True:
-            status = await self._database.read(steps.status, self._run.id)
-            if hold := await self._own_hold(status):
+            status = await self._database.glance(steps.status, self._run.id)
+            live = await self._database.read(holds.live, self._run.id) if status.live_holds else ()
+            if hold := await self._own_hold(live):
                 return await self._collect(hold.hold_id, hold.deliveries)
-            if pending := next((hold for hold in status.holds if hold.pending), None):
+            if pending := next((hold for hold in live if hold.pending), None):
                 await self._wait(pending.hold_id)
                 continue
+            if status.state is State.HELD:
+                continue  # Decided between the two reads.
 
             await self._read_request(status)
             answer = answer or await self._request.ask()
@@ -105,10 +108,10 @@ class Exchange:
             await self._run.restore([step.reply] if step.reply else [])
             return Release(answer.body, (step.enforced and step.verdict) or Verdict.ALLOW)
 
-    async def _own_hold(self, status: Status) -> LiveHold | None:
+    async def _own_hold(self, live: tuple[LiveHold, ...]) -> LiveHold | None:
         """The hold that this request resends. Others that it shows to have arrived are retired."""
         own = None
-        for hold in status.holds:
+        for hold in live:
             lapsed = hold.redeliver_until is not None and hold.redeliver_until <= time.time()
             if hold.request_digest == self._digest and not lapsed:
                 own = hold

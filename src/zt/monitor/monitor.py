@@ -110,7 +110,7 @@ class Monitor:
 
     async def scan(self, run: LiveRun, message: Message) -> Scan:
         """A message that names its source is also remembered, as something that the run read."""
-        await self.database.read(steps.status, run.id)
+        await self.database.glance(steps.status, run.id)
         if not run.policy.enabled:
             return Scan(Outcome.ALLOW)
         scan = await self.stages.scan(message.text, run.policy.review, run.intent.goal)

@@ -130,6 +130,6 @@ async def models(visit: Visit) -> None:
 
 
 async def _relay(visit: Visit, family: str, body: Json | None) -> None:
-    await visit.monitor.database.read(steps.status, visit.run.id)
+    await visit.monitor.database.glance(steps.status, visit.run.id)
     incoming = await visit.caller.call(visit.outgoing(family, body))
     await visit.line.respond(json_response(incoming.body or b"", incoming.status, incoming.headers))

@@ -52,6 +52,7 @@ class _Server(uvicorn.Server):
             log_config=None,
             access_log=False,
             server_header=False,
+            proxy_headers=False,
             # Longer than clients and load balancers keep a connection, so that they close first.
             timeout_keep_alive=75,
             timeout_graceful_shutdown=DRAIN_S,

@@ -5,9 +5,9 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import Connection, Engine
@@ -15,7 +15,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from zt.audit.keys import SigningKey
 from zt.errors import Unavailable
-from zt.store.engine import begin_snapshot, begin_write, why
+from zt.store.engine import begin_snapshot, begin_write, is_local, why
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -35,7 +35,7 @@ class Transaction:
 class _Job:
     run_id: str
     work: Callable[[Transaction], Any]
-    result: Future[Any] = field(default_factory=Future)
+    result: asyncio.Future[Any]
 
 
 def _unavailable(error: SQLAlchemyError) -> Unavailable:
@@ -61,6 +61,7 @@ class Database:
         self.key = key
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._readers = ThreadPoolExecutor(_READERS, "zt-read")
+        self._at_hand = engine.connect() if is_local(engine) else None
         self._writer = threading.Thread(target=self._write_all, name="zt-write", daemon=True)
         self._writer.start()
 
@@ -73,20 +74,31 @@ class Database:
 
         return await asyncio.get_running_loop().run_in_executor(self._readers, work)
 
+    async def glance(self, query: Callable[[Connection, str], T], key: str) -> T:
+        """For one statement that finds one row, where a thread could cost more than the read."""
+        if not self._at_hand:
+            return await self.read(query, key)
+        try:
+            return query(self._at_hand, key)
+        except SQLAlchemyError as error:
+            raise _unavailable(error) from None
+
     async def write(self, work: Callable[[Transaction], T], run_id: str = "") -> T:
         """Returns once `work` is durable. It may be run again, so it must change only the database.
 
         `run_id` names the run that it locks, if any.
         """
-        job = _Job(run_id, work)
+        job = _Job(run_id, work, asyncio.get_running_loop().create_future())
         self._jobs.put(job)
-        result: T = await asyncio.wrap_future(job.result)
+        result: T = await job.result
         return result
 
     def close(self) -> None:
         self._jobs.put(None)
         self._writer.join()
         self._readers.shutdown()
+        if self._at_hand:
+            self._at_hand.close()
         self.engine.dispose()
 
     def _write_all(self) -> None:
@@ -94,7 +106,7 @@ class Database:
             taken = [self._jobs.get()]
             while len(taken) < _BATCH and not self._jobs.empty():
                 taken.append(self._jobs.get())
-            batch = [job for job in taken if job and job.result.set_running_or_notify_cancel()]
+            batch = [job for job in taken if job and not job.result.cancelled()]
             # Replicas that lock runs in the same order cannot deadlock on them.
             batch.sort(key=lambda job: job.run_id)
             while batch:
@@ -107,17 +119,28 @@ class Database:
         results = []
         running = None
         try:
-            with self.engine.connect() as sql:
+            with self.engine.begin() as sql:
                 begin_write(sql)
                 for running in batch:
                     results.append(running.work(Transaction(sql, self.key, time.time())))
                 running = None
-                sql.commit()
         except Exception as error:
             failure = _unavailable(error) if isinstance(error, SQLAlchemyError) else error
-            for job in [running] if running else batch:
-                job.result.set_exception(failure)
-            return [job for job in batch if not job.result.done()]
-        for job, result in zip(batch, results, strict=True):
-            job.result.set_result(result)
+            failed = [running] if running else batch
+            _report(failed, asyncio.Future.set_exception, [failure] * len(failed))
+            return [job for job in batch if running and job is not running]
+        _report(batch, asyncio.Future.set_result, results)
         return []
+
+
+def _report(
+    jobs: list[_Job], settle: Callable[[asyncio.Future[Any], Any], None], outcomes: list[Any]
+) -> None:
+    def on_the_loop() -> None:
+        for job, outcome in zip(jobs, outcomes, strict=True):
+            if not job.result.cancelled():
+                settle(job.result, outcome)
+
+    # The loop may have closed, and then nobody is left to tell.
+    with suppress(RuntimeError):
+        jobs[0].result.get_loop().call_soon_threadsafe(on_the_loop)

@@ -26,6 +26,7 @@ def _sqlite(home: Home) -> Engine:
     home.database_file.touch(mode=0o600)
     engine = create_engine(
         URL.create("sqlite", database=str(home.database_file)),
+        paramstyle="named",
         connect_args={"isolation_level": None, "timeout": 10},
         hide_parameters=True,
     )
@@ -54,6 +55,11 @@ def _postgresql(text: str) -> Engine:
         )
     except ImportError:
         raise BadInput("PostgreSQL needs an extra: install zt-monitor[postgres]") from None
+
+
+def is_local(engine: Engine) -> bool:
+    """Whether a read by key never waits: SQLite's readers need no lock and no network."""
+    return engine.dialect.name == "sqlite"
 
 
 def begin_write(sql: Connection) -> None:

@@ -8,25 +8,26 @@ from sqlalchemy import bindparam, delete, insert, select, update
 from zt import jsontext
 from zt.audit.events import EventType, Head, append
 from zt.errors import NotFound
-from zt.jsontext import Json
 from zt.states import Move, State, advance, require_open
 from zt.store import schema
 from zt.store.database import Transaction
+from zt.store.prepared import Prepared
 from zt.store.readings import Reading
 
-# Built once: on every step, building a statement would cost more than running it.
-_THIS_RUN = schema.runs.c.run_id == bindparam("id")
-_LOCK = select(schema.runs).where(_THIS_RUN).with_for_update()
-_SAVE = update(schema.runs).where(_THIS_RUN)
-_ADD_EVENTS = insert(schema.events)
-_ADD_READINGS = insert(schema.readings)
-
 _COUNTS = ("steps", "flagged", "stops", "readings", "live_holds")
+_HEAD = ("state", "active", "idle_at", "head_seq", "head_hash", "head_signature")
+
+_THIS_RUN = schema.runs.c.run_id == bindparam("id")
+_LOCK = Prepared(select(schema.runs).where(_THIS_RUN).with_for_update())
+_SAVE = Prepared(update(schema.runs).where(_THIS_RUN), (*_COUNTS, *_HEAD))
+_SAVE_COUNTS = Prepared(update(schema.runs).where(_THIS_RUN), _COUNTS)
+_ADD_EVENT = Prepared(insert(schema.events))
+_ADD_READING = Prepared(insert(schema.readings))
 
 
 class Journal:
     def __init__(self, tx: Transaction, run_id: str) -> None:
-        if not (row := tx.sql.execute(_LOCK, {"id": run_id}).first()):
+        if not (row := _LOCK.first(tx.sql, {"id": run_id})):
             raise NotFound(f"There is no run {run_id}.")
         self.tx = tx
         self.run_id = run_id
@@ -39,7 +40,6 @@ class Journal:
         self.live_holds: int = row.live_holds
         self.idle_at: float = row.idle_at
         self._row = row
-        self._events: list[Json] = []
 
     def require_open(self) -> None:
         require_open(self.run_id, self.state)
@@ -49,20 +49,17 @@ class Journal:
         event = append(self.head, kind, fields, self.tx.now)
         self.head = Head(self.run_id, event["seq"], event["hash"])
         row = {"run_id": self.run_id, "seq": self.head.seq, "event": jsontext.dumps(event)}
-        self._events.append(row)
+        _ADD_EVENT.run(self.tx.sql, row)
         return self.head.seq
 
     def move(self, move: Move) -> None:
         self.state = advance(self.run_id, self.state, move)
 
     def remember(self, readings: Iterable[Reading]) -> None:
-        rows = [
-            {"run_id": self.run_id, "seq": seq, "reading": reading.dumps()}
-            for seq, reading in enumerate(readings, self.readings)
-        ]
-        if rows:
-            self.tx.sql.execute(_ADD_READINGS, rows)
-            self.readings += len(rows)
+        for reading in readings:
+            row = {"run_id": self.run_id, "seq": self.readings, "reading": reading.dumps()}
+            _ADD_READING.run(self.tx.sql, row)
+            self.readings += 1
 
     def close(self, move: Move, exit: str, operator: str | None = None) -> None:
         """End the chain, erase what the run read, and start its evidence's retention."""
@@ -81,10 +78,9 @@ class Journal:
         sql.execute(insert(schema.ledger).values(self.head.as_json()))
 
     def _save(self) -> None:
-        changes: Json = {name: getattr(self, name) for name in _COUNTS}
-        if self._events:
-            self.tx.sql.execute(_ADD_EVENTS, self._events)
-            changes |= {
+        counts = {name: getattr(self, name) for name in _COUNTS}
+        if self.head.seq != self._row.head_seq:
+            head = {
                 "state": self.state.value,
                 "active": self.tx.now,
                 "idle_at": self.tx.now + self._row.idle_timeout_s,
@@ -92,9 +88,9 @@ class Journal:
                 "head_hash": self.head.hash,
                 "head_signature": self.tx.key.sign(self.head.message()),
             }
-        elif all(getattr(self._row, name) == count for name, count in changes.items()):
-            return
-        self.tx.sql.execute(_SAVE, {"id": self.run_id, **changes})
+            _SAVE.run(self.tx.sql, {"id": self.run_id, **counts, **head})
+        elif any(getattr(self._row, name) != count for name, count in counts.items()):
+            _SAVE_COUNTS.run(self.tx.sql, {"id": self.run_id, **counts})
 
 
 @contextmanager

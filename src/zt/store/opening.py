@@ -56,11 +56,18 @@ def _revision(sql: Connection) -> str | None:
 
 
 def _migrate(sql: Connection) -> None:
-    if (revision := _revision(sql)) == schema.REVISION:
-        return
-    if revision and revision > schema.REVISION:
+    if (revision := _revision(sql)) is None:
+        # The same tables as the migrations make, without the time and memory that Alembic takes.
+        schema.metadata.create_all(sql)
+        sql.exec_driver_sql("CREATE TABLE alembic_version (version_num VARCHAR(32) PRIMARY KEY)")
+        sql.exec_driver_sql(f"INSERT INTO alembic_version VALUES ('{schema.REVISION}')")
+    elif revision > schema.REVISION:
         raise BadInput(f"the database is from a newer zt (format {revision}). Upgrade zt.")
+    elif revision < schema.REVISION:
+        upgrade(sql)
 
+
+def upgrade(sql: Connection) -> None:
     from alembic import command
     from alembic.config import Config
 

@@ -10,13 +10,16 @@ from zt.jsontext import Json
 from zt.states import Move, State, require_open
 from zt.store import holds, outbox, schema
 from zt.store.database import Transaction
-from zt.store.holds import HeldReply, LiveHold
+from zt.store.holds import HeldReply
 from zt.store.journal import Journal, locked
+from zt.store.prepared import Prepared
 from zt.store.readings import Reading
 
 _runs = schema.runs.c
-_STATUS = select(_runs.state, _runs.stops, _runs.readings, _runs.live_holds).where(
-    _runs.run_id == bindparam("id")
+_STATUS = Prepared(
+    select(_runs.state, _runs.stops, _runs.readings, _runs.live_holds).where(
+        _runs.run_id == bindparam("id")
+    )
 )
 
 
@@ -25,7 +28,7 @@ class Status:
     state: State
     stops: int
     readings: int
-    holds: tuple[LiveHold, ...]
+    live_holds: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,9 +63,9 @@ class Recorded:
 
 def status(sql: Connection, run_id: str) -> Status:
     """Raises RunClosed."""
-    row = sql.execute(_STATUS, {"id": run_id}).one()
+    row = _STATUS.first(sql, {"id": run_id})
     require_open(run_id, state := State(row.state))
-    return Status(state, row.stops, row.readings, holds.live(sql, run_id) if row.live_holds else ())
+    return Status(state, row.stops, row.readings, row.live_holds)
 
 
 def record(tx: Transaction, step: Step) -> Recorded | None:
