@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import groupby
 
 from zt import jsontext
 from zt.drift.assess import may_expire
@@ -95,9 +96,8 @@ class Exchange:
             if status.state is State.HELD:
                 continue  # Decided between the two reads.
 
-            await self._read_request(status)
-            answer = answer or await self._request.ask()
-            await self._learn(answer.reply.results)
+            await self._catch_up(status)
+            answer = answer or await self._ask()
             step = await self._decide(status, answer)
             if not (recorded := await self._commit(step)):
                 continue  # Another request was held meanwhile, and this reply waits its turn.
@@ -105,7 +105,8 @@ class Exchange:
                 raise RunClosed(self._run.id, recorded.state)
             if recorded.hold_id:
                 return await self._collect(recorded.hold_id, 0)
-            await self._run.restore([step.reply] if step.reply else [])
+            if step.reply:
+                self._run.released(step.reply)
             return Release(answer.body, (step.enforced and step.verdict) or Verdict.ALLOW)
 
     async def _own_hold(self, live: tuple[LiveHold, ...]) -> LiveHold | None:
@@ -145,7 +146,7 @@ class Exchange:
                 raise StillHeld(hold_id) from None
         self.waited_s += time.monotonic() - began
 
-    async def _read_request(self, status: Status) -> None:
+    async def _catch_up(self, status: Status) -> None:
         run, conversation = self._run, self._request.conversation
         if run.loaded < status.readings:
             stored = await self._database.read(
@@ -158,13 +159,32 @@ class Exchange:
                 "This request builds on a stored response, item or thread that zt did not release "
                 "in this run. Send the whole history instead."
             )
-        await self._learn(conversation.tools)
-        await self._learn(conversation.messages)
 
-    async def _learn(self, entries: Iterable[Entry]) -> None:
+    async def _ask(self) -> Answer:
+        """The provider's answer. What the request brings is read while the provider works."""
+        conversation = self._request.conversation
+        new = self._admit((*conversation.tools, *conversation.messages))
+        asking = asyncio.ensure_future(self._request.ask())
+        try:
+            # The HTTP client needs two turns of the loop to get the request out.
+            await asyncio.sleep(0)
+            await asyncio.sleep(0)
+            await self._learn(new)
+            answer = await asking
+        finally:
+            asking.cancel()
+        await self._learn(self._admit(answer.reply.results))
+        return answer
+
+    def _admit(self, entries: Iterable[Entry]) -> list[Entry]:
+        most = self._monitor.limits.run_memory_bytes
+        return self._run.admit(entries, most) if self._run.policy.enabled else []
+
+    async def _learn(self, new: list[Entry]) -> None:
         run, monitor = self._run, self._monitor
-        if run.policy.enabled and (new := run.admit(entries, monitor.limits.run_memory_bytes)):
-            screened = [Reading(e, await monitor.stages.screen(e, run.memory)) for e in new]
+        # Tools first: whether a user's message needs screening depends on there being any.
+        for _, group in groupby(new, type):
+            screened = [Reading(e, await monitor.stages.screen(e, run.memory)) for e in group]
             await run.learn(screened, monitor.plant_event)
 
     async def _decide(self, status: Status, answer: Answer) -> Step:

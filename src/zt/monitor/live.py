@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -53,6 +53,7 @@ class LiveRun:
         self._seen: set[Entry] = set()
         self._unsaved: list[Reading] = []
         self._notes: list[Draft] = []
+        self._released: deque[Reading] = deque()
         self._unassessed = 0
         self._waiting = 0
         self._lock = asyncio.Lock()
@@ -71,6 +72,11 @@ class LiveRun:
         """Take in readings that are already stored."""
         await self._read(readings, lambda reading, plants: None)
 
+    def released(self, reply: Reading) -> None:
+        """A stored reply is on its way to the agent. It is read later, so as not to delay it."""
+        self.released_ids.update(reply.ids)
+        self._released.append(reply)
+
     async def learn(self, readings: list[Reading], note: Callable[[Plant], Draft]) -> None:
         """Take in new readings, to be stored with the next decision."""
 
@@ -81,6 +87,7 @@ class LiveRun:
         await self._read(readings, keep)
 
     async def assess(self, reply: Reply) -> Assessment:
+        await self.restore([])  # for the replies that were released meanwhile
         size, self._unassessed = self._unassessed + size_of(reply.message), 0
         return await self._alone(lambda: assess(self.rulebook, self.memory, reply), size)
 
@@ -110,17 +117,26 @@ class LiveRun:
         self, readings: list[Reading], keep: Callable[[Reading, tuple[Plant, ...]], None]
     ) -> None:
         def work() -> None:
+            while self._released:
+                self._take(self._released.popleft())
             for reading in readings:
-                self.released_ids.update(reading.ids)
-                if self.policy.enabled and reading.entry not in self._seen:
-                    keep(reading, self.memory.read(reading.entry, reading.wording))
-                    self._seen.add(reading.entry)
-                    self.size += size_of(reading.entry)
+                if (plants := self._take(reading)) is not None:
+                    keep(reading, plants)
 
-        if readings:
-            size = sum(size_of(reading.entry) for reading in readings)
+        if self._released or readings:
+            size = sum(size_of(reading.entry) for reading in (*self._released, *readings))
             self._unassessed += size
             await self._alone(work, size)
+
+    def _take(self, reading: Reading) -> tuple[Plant, ...] | None:
+        """The plants in a reading, or None if it is not new."""
+        self.released_ids.update(reading.ids)
+        if reading.entry in self._seen:
+            return None
+        plants = self.memory.read(reading.entry, reading.wording)
+        self._seen.add(reading.entry)
+        self.size += size_of(reading.entry)
+        return plants
 
     async def _alone(self, work: Callable[[], T], size: int) -> T:
         """Do `work` while nothing else touches the memory."""

@@ -25,7 +25,14 @@ _OPERATOR_BODY = 2 * 1024 * 1024
 
 def operator_app(monitor: Monitor) -> FastAPI:
     # FastAPI's documentation pages load outside scripts, so only the description is served.
-    app = FastAPI(title="zt", version=version("zt-monitor"), docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="zt",
+        version=version("zt-monitor"),
+        docs_url=None,
+        redoc_url=None,
+        # OpenTelemetry's logs would hold exceptions' messages and rejected input.
+        telemetry={"logs": False},
+    )
     app.state.monitor = monitor
     app.include_router(api.router)
     app.include_router(health.router)

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -61,7 +61,14 @@ class Database:
         self.key = key
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._readers = ThreadPoolExecutor(_READERS, "zt-read")
-        self._at_hand = engine.connect() if is_local(engine) else None
+        # A local connection cannot be lost, so it is kept, and a step is spared the pool.
+        self._kept = ExitStack()
+        self._at_hand: Connection | None = None
+        self._for_writing: Callable[[], AbstractContextManager[Connection]] = engine.connect
+        if is_local(engine):
+            self._at_hand = self._kept.enter_context(engine.connect())
+            kept = self._kept.enter_context(engine.connect())
+            self._for_writing = lambda: nullcontext(kept)
         self._writer = threading.Thread(target=self._write_all, name="zt-write", daemon=True)
         self._writer.start()
 
@@ -97,8 +104,7 @@ class Database:
         self._jobs.put(None)
         self._writer.join()
         self._readers.shutdown()
-        if self._at_hand:
-            self._at_hand.close()
+        self._kept.close()
         self.engine.dispose()
 
     def _write_all(self) -> None:
@@ -119,7 +125,7 @@ class Database:
         results = []
         running = None
         try:
-            with self.engine.begin() as sql:
+            with self._for_writing() as sql, sql.begin():
                 begin_write(sql)
                 for running in batch:
                     results.append(running.work(Transaction(sql, self.key, time.time())))

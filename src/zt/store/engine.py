@@ -7,6 +7,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
 
 from zt.errors import BadInput
 from zt.home import Home
+from zt.store.prepared import on_the_driver
 
 _PRAGMAS = (
     "journal_mode = WAL",
@@ -65,7 +66,7 @@ def is_local(engine: Engine) -> bool:
 def begin_write(sql: Connection) -> None:
     """SQLite has no row locks, so it takes its one lock before the first read."""
     if sql.dialect.name == "sqlite":
-        sql.exec_driver_sql("BEGIN IMMEDIATE")
+        on_the_driver(sql, "BEGIN IMMEDIATE", {})
 
 
 def begin_migration(sql: Connection) -> None:

@@ -35,9 +35,14 @@ class Prepared:
         if not (text := self._texts.get(dialect.name)):
             compiled = self._statement.compile(dialect=dialect, column_keys=self._sets)
             text = self._texts[dialect.name] = str(compiled)
-        try:
-            cursor = sql.connection.cursor()
-            cursor.execute(text, values)
-        except dialect.loaded_dbapi.Error as error:
-            raise DBAPIError(None, None, error) from None
-        return cursor
+        return on_the_driver(sql, text, values)
+
+
+def on_the_driver(sql: Connection, text: str, values: Json) -> Any:
+    """The cursor. A failure is raised as SQLAlchemy would raise it, less the statement."""
+    try:
+        cursor = sql.connection.cursor()
+        cursor.execute(text, values)
+    except sql.dialect.loaded_dbapi.Error as error:
+        raise DBAPIError(None, None, error) from None
+    return cursor
