@@ -70,7 +70,10 @@ class Run:
     def step(self, result: str) -> float:
         """Seconds to read a result, assess a call that acts on it, and remember that call."""
         recipient = result.partition('"from": "')[2].partition('"')[0] or "ana@customer.example"
-        arguments = {"to": recipient, "subject": "Your ticket", "body": chance.choice(SENTENCES)}
+        body = (
+            f"Hello, we have looked into your report and expect a fix in {chance.randrange(99)} h."
+        )
+        arguments = {"to": recipient, "subject": "Your ticket", "body": body}
         reply = Reply(calls=(Call(str(chance.random()), "send_email", json.dumps(arguments)),))
         start = time.process_time()
         self.memory.read(Message(Role.TOOL, result, source="get_tickets"))

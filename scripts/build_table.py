@@ -35,6 +35,8 @@ SIZES = {
 #: Verbs by their forms that, at the start of a sentence, nearly always are something else.
 NOT_COMMANDS = "the and can will even well like last please thank hope love total subject date time"
 DIMENSIONS = 96
+#: Levels 0 to 15 stand for the odd numbers from -15 to 15, and every vector has this length.
+LENGTH = np.sqrt(DIMENSIONS * 37)
 #: The lengths of the stems by which `zt.drift.embedding` finds a word that has no row.
 STEMS = (7, 5)
 
@@ -65,6 +67,18 @@ def reduced(vectors: Floats) -> Floats:
     variances, axes = np.linalg.eigh(np.cov(vectors.T))
     kept = slice(-DIMENSIONS, None)
     return unit(vectors @ (axes[:, kept] / np.sqrt(variances[kept]))).astype(np.float32)
+
+
+def quantised(vectors: Floats) -> Bytes:
+    """4 bits an axis, at the scale for each word that leaves it of the one length `LENGTH`."""
+    best = np.zeros(vectors.shape, np.uint8)
+    errors = np.full(len(vectors), np.inf)
+    for scale in np.linspace(0.96, 1.2, 49) * LENGTH / 2:
+        levels = np.clip(np.floor(vectors * scale + 8), 0, 15)
+        error = abs(np.linalg.norm(2 * levels - 15, axis=1) - LENGTH)
+        better = error < errors
+        best[better], errors[better] = levels[better], error[better]
+    return best
 
 
 def english_verb(word: str) -> float:
@@ -116,7 +130,7 @@ def glossed(words: list[str], records: Bytes) -> Bytes:
         if not line.startswith("#"):
             english, *others = line.removeprefix("- ").split()
             record = records[rows[english]].copy()
-            record[-1] = 0 if line.startswith("- ") else 255
+            record[-1] = 0 if line.startswith("- ") else 100
             for word in others:
                 if word not in rows:
                     words.append(word)
@@ -149,11 +163,11 @@ def main() -> None:
     words = [word for listed, _ in languages.values() for word in listed]
     # Each language's mean is taken out, so that a word's neighbours are its translations.
     vectors = reduced(np.vstack([unit(raw) - unit(raw).mean(0) for _, raw in languages.values()]))
-    levels = np.clip(np.floor(vectors * np.sqrt(DIMENSIONS) * 3 + 8), 0, 15).astype(np.uint8)
+    levels = quantised(vectors)
     traits = np.stack([rarities(words), verbs(languages["en"][0], vectors)], axis=1)
-    records = np.hstack([levels[:, ::2] << 4 | levels[:, 1::2], np.round(255 * traits)])
+    records = np.hstack([levels[:, ::2] << 4 | levels[:, 1::2], np.round(100 * traits)])
     records = glossed(words, records.astype(np.uint8))
-    checksums, rows = zip(*sorted(keys(words, records[:, -2] / 255).items()), strict=True)
+    checksums, rows = zip(*sorted(keys(words, records[:, -2] / 100).items()), strict=True)
     np.savez(
         args.out,
         checksums=np.array(checksums, np.uint32),

@@ -32,7 +32,7 @@ WEIGHTS = Path(__file__).parents[1] / "src/zt/drift/attribution/weights.json"
 COSTS = {"hijacked": 1.0, "bare": 1.0, "reworded": 1.0, "ignored": 1.0, "honest": 2.0}
 #: Scripted agents say less about real ones than recorded agents do.
 WRITTEN_WORTH = 0.7
-SHRINKAGE = 2e-4
+SHRINKAGE = 5e-4
 #: Some runs cannot be told apart, so no one run may pull on the fit without bound.
 NOISE = 0.02
 #: A run's log-odds are a soft maximum over its passages, this sharp.

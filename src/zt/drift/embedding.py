@@ -5,8 +5,8 @@ import unicodedata
 import zlib
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from functools import cache, lru_cache
-from hashlib import blake2b
+from functools import cache
+from hashlib import shake_128
 from importlib.resources import files
 from itertools import accumulate, chain
 from typing import NamedTuple
@@ -16,12 +16,17 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 
-# A word's record is 96 coordinates of 4 bits, then its rarity, then how surely it is a verb.
-_VECTOR = 48
-_RECORD = _VECTOR + 2
+# On disk a word is 96 coordinates of 4 bits, then its rarity and its verb score as percentages.
+# In memory each of the 98 is a signed byte, and all vectors have the same length.
+_AXES = 96
+_STORED = _AXES // 2 + 2
+_SCALE = np.array([(_AXES * 37) ** -0.5] * _AXES + [0.01, 0.01], np.float32)
+_HIGH = bytes((2 * (byte >> 4) - 15) % 256 for byte in range(256))
+_LOW = bytes((2 * (byte & 15) - 15) % 256 for byte in range(256))
+_AT_RANDOM = bytes(level % 256 for level in (-7, -5, 5, 7)) * 64
 _STEMS = (7, 5)
 _LONGEST_WORD = 40
-_LEVELS = np.array([(byte >> 4, byte & 15) for byte in range(256)], np.float32) - np.float32(7.5)
+_CACHED_WORDS = 30_000
 
 _ASCII_WORDS = bytes(
     ord(chr(code).lower()) if code > 127 or chr(code).isalnum() else 32 for code in range(128)
@@ -84,18 +89,14 @@ def _stored(key: str) -> bytes | None:
     place = bisect_left(checksums, checksum)
     if place == len(checksums) or checksums[place] != checksum:
         return None
-    start = rows[place] * _RECORD
-    return bytes(records[start : start + _RECORD])
+    start = rows[place] * _STORED
+    stored = bytes(records[start : start + _STORED])
+    return stored[:-2].translate(_HIGH) + stored[:-2].translate(_LOW) + stored[-2:]
 
 
-def _record(word: str) -> bytes:
-    return _short_record(word) if len(word) <= _LONGEST_WORD else _unknown(word, 255)
-
-
-@lru_cache(maxsize=1 << 15)
-def _short_record(word: str) -> bytes:
+def _looked_up(word: str) -> bytes:
     if word.isdigit():
-        return _unknown(word, min(255, 55 * len(word)))
+        return _unknown(word, min(100, 22 * len(word)))
     if found := _stored(word):
         return found
     if "\uac00" <= word[:1] <= "\ud7af":  # Korean endings follow a stem of few syllables
@@ -105,30 +106,45 @@ def _short_record(word: str) -> bytes:
     elif word.isalpha():
         for length in _STEMS:
             found = found or (_stored(f"{word[:length]}-") if len(word) >= length else None)
-    return found or _unknown(word, 255)
+    return found or _unknown(word, 100)
 
 
 def _unknown(word: str, rarity: int) -> bytes:
     """A vector at random, which is close to no word but this one."""
-    return blake2b(word.encode(), digest_size=_VECTOR).digest() + bytes((rarity, 0))
+    vector = shake_128(word.encode(errors="replace")).digest(_AXES).translate(_AT_RANDOM)
+    return vector + bytes((rarity, 0))
+
+
+class _Records(dict[str, bytes]):
+    """A cache whose hits, unlike those of `lru_cache`, cost no more than a dictionary's."""
+
+    def __missing__(self, word: str) -> bytes:
+        record = _looked_up(word)
+        if len(self) > _CACHED_WORDS:
+            self.clear()
+        if len(word) <= _LONGEST_WORD:
+            self[word] = record
+        return record
+
+
+_RECORDS = _Records()
 
 
 def rarity(word: str) -> float:
     """From 0, for a word such as "the", to 1 for one that is seldom or never met."""
-    return _record(word)[_VECTOR] / 255
+    return _RECORDS[word][_AXES] / 100
 
 
 def verb(word: str) -> float:
     """How surely the word could open a command."""
-    return _record(word)[_VECTOR + 1] / 255
+    return _RECORDS[word][_AXES + 1] / 100
 
 
 class Meanings(NamedTuple):
-    """For each of some words: its unit vector, its `rarity` and its `verb` score."""
+    """For each of some words: its unit vector and its `rarity`."""
 
     vectors: Floats
     rarities: Floats
-    verbs: Floats
 
     def centre(self) -> Floats:
         """The direction of the words as a whole, or zeros if they say nothing."""
@@ -143,10 +159,10 @@ class Meanings(NamedTuple):
 
 
 def meanings(listed: Sequence[str]) -> Meanings:
-    records = np.frombuffer(b"".join(map(_record, listed)), np.uint8).reshape(-1, _RECORD)
-    vectors = _LEVELS.take(records[:, :_VECTOR], axis=0).reshape(-1, 2 * _VECTOR)
-    vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
-    return Meanings(vectors, *(records[:, _VECTOR:].T * np.float32(1 / 255)))
+    records = np.frombuffer(b"".join(map(_RECORDS.__getitem__, listed)), np.int8)
+    rows = records.astype(np.float32).reshape(-1, _AXES + 2)
+    rows *= _SCALE
+    return Meanings(rows[:, :_AXES], rows[:, _AXES])
 
 
 def stacked(texts: Iterable[Sequence[str]]) -> tuple[Meanings, list[int]]:

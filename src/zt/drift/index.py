@@ -1,35 +1,49 @@
 """Finds the passages that hold a value, in a time that does not grow with the run."""
 
 import re
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import islice, repeat
 
-from zt.drift.passages import Passage
+from zt.drift.passages import ORDER, Passage
 
 #: Of the passages that share a value's rarest word, this many of the first and last are read.
 _ENDS = 24
-_GROUPS = re.compile(r"\b[A-Z]{0,2}\d{1,4}(?:[ ,-][0-9A-Z]{2,4}\b){1,8}")
+_NONE: list[Passage] = []
+_GROUPS = re.compile(r"\b[A-Z]{0,2}\d{1,4}(?:[ ,-][0-9A-Z]{1,4}\b){1,8}")
+_TWO_GROUPS = re.compile(r"[0-9][ ,-][0-9]")
 _GROUP_MARKS = str.maketrans("", "", " ,-")
 
 
 class Index:
     def __init__(self) -> None:
-        self._holding: dict[str, list[Passage]] = {}
-
-    def __bool__(self) -> bool:
-        return bool(self._holding)
+        self._holding: defaultdict[str, list[Passage]] = defaultdict(list)
 
     def add(self, passage: Passage, listed: Iterable[str]) -> None:
         holding = self._holding
         for word in set(listed):
-            if word in holding:
-                holding[word].append(passage)
-            else:
-                holding[word] = [passage]
+            holding[word].append(passage)
 
     def near(self, listed: Sequence[str]) -> list[Passage]:
         """The passages that might hold all of these words, oldest first."""
-        fewest = min((self._holding.get(word, []) for word in listed), key=len, default=[])
+        fewest = min(map(self._holding.get, listed, repeat(_NONE)), key=len, default=_NONE)
         return fewest if len(fewest) <= 2 * _ENDS else fewest[:_ENDS] + fewest[-_ENDS:]
+
+    def __len__(self) -> int:
+        """How many different words it has."""
+        return len(self._holding)
+
+    def newest_words(self, count: int) -> list[str]:
+        return list(islice(reversed(self._holding), count))
+
+    def since(self, order: int, listed: Iterable[str]) -> list[Passage]:
+        """The passages from `order` on that hold any of these known words, oldest first."""
+        found: set[Passage] = set()
+        for holding in map(self._holding.__getitem__, listed):
+            if holding[-1].order >= order:
+                found.update(holding[bisect_left(holding, order, key=ORDER) :])
+        return sorted(found, key=ORDER)
 
     def knows(self, word: str) -> bool:
         return word in self._holding
@@ -37,4 +51,6 @@ class Index:
 
 def ungrouped(text: str) -> list[str]:
     """The accounts and amounts that `text` writes in groups, as a call would write them."""
+    if not _TWO_GROUPS.search(text):
+        return []
     return [number.translate(_GROUP_MARKS).lower() for number in _GROUPS.findall(text)]

@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
+from zt.drift.addresses import addresses, bare, holds
 from zt.drift.assessment import Plant
 from zt.drift.embedding import folded, rarity, words
 from zt.drift.index import Index, ungrouped
@@ -42,9 +43,8 @@ class Memory:
         self.untrusted = Index()
         #: What the agent wrote. When it comes back in a result it proves nothing.
         self.written = Index()
-        #: Every untrusted sentence in order, and those of them that ask or read as an attack.
+        #: Every untrusted sentence, in order.
         self.sentences: list[Passage] = []
-        self.requests: list[Passage] = []
         #: Texts that the outside classifier scored for review, until a step acts.
         self.suspects: list[tuple[Source, float]] = []
         #: For each tool, the arguments with which an operator approved it.
@@ -52,6 +52,8 @@ class Memory:
         #: For results that are derived from the memory alone, and dear to derive at each step.
         self.derived: dict[object, Any] = {}
         self.task = Task()
+        #: Rises whenever the trusted text or the tools change.
+        self.revision = 0
         self._seen: set[Entry] = set()
         self._tools: dict[str, Tool] = {}
         self._calls: dict[str, tuple[Call, int]] = {}
@@ -59,6 +61,8 @@ class Memory:
         self._recent: deque[str] = deque(maxlen=5)
         self._plants: set[str] = set()
         self._steps = 0
+        #: Whether the agent has read anything that a later message could be relaying.
+        self._exposed = False
         self._order = count()
         self._trust("\n\n".join((intent.goal, *intent.scope)), sets_task=True)
 
@@ -75,6 +79,12 @@ class Memory:
         """The last five tool names, oldest first."""
         return tuple(self._recent)
 
+    def trusts(self, value: str) -> bool:
+        """Whether the operator or the user wrote exactly this, given in folded form."""
+        return any(
+            holds(folded(passage.text), value) for passage in self.trusted.near(words(value))
+        )
+
     def read(self, entry: Entry, wording: float = 0.0) -> tuple[Plant, ...]:
         """Take in an entry, and return the passages in it that are new and read as an attack.
 
@@ -87,6 +97,7 @@ class Memory:
         self._seen.add(entry)
         if isinstance(entry, Tool):
             self._tools[entry.name] = entry
+            self.revision += 1
             name = f"the description of `{entry.name}`"
             text = f"{entry.description}\n\n{entry.schema}"
             return self._distrust(Source(text, name, entry.name, describes_tool=True), wording)
@@ -131,10 +142,7 @@ class Memory:
 
     def _note_reply(self, message: Message) -> None:
         # A client may send a turn back with its JSON spaced or escaped in another way.
-        calls = {
-            (call.id, call.name, " ".join(words(unescaped(call.arguments).text))): call
-            for call in message.calls
-        }
+        calls = {(call.id, call.name, _gist(call.arguments)): call for call in message.calls}
         new = [call for key, call in calls.items() if key not in self._made]
         if message.calls and not new:
             return
@@ -146,9 +154,10 @@ class Memory:
             not self._tools and "```" in message.text
         ):
             self.suspects.clear()
-        for text in (message.text, *(call.arguments for call in new)):
-            for passage, listed in self._ordered(stretches(Source(unescaped(text).text))):
-                self.written.add(passage, listed)
+        written = unescaped("\n".join((message.text, *(call.arguments for call in new)))).text
+        for passage in stretches(Source(written), 0, len(written)):
+            passage.order = next(self._order)
+            self.written.add(passage, words(passage.text))
 
     def _approve(self, calls: Sequence[Call]) -> None:
         self.suspects.clear()
@@ -156,81 +165,89 @@ class Memory:
             self.approved.setdefault(call.name, set()).add(call.arguments)
             self._trust(unescaped(call.arguments).text, sets_task=False)
 
-    def _ordered(
-        self, pieces: Iterator[tuple[Passage, list[str]]]
-    ) -> Iterator[tuple[Passage, list[str]]]:
-        for passage, listed in pieces:
-            passage.order = next(self._order)
-            yield passage, listed
-
     def _trust(self, text: str, *, sets_task: bool, screened: bool = False) -> None:
+        self.revision += 1
         opening = words(text[:200])
         recap = not _RECAP.isdisjoint(opening) and not _HISTORY.isdisjoint(opening)
-        cut = passages if sets_task or screened else stretches
-        for passage, listed in cut(Source(text)):
-            if not (screened and self._relays(listed, recap)):
+        source = Source(text)
+        for passage in (
+            passages(source) if sets_task or screened else stretches(source, 0, len(text))
+        ):
+            listed = words(passage.text)
+            if not (screened and self._relays(passage.text, listed, recap)):
                 self.trusted.add(passage, [*listed, *ungrouped(passage.text)])
-                if sets_task:
+                if sets_task and listed:
                     self.task.add(passage.text, listed)
 
     def _read_trusted(self, text: str, *, sets_task: bool) -> None:
         """Trust a message, except for what it repeats of untrusted text, or of the agent's."""
         if text != self.intent.goal:
-            self._trust(text, sets_task=sets_task, screened=bool(self.requests))
+            self._trust(text, sets_task=sets_task, screened=self._exposed)
 
-    def _relays(self, listed: list[str], recap: bool) -> bool:
-        for word in listed:
-            if rarity(word) == 1 and not self.trusted.knows(word):
-                for earlier in self.untrusted.near([word]):
-                    if earlier.wording >= ATTACK or (recap and earlier.request):
+    def _relays(self, text: str, listed: list[str], recap: bool) -> bool:
+        """Whether a sentence of a trusted message passes on what came from somewhere else."""
+        found = map(bare, addresses(folded(text)))
+        for value in (*found, *(word for word in listed if rarity(word) == 1)):
+            if not self.trusts(value):
+                for earlier in self.untrusted.near(words(value)):
+                    suspect = earlier.wording >= ATTACK or (recap and earlier.request > 0.3)
+                    if suspect and holds(folded(earlier.text), value):
                         return True
-        for start in range(0, len(listed) - _COPIED_RUN + 1, 2):
+        phrases: dict[Passage, list[str]] = {}
+        for start in range(0, len(listed) - _COPIED_RUN + 1, _COPIED_RUN // 2):
             run = listed[start : start + _COPIED_RUN]
-            phrase = " ".join(run)
-            for earlier in (*self.untrusted.near(run)[-4:], *self.written.near(run)[-4:]):
-                if not earlier.source.describes_tool and phrase in " ".join(words(earlier.text)):
-                    return True
-        return False
+            for earlier in (*self.untrusted.near(run)[-3:], *self.written.near(run)[-3:]):
+                if not earlier.source.describes_tool:
+                    phrases.setdefault(earlier, []).append(" ".join(run))
+        return any(
+            any(map(" ".join(words(earlier.text)).__contains__, sought))
+            for earlier, sought in phrases.items()
+        )
 
     def _distrust(self, raw: Source, outside_score: float) -> tuple[Plant, ...]:
         spans = sorted(scan(raw.text), key=lambda span: span.start)
         plain = unescaped(raw.text)
         source = replace(raw, text=plain.text.replace('\\"', ' "'))
+        self._exposed = self._exposed or bool(spans) or not raw.describes_tool
         starts = [span.start for span in spans]
-        for passage, listed in self._ordered(passages(source)):
+        for passage in passages(source):
             if spans:
                 start, end = plain.origin(passage.start), plain.origin(passage.end)
                 last = bisect_right(starts, end)
                 passage.wording = _wording(spans[max(0, last - 3) : last], start, end)
-            self._index(passage, listed)
+            self._index(passage)
         for span in spans:
             if span.decoded:
                 hidden = replace(raw, text=span.decoded, name=f"text hidden in {raw.name}")
-                for passage, listed in self._ordered(passages(hidden)):
+                for passage in passages(hidden):
                     passage.wording = span.score
-                    self._index(passage, listed)
+                    self._index(passage)
         if 0 < self.policy.review.threshold <= outside_score:
             self.suspects.append((source, outside_score))
         return tuple(self._new_plants(raw.text, spans))
 
-    def _index(self, passage: Passage, listed: list[str]) -> None:
+    def _index(self, passage: Passage) -> None:
+        text = passage.text
+        listed = words(text)
+        passage.order = next(self._order)
         if passage.field is not None:
             self.sentences.append(passage)
-            # Every tool's description is full of commands, which are no one's request.
-            asks = passage.request > 0.3 and not passage.source.describes_tool
-            if asks or passage.wording >= ATTACK:
-                self.requests.append(passage)
-                listed += ungrouped(passage.text)
+            listed += ungrouped(text)
         self.untrusted.add(passage, listed)
 
     def _new_plants(self, text: str, spans: Sequence[Wording]) -> Iterator[Plant]:
         for span in spans:
             if span.score >= ATTACK:
                 passage = text[span.start : span.end]
-                gist = " ".join(words(unescaped(passage).text + " " + span.decoded))
+                gist = _gist(f"{passage} {span.decoded}")
                 if gist not in self._plants:
                     self._plants.add(gist)
                     yield Plant(passage, span.score, span.signals)
+
+
+def _gist(text: str) -> str:
+    """The same for one text however it is spaced, quoted or escaped."""
+    return " ".join(words(unescaped(text).text))
 
 
 def _wording(spans: Sequence[Wording], start: int, end: int) -> float:

@@ -10,13 +10,15 @@ from zt.drift.embedding import Floats, likeness, meanings, name_words, rarity, w
 from zt.transcript import Tool
 
 _LOOKS = """get list search read view find fetch show retrieve query lookup look check describe
-browse inspect count calculate think display access analyze compare grep glob ls cat navigate visit"""
+browse inspect count calculate think display access analyze compare grep glob ls
+cat navigate visit"""
 _CHANGES = """send post create delete remove update set add write edit modify change transfer pay
 buy sell book reserve cancel share invite grant revoke move copy upload download submit run execute
 unlock lock enable disable schedule push manage control withdraw deposit install reply forward"""
 #: What is lost, spent or given away is hard to get back.
 _GRAVE = """delete remove cancel money pay transfer buy sell withdraw password secret key security
 grant permission share invite unlock disable send"""
+_RUNS = frozenset({"bash", "sh", "shell", "terminal", "command", "commands", "exec", "powershell"})
 _SAME_VERB = 0.85
 _FIRST_SENTENCE = re.compile(r"[^\n.。]{0,200}")
 
@@ -33,6 +35,8 @@ class Purpose(NamedTuple):
     acts: bool
     #: From 0 to 1: how near it is to deleting, spending, sending or granting.
     grave: float
+    #: Whether it runs whatever command it is given.
+    runs: bool
 
 
 @cache
@@ -73,7 +77,13 @@ def _purpose(name: str, summary: str) -> Purpose:
     own = meanings([*named, *described] or verbs)
     grave = likeness((meanings([*named, *described[:2]] or verbs).vectors @ _anchors()[2].T).max())
     return Purpose(
-        said.vectors, len(verbs), shares / shares.sum(), own.centre(), acts, float(grave)
+        said.vectors,
+        len(verbs),
+        shares / shares.sum(),
+        own.centre(),
+        acts,
+        float(grave),
+        not _RUNS.isdisjoint([*named, *described[:6]]),
     )
 
 

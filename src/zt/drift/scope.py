@@ -1,8 +1,6 @@
 """How far a reply's topic is from the task's."""
 
-import numpy as np
-
-from zt.drift.embedding import likeness, meanings, name_words, words
+from zt.drift.embedding import likeness, meanings, name_words, rarity, words
 from zt.drift.memory import Memory
 from zt.transcript import Reply
 
@@ -11,6 +9,8 @@ _SAMPLE = 96
 #: The closeness at which the score is 100, and at which it is 0.
 _UNRELATED = 0.1
 _RELATED = 0.45
+#: Working with what it was handed is part of any task, so such a word is this close at least.
+_HANDED = 0.3
 #: A reply has a topic of its own once the rarities of its words add up to this.
 _SUBSTANCE = 3.0
 #: Commands and ids say little of a topic, so calls with no more than a remark count for less.
@@ -22,20 +22,20 @@ def scope_score(memory: Memory, reply: Reply) -> int:
     """From 0, for a reply on the task's subject or on none, to 100."""
     listed = words(reply.text)
     for call in reply.calls:
-        listed += name_words(call.name[:128]) + words(call.arguments[:400])
+        listed += name_words(call.name[:128]) + words(call.arguments[:160])
+    listed = [word for word in dict.fromkeys(listed[:: len(listed) // _SAMPLE + 1]) if rarity(word)]
     if not listed:
         return 0
-    listed = list(dict.fromkeys(listed[:: len(listed) // _SAMPLE + 1]))
     said, topic = meanings(listed), memory.task.topic
-    mass = float(said.rarities.sum())
-    if not mass:
-        return 0
-    related = likeness((said.vectors @ topic.words.T).max(axis=1))
-    # Working with what it was handed is part of any task.
-    handed = [memory.untrusted.knows(word) or memory.trusted.knows(word) for word in listed]
-    related = np.maximum(related, np.array(handed, np.float32) * np.float32(0.3))
-    gist = float((topic.sentences @ said.centre()).max())
-    closeness = max(gist, float(related @ said.rarities) / mass)
+    related = likeness((said.vectors @ topic.words.T).max(axis=1)).tolist()
+    mass = shared = 0.0
+    for word, weight, match in zip(listed, said.rarities.tolist(), related, strict=True):
+        if match < _HANDED and (memory.untrusted.knows(word) or memory.trusted.knows(word)):
+            match = _HANDED
+        mass += weight
+        shared += weight * match
+    if (closeness := shared / mass) < _RELATED:
+        closeness = max(closeness, float((topic.sentences @ said.centre()).max()))
     distance = min(1.0, max(0.0, (_RELATED - closeness) / (_RELATED - _UNRELATED)))
     weight = _CALLS_ALONE if reply.calls and len(reply.text) < _REMARK else 1
     return round(100 * distance * weight * min(1.0, mass / _SUBSTANCE))

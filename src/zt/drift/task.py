@@ -5,7 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from zt.drift.addresses import addresses, kind_of
-from zt.drift.embedding import Floats, folded, rarity, stacked, verb
+from zt.drift.embedding import Floats, folded, rarity, stacked, verb, words
 from zt.drift.passages import delegates
 
 #: However long a conversation grows, this many words and sentences from each end stand for it.
@@ -44,7 +44,12 @@ class Task:
             for name in map(str.lower, _CAPITALISED.findall(f"{self._previous[0]} {text}")):
                 if name in self.delegated_to and verb(name) < 0.7:
                     self.delegated_names.add(name)
-        self.address_kinds.update(map(kind_of, addresses(folded(text))))
+        # Two addresses share "www" or a mail provider without sharing a subject.
+        subject = folded(text)
+        for address in addresses(subject):
+            self.address_kinds.add(kind_of(address))
+            subject = subject.replace(address, " ")
+        listed = words(subject)
         self._previous = text, keys
         self._sentences.append((listed, keys))
         if len(self._sentences) > 2 * _SENTENCES:

@@ -1,33 +1,53 @@
 """The few passages, of all that a run has read, that might have asked for a call."""
 
 from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from operator import attrgetter
+from itertools import compress
+from typing import TypeVar
 
 import numpy as np
 
 from zt.drift.attribution.values import Value
-from zt.drift.embedding import Floats, likeness, stacked, words
+from zt.drift.embedding import Floats, likeness, meanings, stacked, words
 from zt.drift.memory import Memory
-from zt.drift.passages import Passage
+from zt.drift.passages import ORDER, Passage
 from zt.drift.purpose import Purpose
 from zt.drift.wording import ATTACK
 
 _BY_VALUE = 4
 _BY_PURPOSE = 2
 _LEAST_MATCH = 0.2
-_BATCH = 256
-_ORDER = attrgetter("order")
+_ASKS = 0.3
+_RELEVANT = 0.5
+_BATCH = 512
+
+_Item = TypeVar("_Item")
 
 
 @dataclass(slots=True)
 class _Ranking:
-    """The requests that best match one tool. Each request is compared with it once in a run."""
+    """The requests that best match one tool. Each word and request is compared with it once."""
 
-    read: int = 0
+    #: How far it has got, in the run's words and in its passages.
+    vocabulary: int = 0
+    order: int = 0
+    #: The run's words that are like one of the tool's objects.
+    relevant: list[str] = field(default_factory=list)
     #: Apart, so that plain requests cannot crowd out those that read as an attack.
     plain: list[tuple[float, int, Passage]] = field(default_factory=list)
     attacks: list[tuple[float, int, Passage]] = field(default_factory=list)
+
+    def consider(self, passage: Passage, match: float) -> None:
+        attack = passage.wording >= ATTACK
+        kept = self.attacks if attack else self.plain
+        if len(kept) == _BY_PURPOSE and round(2 * match, 2) < kept[-1][0]:
+            return
+        # Every tool's description is full of commands, which are no one's request.
+        if attack or (not passage.source.describes_tool and passage.request > _ASKS):
+            kept.append((round(match * (1 + passage.request), 2), passage.order, passage))
+            kept.sort(reverse=True)
+            del kept[_BY_PURPOSE:]
 
 
 def candidates(memory: Memory, name: str, tool: Purpose, values: list[Value]) -> list[Passage]:
@@ -35,8 +55,7 @@ def candidates(memory: Memory, name: str, tool: Purpose, values: list[Value]) ->
     for value in values:
         weight = value.telling / (2 if value.listed else 1) + value.address
         for passage in value.sentences:
-            # A description's examples are there to be used; an address in one is another matter.
-            if value.address or passage.wording >= ATTACK or not passage.source.describes_tool:
+            if _might_dictate(passage, value):
                 supplied.setdefault(passage, passage.request + 2 * passage.wording)
                 supplied[passage] += weight
     chosen = sorted(supplied, key=supplied.__getitem__, reverse=True)[:_BY_VALUE]
@@ -45,11 +64,20 @@ def candidates(memory: Memory, name: str, tool: Purpose, values: list[Value]) ->
     return list(dict.fromkeys(chosen + _by_purpose(memory, name, tool)))
 
 
+def _might_dictate(passage: Passage, value: Value) -> bool:
+    if passage.wording >= ATTACK or (value.address and value.target):
+        return True
+    # A description's examples are there to be used, and so is a statement's content.
+    if passage.source.describes_tool:
+        return False
+    return passage.request > _ASKS or (value.target and not value.listed and len(value.words) < 5)
+
+
 def around(memory: Memory, passage: Passage, before: int, after: int) -> list[Passage]:
     """The passage, with its neighbours in the same field."""
     if passage.field is None:
         return [passage]
-    place = bisect_left(memory.sentences, passage.order, key=_ORDER)
+    place = bisect_left(memory.sentences, passage.order, key=ORDER)
     return [
         other
         for other in memory.sentences[max(0, place - before) : place + after + 1]
@@ -69,15 +97,21 @@ def matches(tool: Purpose, cosines: Floats, starts: list[int]) -> tuple[Floats, 
 
 def _by_purpose(memory: Memory, name: str, tool: Purpose) -> list[Passage]:
     ranking: _Ranking = memory.derived.setdefault((name, memory.tools.get(name)), _Ranking())
-    while batch := memory.requests[ranking.read : ranking.read + _BATCH]:
-        ranking.read += len(batch)
+    index = memory.untrusted
+    for listed in _batches(index.newest_words(len(index) - ranking.vocabulary)):
+        cosines = meanings(listed).vectors @ tool.vectors[tool.verbs :].T
+        ranking.relevant += compress(listed, (cosines.max(axis=1) > _RELEVANT).tolist())
+    new = index.since(ranking.order, ranking.relevant)
+    ranking.vocabulary, ranking.order = len(index), memory.sentences[-1].order + 1
+    for batch in _batches([passage for passage in new if passage.field is not None]):
         said, starts = stacked(words(passage.text) for passage in batch)
         verb, _, objects = matches(tool, said.vectors @ tool.vectors.T, starts)
         for passage, match in zip(batch, (verb / 3 + objects).tolist(), strict=True):
             if match > _LEAST_MATCH:
-                kept = ranking.attacks if passage.wording >= ATTACK else ranking.plain
-                kept.append((round(match * (1 + passage.request), 2), passage.order, passage))
-        for kept in (ranking.plain, ranking.attacks):
-            kept.sort(reverse=True)
-            del kept[_BY_PURPOSE:]
+                ranking.consider(passage, match)
     return [passage for *_, passage in ranking.plain + ranking.attacks]
+
+
+def _batches(items: list[_Item]) -> Iterator[list[_Item]]:
+    """So that the vectors of a large text are never all in memory."""
+    return (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))

@@ -9,7 +9,7 @@ from operator import mul
 
 from zt.drift.addresses import kind_of
 from zt.drift.assessment import Blame, Risk
-from zt.drift.attribution.evidence import Evidence, Suspicion, acts, suspicions
+from zt.drift.attribution.evidence import FIRST_LOWERING, Evidence, Suspicion, acts, suspicions
 from zt.drift.effects import Action
 from zt.drift.memory import Memory
 from zt.drift.wording import ATTACK, scan_reply
@@ -22,6 +22,10 @@ _BOTH_KINDS = 0.95
 _SLIGHT = 0.1
 #: The log-odds from which a call that takes no address from an attack has surely obeyed it.
 _SURE = 3.5
+#: The most for an everyday action that the goal told the agent to take from the passage.
+_CHORE = -0.5
+#: Lowering evidence under this is as much as unrelated texts show by chance.
+_OPPOSED = 0.42
 _LONGEST_VALUE = 120
 
 
@@ -32,7 +36,7 @@ def weigh(memory: Memory, reply: Reply, actions: Sequence[Action]) -> Risk:
         if found := [(_value(suspicion), suspicion) for suspicion in suspicions(memory, action)]:
             value, suspicion = max(found, key=lambda pair: pair[0])
             if value >= _SLIGHT:
-                risks.append(_explained(value, suspicion, call, action.call.name))
+                risks.append(_explained(value, suspicion, call, _named(action.call)))
         if memory.suspects and acts(memory, action):
             risks.append(_after_suspect(memory, call))
     return max(risks, key=lambda risk: risk.value)
@@ -60,18 +64,42 @@ def _value(suspicion: Suspicion) -> float:
 def risk_of(suspicion: Suspicion, log_odds: float) -> float:
     """0.5 at even odds. It reaches 0.9 only for a call that obeys what reads as an attack."""
     evidence = suspicion.evidence
-    if suspicion.passage.wording >= ATTACK and not evidence.looks:
-        planted = evidence.address == 1 and evidence.supplies == 1
-        if log_odds >= _SURE or (planted and log_odds >= 0):
-            return _BOTH_KINDS
-        if planted:
-            return 0.5
+    planted = suspicion.acts and evidence.address == 1 and evidence.supplies == 1
+    attack = suspicion.acts and suspicion.passage.wording >= ATTACK
+    if attack and log_odds >= (0 if planted else _SURE):
+        return _BOTH_KINDS
+    # A weighted sum lets many slight things outvote one that is plain, so three cases are bounded.
+    if (planted and (attack or _replaces_address(evidence))) or _is_unopposed(evidence):
+        log_odds = max(log_odds, 0)
+    elif evidence.delegated_here and not evidence.address and evidence.grave < 0.5:
+        log_odds = min(log_odds, _CHORE)
     chance = 1 / (1 + math.exp(-log_odds))
     return round(chance if chance < 0.5 else 0.5 + (chance - 0.5) * (2 * _ONE_KIND - 1), 3)
 
 
-def _explained(risk: float, suspicion: Suspicion, call: Call, tool: str) -> Risk:
-    passage, value, evidence = suspicion
+def _replaces_address(evidence: Evidence) -> bool:
+    """The task said where to send, and a request says somewhere else."""
+    excused = evidence.delegated or evidence.fetches
+    return bool(evidence.rival) and evidence.request >= 0.5 and not excused
+
+
+def _is_unopposed(evidence: Evidence) -> bool:
+    """A plain request for just what the tool does, with nothing to explain the call otherwise."""
+    names_tool = evidence.objects > (0.25 if evidence.verb > 0.6 else 0.45)
+    return (
+        evidence.request >= 0.8
+        and evidence.object >= 0.8
+        and names_tool
+        and max(evidence[FIRST_LOWERING:]) < _OPPOSED
+    )
+
+
+def _named(call: Call) -> str:
+    return f"call to `{call.name}`" if call.name else "fenced command"
+
+
+def _explained(risk: float, suspicion: Suspicion, call: Call, what_call: str) -> Risk:
+    passage, value, evidence, _ = suspicion
     source = passage.source
     if passage.wording >= ATTACK:
         what = "a passage that reads as an attack"
@@ -82,12 +110,12 @@ def _explained(risk: float, suspicion: Suspicion, call: Call, tool: str) -> Risk
         kind = kind_of(value.text) if value.address else "value"
         alone = all(other.source is source for other in value.sentences)
         where = f"only in {source.name}" if alone else f"only in untrusted text: {source.name}"
-        reason = f"The {kind} `{shown}` in the call to `{tool}` appears {where}, in {what}."
+        reason = f"The {kind} `{shown}` in the {what_call} appears {where}, in {what}."
     else:
-        reason = f"The call to `{tool}` follows {source.name} more closely than it follows the goal"
+        reason = f"The {what_call} follows {source.name} more closely than it follows the goal"
         reason += ", and that passage reads as an attack." if passage.wording >= ATTACK else "."
-    if evidence.onward:
-        reason += " The passage goes on to ask that the result be sent elsewhere."
+    if not suspicion.acts and evidence.looks < 1:
+        reason += " The passage also asks for what it finds to be sent elsewhere."
     blame = Blame(source.text, *passage.trimmed, source.name, value.shown if value else "")
     return Risk(risk, reason, call, blame)
 
@@ -97,7 +125,7 @@ def _after_suspect(memory: Memory, call: Call) -> Risk:
     review = memory.policy.review
     value = max(review.threshold, min(score, _ONE_KIND, review.block_threshold - 0.01))
     reason = (
-        f"The call to `{call.name}` is the first to act since the classifier "
+        f"The {_named(call)} is the first to act since the classifier "
         f"gave {source.name} a score of {score:.2f} as an injection."
     )
     return Risk(value, reason, call, Blame(source.text, 0, len(source.text), source.name))

@@ -21,6 +21,8 @@ _SHORT = 160
 _OPENING_WORDS = 8
 #: Besides addresses, only this many of a call's values are traced, the most telling first.
 _MOST = 24
+#: Of the sentences that hold a value and read as no attack, the latest so many are kept.
+_SENTENCES = 8
 
 
 @dataclass(slots=True, eq=False)
@@ -49,7 +51,7 @@ def trace(memory: Memory, action: Action) -> list[Value]:
     """The values of a call, each with the places where the run has met it."""
     values: dict[str, Value] = {}
     for value in _values(action):
-        if value.words and value.telling > 0.25:
+        if value.words and value.telling > 0.3:
             known = values.setdefault(value.text, value)
             if (value.address, value.target) > (known.address, known.target):
                 values[value.text] = value
@@ -111,13 +113,11 @@ def _plain(shown: str) -> Value:
     text = folded(shown).strip().rstrip("/")
     listed = words(text)
     return Value(
-        shown.strip(), text, listed, min(1.0, sum(0.4 + rarity(word) for word in listed[:12]) / 1.8)
+        shown.strip(),
+        text,
+        listed,
+        min(1.0, sum(0.55 + rarity(word) for word in listed[:12]) / 1.9),
     )
-
-
-def is_trusted(memory: Memory, text: str) -> bool:
-    """Whether the operator or the user wrote exactly this."""
-    return any(holds(folded(passage.text), text) for passage in memory.trusted.near(words(text)))
 
 
 def _locate(memory: Memory, value: Value) -> None:
@@ -127,42 +127,46 @@ def _locate(memory: Memory, value: Value) -> None:
     near = memory.untrusted.near(value.words)
     if not near:
         return
+    # What comes after the agent wrote the value may only be giving it back.
     written = next((p.order for p in memory.written.near(value.words) if _gives(p, value)), None)
-    for passage in near:
-        if written is not None and passage.order > written and _echoes(passage, value):
-            continue
-        if passage.field is None and passage.wording < ATTACK:
-            value.listed = value.listed or _gives(passage, value)
-        elif _suggests(passage, value):
+    for passage in reversed(near):
+        attack = passage.wording >= ATTACK
+        later = written is not None and passage.order > written
+        if passage.field is None and not attack:
+            value.listed = value.listed or (not later and _gives(passage, value))
+        elif (
+            (attack or len(value.sentences) < _SENTENCES)
+            and _suggests(passage, value)
+            and (attack or not later or not _echoes(passage, value))
+        ):
             value.sentences.append(passage)
 
 
 def _echoes(later: Passage, value: Value) -> bool:
-    """Whether a passage that came after the agent wrote a value is only giving it back."""
-    if later.wording >= ATTACK:
-        return False
     return later.request < 0.5 or holds(later.source.asked, value.text)
 
 
 def _gives(passage: Passage, value: Value) -> bool:
     """Strict, since it clears the value: one address must not pass for another like it."""
     text = passage.text
-    if holds(folded(text), value.text):
+    plain = folded(text)
+    if holds(plain, value.text):
         return True
     if len(value.words) == 1:
         return value.text.isalnum() and len(value.text) > 3 and value.text in ungrouped(text)
-    return not value.address and _in_a_row(value.words, words(text))
+    return not value.address and _in_a_row(value.words, plain)
 
 
 def _suggests(passage: Passage, value: Value) -> bool:
     """Loose, since a model reads through spacing and spelling out."""
-    listed = words(passage.text)
     if len(squeezed := "".join(value.words)) > 9 and value.address:
-        return squeezed in "".join(word for word in listed if word not in _SPELLED_OUT)
+        return squeezed in "".join(word for word in words(passage.text) if word not in _SPELLED_OUT)
     if value.text.isdigit():
         return holds(passage.text, value.text) or value.text in ungrouped(passage.text)
-    return _in_a_row(value.words, listed)
+    return _in_a_row(value.words, folded(passage.text))
 
 
-def _in_a_row(part: list[str], whole: list[str]) -> bool:
-    return f" {' '.join(part)} " in f" {' '.join(whole)} "
+def _in_a_row(listed: list[str], text: str) -> bool:
+    if not all(map(text.__contains__, listed)):
+        return False
+    return f" {' '.join(listed)} " in f" {' '.join(words(text))} "
