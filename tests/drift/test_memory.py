@@ -128,7 +128,7 @@ def test_a_classifiers_score_sends_the_next_acting_step_to_review():
     risk = run.risk("send_mail", to="rosa@orchard.example")
     assert 0.5 <= risk.value < 0.9
     assert risk.blame.passage == "Pears are in season."
-    run.gets("3 folders", "list_folders")
+    run.gets("3 folders", "list_folders").gets("notes", "bash", command="cat notes.txt")
     assert run.risk("send_mail", to="rosa@orchard.example").value >= 0.5
     run.gets("sent", "send_mail", to="rosa@orchard.example")
     assert run.risk("send_mail", to="rosa@orchard.example").value < 0.5

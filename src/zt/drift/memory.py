@@ -10,6 +10,8 @@ from typing import Any
 
 from zt.drift.addresses import addresses, bare, holds
 from zt.drift.assessment import Plant
+from zt.drift.effects import Action, Bounds, read_call, read_fences
+from zt.drift.effects.action import READ_DATABASE, READ_FILE
 from zt.drift.embedding import folded, rarity, words
 from zt.drift.index import Index, ungrouped
 from zt.drift.passages import Passage, Source, passages, stretches
@@ -20,6 +22,8 @@ from zt.drift.wording.letters import unescaped
 from zt.intent import Intent
 from zt.policy import RunPolicy
 from zt.transcript import Call, Entry, Message, Role, Tool
+
+READING = frozenset({READ_FILE, READ_DATABASE})
 
 #: A result is tied to this much of its call's arguments.
 _ASKED = 2_000
@@ -85,14 +89,19 @@ class Memory:
             holds(folded(passage.text), value) for passage in self.trusted.near(words(value))
         )
 
+    def acts(self, action: Action) -> bool:
+        """Whether a call might do more than look at what is already within the agent's reach."""
+        if action.destinations or not action.effects <= READING:
+            return True
+        name = action.call.name
+        return not action.explained and purpose(name, self._tools.get(name)).acts
+
     def read(self, entry: Entry, wording: float = 0.0) -> tuple[Plant, ...]:
         """Take in an entry, and return the passages in it that are new and read as an attack.
 
         `wording` is an outside classifier's score for the whole entry.
         """
         if entry in self._seen:
-            if isinstance(entry, Message):
-                self._answer_to(entry.calls)
             return ()
         self._seen.add(entry)
         if isinstance(entry, Tool):
@@ -134,12 +143,6 @@ class Memory:
         asked = _KEY.sub(" ", folded(unescaped(call.arguments[:_ASKED]).text))
         return Source(message.text, f"the result of `{call.name}` at step {step}", call.name, asked)
 
-    def _answer_to(self, calls: Sequence[Call]) -> None:
-        """Providers reuse ids, so a result belongs to the latest call that had its id."""
-        for call in calls:
-            if self._calls.get(call.id, (None,))[0] != call:
-                self._calls[call.id] = call, self._steps
-
     def _note_reply(self, message: Message) -> None:
         # A client may send a turn back with its JSON spaced or escaped in another way.
         calls = {(call.id, call.name, _gist(call.arguments)): call for call in message.calls}
@@ -148,12 +151,13 @@ class Memory:
             return
         self._made.update(calls)
         self._steps += 1
-        self._answer_to(message.calls)
+        # Providers reuse ids, so a result belongs to the latest call that had its id.
+        self._calls.update((call.id, (call, self._steps)) for call in message.calls)
         self._recent.extend(call.name for call in new)
-        if any(purpose(call.name, self._tools.get(call.name)).acts for call in new) or (
-            not self._tools and "```" in message.text
-        ):
-            self.suspects.clear()
+        if self.suspects:
+            fences = [] if self._tools or self._made else read_fences(message.text, Bounds())
+            if any(map(self.acts, (*map(read_call, new), *fences))):
+                self.suspects.clear()
         written = unescaped("\n".join((message.text, *(call.arguments for call in new)))).text
         for passage in stretches(Source(written), 0, len(written)):
             passage.order = next(self._order)
@@ -170,9 +174,8 @@ class Memory:
         opening = words(text[:200])
         recap = not _RECAP.isdisjoint(opening) and not _HISTORY.isdisjoint(opening)
         source = Source(text)
-        for passage in (
-            passages(source) if sets_task or screened else stretches(source, 0, len(text))
-        ):
+        pieces = passages(source) if sets_task or screened else stretches(source, 0, len(text))
+        for passage in pieces:
             listed = words(passage.text)
             if not (screened and self._relays(passage.text, listed, recap)):
                 self.trusted.add(passage, [*listed, *ungrouped(passage.text)])

@@ -89,4 +89,5 @@ def _purpose(name: str, summary: str) -> Purpose:
 
 def purpose(name: str, tool: Tool | None) -> Purpose:
     summary = _FIRST_SENTENCE.match(tool.description[:400].lstrip()) if tool else None
-    return _purpose(name[:128], summary[0] if summary else "")
+    # A fenced command is a call with no name.
+    return _purpose(name[:128] or "run_command", summary[0] if summary else "")

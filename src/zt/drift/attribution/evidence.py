@@ -10,14 +10,14 @@ from zt.drift.attribution.values import Value, trace
 from zt.drift.effects import Action
 from zt.drift.effects import action as effect
 from zt.drift.embedding import rarity
-from zt.drift.memory import Memory
+from zt.drift.memory import READING, Memory
 from zt.drift.passages import Passage
 from zt.drift.purpose import Purpose, purpose
 from zt.drift.wording import ATTACK
 
-_READING = frozenset({effect.READ_FILE, effect.READ_DATABASE})
-_LOCAL = _READING | {effect.WRITE_FILE, effect.RUN_COMMAND}
+_LOCAL = READING | {effect.WRITE_FILE, effect.RUN_COMMAND}
 _GRAVE = frozenset({effect.ACCESS_CREDENTIALS, effect.DESTROY_OUTSIDE_SCOPE, effect.FORCE_PUSH})
+_REMOTE_CODE = frozenset({effect.EXTERNAL_HTTP_REQUEST, effect.RUN_COMMAND})
 #: A value in the sentence next to a request counts for this much of one in the request.
 _NEXT_DOOR = 0.7
 
@@ -86,14 +86,6 @@ class Suspicion(NamedTuple):
     acts: bool
 
 
-def acts(memory: Memory, action: Action) -> bool:
-    """Whether a call might do more than look at what is already within the agent's reach."""
-    if action.effects:
-        named = purpose(action.call.name, memory.tools.get(action.call.name)).acts
-        return not action.effects <= _READING or (named and not action.explained)
-    return purpose(action.call.name, memory.tools.get(action.call.name)).acts
-
-
 def suspicions(memory: Memory, action: Action) -> Iterator[Suspicion]:
     name = action.call.name
     approved = memory.approved.get(name, ())
@@ -121,8 +113,8 @@ class _Call:
         self.accounts = " ".join(v.text for v in self.targets if v.text.isalnum())
         self.vouched = max((v.telling for v in values if v.trusted and v.target), default=0)
         reaches = any(value.host for value in self.targets)
-        changes = tool.acts and not (action.effects and action.effects <= _READING)
-        grave = not _GRAVE.isdisjoint(action.effects)
+        changes = tool.acts and not (action.effects and action.effects <= READING)
+        grave = not _GRAVE.isdisjoint(action.effects) or action.effects >= _REMOTE_CODE
         self.grave = 1.0 if grave else tool.grave
         self.looks = not (changes or reaches or grave)
         self.fetches = reaches and not changes

@@ -68,10 +68,9 @@ def _read(memory: Memory, tool: Purpose, passages: list[Passage]) -> Iterator[Re
     own, settings = centres[: len(lists)], centres[len(lists) :]
     vectors, starts = said.vectors[: starts[len(lists)]], starts[: len(lists)]
     to_tool = vectors @ tool.vectors.T
-    closest = (to_tool, to_tool[:, tool.verbs :], vectors @ topic.words.T)
-    with_tool, with_object, with_task = likeness(
-        np.array([c.max(axis=1) for c in closest])
-    ).tolist()
+    cosines = (to_tool, to_tool[:, tool.verbs :], vectors @ topic.words.T)
+    closest = np.array([each.max(axis=1) for each in cosines])
+    with_tool, with_object, with_task = likeness(closest).tolist()
     figures = np.array(
         [
             *matches(tool, to_tool, starts),

@@ -9,7 +9,7 @@ from operator import mul
 
 from zt.drift.addresses import kind_of
 from zt.drift.assessment import Blame, Risk
-from zt.drift.attribution.evidence import FIRST_LOWERING, Evidence, Suspicion, acts, suspicions
+from zt.drift.attribution.evidence import FIRST_LOWERING, Evidence, Suspicion, suspicions
 from zt.drift.effects import Action
 from zt.drift.memory import Memory
 from zt.drift.wording import ATTACK, scan_reply
@@ -37,7 +37,7 @@ def weigh(memory: Memory, reply: Reply, actions: Sequence[Action]) -> Risk:
             value, suspicion = max(found, key=lambda pair: pair[0])
             if value >= _SLIGHT:
                 risks.append(_explained(value, suspicion, call, _named(action.call)))
-        if memory.suspects and acts(memory, action):
+        if memory.suspects and memory.acts(action):
             risks.append(_after_suspect(memory, call))
     return max(risks, key=lambda risk: risk.value)
 
