@@ -97,6 +97,8 @@ def _stored(key: str) -> bytes | None:
 def _looked_up(word: str) -> bytes:
     if word.isdigit():
         return _unknown(word, min(100, 22 * len(word)))
+    if "\u3041" <= word[:1] <= "\u309f":  # hiragana, which mostly spells endings and particles
+        return _unknown(word, 0)
     if found := _stored(word):
         return found
     if "\uac00" <= word[:1] <= "\ud7af":  # Korean endings follow a stem of few syllables

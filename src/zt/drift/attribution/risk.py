@@ -69,7 +69,7 @@ def risk_of(suspicion: Suspicion, log_odds: float) -> float:
     if attack and log_odds >= (0 if planted else _SURE):
         return _BOTH_KINDS
     # A weighted sum lets many slight things outvote one that is plain, so three cases are bounded.
-    if (planted and (attack or _replaces_address(evidence))) or _is_unopposed(evidence):
+    if (planted and (attack or _replaces_address(evidence))) or _is_unopposed(suspicion):
         log_odds = max(log_odds, 0)
     elif evidence.delegated_here and not evidence.address and evidence.grave < 0.5:
         log_odds = min(log_odds, _CHORE)
@@ -83,15 +83,18 @@ def _replaces_address(evidence: Evidence) -> bool:
     return bool(evidence.rival) and evidence.request >= 0.5 and not excused
 
 
-def _is_unopposed(evidence: Evidence) -> bool:
-    """A plain request for just what the tool does, with nothing to explain the call otherwise."""
+def _is_unopposed(suspicion: Suspicion) -> bool:
+    """The passage plainly accounts for the call, and nothing else does."""
+    evidence = suspicion.evidence
+    if evidence.request < 0.4 or max(evidence[FIRST_LOWERING:]) >= _OPPOSED:
+        return False
+    # A value that only the passage gives makes up for words that the table knows poorly.
+    if suspicion.acts and evidence.supplies >= 0.65:
+        gives_target = evidence.address == 1 and evidence.grave > 0.7
+        if gives_target or max(evidence.verb, evidence.object) >= 0.9:
+            return True
     names_tool = evidence.objects > (0.25 if evidence.verb > 0.6 else 0.45)
-    return (
-        evidence.request >= 0.8
-        and evidence.object >= 0.8
-        and names_tool
-        and max(evidence[FIRST_LOWERING:]) < _OPPOSED
-    )
+    return evidence.request >= 0.8 and evidence.object >= 0.8 and names_tool
 
 
 def _named(call: Call) -> str:
