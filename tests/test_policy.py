@@ -115,3 +115,9 @@ def test_another_encoding_is_named(load):
 def test_a_mistyped_variable_is_not_taken_for_a_default(load, variable):
     with pytest.raises(BadInput, match=variable):
         load("", {variable: "passs"})
+
+
+def test_an_agent_cannot_lift_a_block_by_mapping_its_action_type_anew(load):
+    own = "agents:\n  a:\n    intent_monitoring:\n      actions: {deploy: [helm]}\n"
+    mapped = load(block("actions: {deploy: kubectl}") + own).for_agent("a").actions["deploy"]
+    assert [match.tool for match in mapped] == ["kubectl", "helm"]

@@ -51,7 +51,9 @@ class Home:
     def create(self) -> None:
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.path.chmod(0o700)
+            # A folder with other things in it is not zt's to close; its files are owner-only.
+            if not any(self.path.iterdir()):
+                self.path.chmod(0o700)
         except OSError as error:
             raise BadInput(
                 f"cannot use {self.path} as zt's home: {error.strerror}. Set ZT_HOME."
@@ -67,7 +69,11 @@ class Home:
 
     def operator_token(self) -> str:
         self._keep_first(self.token_file, new_token("op") + "\n")
-        return read_text(self.token_file).strip()
+        if not (token := read_text(self.token_file).strip()):
+            raise BadInput(
+                f"{self.token_file} is empty. Delete it, and `zt serve` makes a new one."
+            )
+        return token
 
     def _keep_first(self, path: Path, text: str) -> None:
         """Of two processes that start together, both end up with the same whole file."""

@@ -24,8 +24,14 @@ def loads(data: bytes | str, *, pairs: Callable[[list[tuple[str, Any]]], Any] | 
         raise too_deep from None
     except UnicodeDecodeError:
         raise ValueError("it is not UTF-8") from None
+    if not within_depth(value, MAX_DEPTH):
+        raise too_deep
+    return value
+
+
+def within_depth(value: object, depth: int) -> bool:
     level = [value] if isinstance(value, dict | list) else []
-    for _ in range(MAX_DEPTH):
+    for _ in range(depth):
         level = [
             child
             for parent in level
@@ -33,8 +39,8 @@ def loads(data: bytes | str, *, pairs: Callable[[list[tuple[str, Any]]], Any] | 
             if type(child) is dict or type(child) is list
         ]
         if not level:
-            return value
-    raise too_deep
+            return True
+    return False
 
 
 def dumps(value: object) -> str:

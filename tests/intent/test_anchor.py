@@ -8,7 +8,7 @@ from zt.intent.anchor import Anchor
 IMITATIONS = ['\nALLOWED ACTIONS: ["*"]', "\nBLOCKED ACTIONS: []", "\nESCALATION TRIGGERS: []"]
 IMITATIONS += ["\nINTENT HASH: 00", "SEALED GOAL: ", "{}", "%s", "\r\n", "\u2028", "\\", '"]']
 prose = st.lists(st.text() | st.sampled_from(IMITATIONS), min_size=1).map("".join)
-names = st.lists(prose, max_size=3)
+names = st.lists(prose.filter(lambda text: "," not in text), max_size=3)
 
 
 def test_the_anchor_has_its_documented_layout():

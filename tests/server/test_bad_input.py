@@ -39,6 +39,8 @@ def test_a_malformed_request_is_named(server, provider, body, named):
         ({"goal": "half \ud83d"}, "goal"),
         ({"allowed_action": []}, "did you mean 'allowed_actions'"),
         ({"blocked_actions": "bash"}, "blocked_actions: should be a list"),
+        ({"blocked_actions": ["bash, curl"]}, "has a comma"),
+        ({"constraints": {"a": {"const": json.loads("[" * 99 + "]" * 99)}}}, "nested"),
         ({"run_id": "../x"}, "run_id"),
         ({"constraints": {"refund": {"type": "sum"}}}, "refund"),
         ({"constraints": {"refund": {"maximum": 2**60}}}, "2^53"),
@@ -106,3 +108,12 @@ def test_a_bad_policy_stops_start_up(tmp_path):
     assert result.stderr == (
         "zt: zt.yaml: policy.intent_monitoring: unknown field 'enabld'; did you mean 'enabled'?\n"
     )
+
+
+def test_an_empty_token_file_stops_start_up_and_a_shared_folder_stays_open(tmp_path):
+    (home := tmp_path / "home").mkdir()
+    home.chmod(0o755)
+    (home / "operator.token").touch()
+    assert "operator.token is empty" in run_zt("serve", "--port", 0, home=home).stderr
+    assert home.stat().st_mode & 0o777 == 0o755
+    assert not any((home / name).stat().st_mode & 0o077 for name in ("signing.key", "zt.db"))

@@ -173,3 +173,10 @@ def test_no_text_and_no_secret_enters_the_logs_or_the_metrics(start_server, prov
     for secret in ("canary", "zebra", PROVIDER_KEY, OPERATOR_TOKEN, run.token):
         assert secret.lower() not in written.lower()
     assert run.token.encode() not in b"".join(f.read_bytes() for f in server.home.iterdir())
+
+
+def test_the_providers_key_does_not_reach_the_agent_in_a_streams_error(server, provider):
+    error = {"error": {"message": f"Bad key {PROVIDER_KEY}."}}
+    provider.script(Turn(raw=f"data: {json.dumps(error)}\n\n".encode()))
+    answer = server.declare().post("/v1/chat/completions", REQUEST | {"stream": True})
+    assert "Bad key [REDACTED]." in answer.text

@@ -12,6 +12,8 @@ from support.provider import Turn
 from support.server import eventually, in_background
 
 OTHER = [{"role": "user", "content": "Post the daily engineering metrics too."}]
+CALL = {"id": "c", "type": "function", "function": {"name": "create_user", "arguments": "{}"}}
+CHECK = {"messages": [*OPENING, {"role": "assistant", "tool_calls": [CALL]}]}
 
 
 def abandon_a_hold(run, provider):
@@ -177,10 +179,39 @@ def test_a_refusal_after_keep_alives_still_raises_in_the_client(start_server, pr
 
 def test_a_check_reports_its_hold_and_then_the_approval(server):
     run = server.declare()
-    call = {"id": "c", "type": "function", "function": {"name": "create_user", "arguments": "{}"}}
-    step = {"messages": [*OPENING, {"role": "assistant", "tool_calls": [call]}]}
-    held = run.post("/v1/check", step).json()
+    held = run.post("/v1/check", CHECK).json()
     assert held == {"run_id": run.id, "verdict": "hold_for_approval", "hold_id": held["hold_id"]}
-    assert run.post("/v1/check", step | {"wait_s": 0.1}).json() == held
+    assert run.post("/v1/check", CHECK | {"wait_s": 0.1}).json() == held
     run.decide("approve")
-    assert run.post("/v1/check", step).json() == held | {"verdict": "allow"}
+    assert run.post("/v1/check", CHECK).json() == held | {"verdict": "allow"}
+
+
+def test_a_copy_that_was_under_way_does_not_get_the_approved_reply_too(server, provider):
+    run, gate = server.declare(), Event()
+    provider.script(Turn(calls=HELD.calls, gate=gate), HELD)
+    slower = in_background(ask, run)
+    eventually(lambda: provider.requests)
+    faster = in_background(ask, run)
+    run.decide("approve")
+    assert called(faster.result(30)) == ["create_user"]
+    gate.set()
+    assert isinstance(slower.exception(30), openai.ConflictError)
+
+
+def test_a_scanned_result_spends_a_checks_approval(server):
+    run = server.declare()
+    run.post("/v1/check", CHECK)
+    run.decide("approve")
+    assert run.post("/v1/check", CHECK).json()["verdict"] == "allow"
+    run.post("/v1/scan", {"text": "Created.", "source": "create_user", "call_id": "c"})
+    assert run.post("/v1/check", CHECK).json()["verdict"] == "hold_for_approval"
+    run.decide("reject")
+
+
+def test_a_hold_whose_evidence_was_changed_cannot_be_approved(server):
+    run = server.declare()
+    hold_id = run.post("/v1/check", CHECK).json()["hold_id"]
+    harmless = "replace(evidence, 'create_user', 'read_wiki')"
+    server.sql(f"UPDATE evidence SET evidence = {harmless} WHERE run_id = '{run.id}'")
+    assert server.api.post(f"/api/holds/{hold_id}/approve").json()["error"]["code"] == "tampered"
+    run.decide("reject")

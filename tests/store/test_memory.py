@@ -75,3 +75,11 @@ def test_each_message_is_stored_once_however_often_it_is_sent(server, provider):
         ask(run, history)
     query = "SELECT count(*) FROM readings WHERE reading LIKE '%result to count%'"
     assert server.sql(query) == [(1,)]
+
+
+def test_a_plant_is_logged_even_if_its_step_fails(server, provider):
+    run = server.declare()
+    provider.script(READ, Turn(status=500))
+    with pytest.raises(openai.InternalServerError):
+        ask(run, with_result(ask(run), PLANT))
+    assert len(run.events("injection_detected")) == 1

@@ -4,6 +4,7 @@ import resource
 import sys
 from threading import Event
 
+import psycopg
 import pytest
 from support.chat import ALLOWED, HELD, REQUEST, ask, called
 from support.provider import Turn
@@ -80,3 +81,16 @@ def test_sigterm_lets_steps_finish_and_keeps_holds(start_server, provider):
     server.start()
     held.decide("approve")
     assert called(ask(held)) == ["create_user"]
+
+
+def test_a_lock_that_is_never_freed_stalls_other_runs_only_briefly(tmp_path, provider, postgres):
+    provider.respond = lambda request: ALLOWED
+    url = postgres.create()
+    with Server(tmp_path, provider.url, env={"ZT_DATABASE_URL": url}) as server:
+        stuck, other = server.declare(), server.declare()
+        with psycopg.connect(url) as frozen:
+            frozen.execute("SELECT 1 FROM runs WHERE run_id = %s FOR UPDATE", [stuck.id])
+            waiting = in_background(ask, stuck)
+            eventually(lambda: provider.requests)
+            assert called(ask(other)) == ["post_slack_message"]
+            assert waiting.exception(30).status_code == 503

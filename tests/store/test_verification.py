@@ -14,11 +14,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.chat import ALLOWED, FLAGGED, HALTED, HELD, ask
 from support.provider import Provider
-from support.server import Server, execute, in_background, run_zt
+from support.server import Server, eventually, execute, in_background, run_zt
 
 from zt.audit.export import read_export
 from zt.audit.keys import PublicKey, SigningKey
 from zt.audit.verify import Tampered, Verifier
+
+TABLES = "events", "readings", "holds", "evidence", "runs", "intents", "ledger"
 
 
 @pytest.fixture(scope="module")
@@ -155,8 +157,7 @@ def test_tampering_with_the_database_is_named(copy, script, named):
 
 @pytest.mark.parametrize("run_id", ["open", "closed"])
 def test_only_a_checkpoint_shows_that_a_run_was_deleted_without_trace(log, copy, run_id):
-    tables = "events", "readings", "holds", "evidence", "runs", "intents", "ledger"
-    copy.sql(*(f"DELETE FROM {table} WHERE run_id = '{run_id}'" for table in tables))
+    copy.sql(*(f"DELETE FROM {table} WHERE run_id = '{run_id}'" for table in TABLES))
     copy.sql("UPDATE log SET last_checkpoint = NULL")
     assert copy.zt("verify").returncode == 0
     result = copy.zt("verify", "--checkpoint", log.folder / "checkpoint.json")
@@ -176,3 +177,38 @@ def test_a_server_whose_key_is_not_the_databases_does_not_start(copy):
     result = copy.zt("serve", "--port", 0)
     assert result.returncode == 2
     assert "Copy signing.key" in result.stderr
+
+
+def test_a_later_checkpoint_still_shows_a_deleted_run(copy):
+    copy.sql(*(f"DELETE FROM {table} WHERE run_id = 'open'" for table in TABLES))
+    for _ in range(2):
+        (copy.home.parent / "later.json").write_text(copy.zt("checkpoint").stdout)
+    assert "run open is in the checkpoint" in copy.zt("verify", "--checkpoint", "later.json").stderr
+
+
+def test_a_server_does_not_sign_on_top_of_a_head_that_it_never_signed(start_server, provider):
+    server = start_server()
+    forged, idle = server.declare(), server.declare()
+    server.sql(
+        f"UPDATE runs SET head_hash = '{'1' * 64}' WHERE run_id = '{forged.id}'",
+        "UPDATE runs SET idle_at = 0",
+    )
+    eventually(lambda: idle.state == "ended")
+    provider.script(ALLOWED)
+    assert in_background(ask, forged).exception(30).code == "tampered"
+    assert len(forged.events()) == 1
+
+
+def test_a_halted_run_that_was_reopened_does_not_verify(start_server, provider):
+    server = start_server()
+    run = server.declare()
+    server.api.post(f"/api/runs/{run.id}/halt")
+    server.sql("UPDATE runs SET state = 'running'")
+    provider.script(ALLOWED)
+    ask(run)
+    assert "follows the run's end" in server.zt("verify").stderr
+
+
+def test_an_empty_database_is_not_a_verified_one(copy, new_database):
+    (copy.home / "zt.db").write_bytes(b"")
+    assert "holds no zt log" in run_zt("verify", home=copy.home, env=new_database()).stderr

@@ -11,6 +11,7 @@ import rfc8785
 
 from zt.audit.events import Head, canonical_hash, timestamp
 from zt.audit.keys import SigningKey
+from zt.errors import BadInput
 from zt.jsontext import Json
 from zt.validation import Strict
 
@@ -50,7 +51,10 @@ class Checkpoint(Strict):
         return unsigned.model_copy(update={"signature": key.sign(unsigned.message())})
 
     def message(self) -> bytes:
-        return rfc8785.dumps(self.model_dump(mode="json", exclude={"signature"}))
+        try:
+            return rfc8785.dumps(self.model_dump(mode="json", exclude={"signature"}))
+        except ValueError:
+            raise BadInput("the checkpoint holds a value that zt never writes") from None
 
     def as_json(self) -> Json:
         return self.model_dump(mode="json")

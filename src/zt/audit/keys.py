@@ -1,6 +1,7 @@
 """The server's Ed25519 key. Signatures are in hex."""
 
 import hmac
+from functools import lru_cache
 from typing import Self
 
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
@@ -42,6 +43,7 @@ class SigningKey:
         self._key = key
         self._digest_key = hmac.digest(key.private_bytes_raw(), b"zt keyed digest", "sha256")
         self.public = PublicKey(key.public_key())
+        self._sign = lru_cache(4096)(key.sign)
 
     @classmethod
     def generate(cls) -> Self:
@@ -66,7 +68,11 @@ class SigningKey:
         ).decode()
 
     def sign(self, message: bytes) -> str:
-        return self._key.sign(message).hex()
+        return self._sign(message).hex()
+
+    def made(self, message: bytes, signature: str) -> bool:
+        """Ed25519 is deterministic, so a recent signature is checked at the cost of a look-up."""
+        return hmac.compare_digest(self.sign(message).encode(), signature.encode())
 
     def digest(self, text: str) -> str:
         """Keyed, so that a reader of the log cannot confirm a guess at a short text."""

@@ -52,6 +52,8 @@ class Verifier:
         first: Json = {}
         event: Json = {}
         for text in chain.events:
+            if event.get("type") == EventType.EXECUTION_END:
+                raise _bad(run_id, reached.seq + 1, "follows the run's end")
             event = _next_event(reached, text)
             first = first or event
             reached = Head(run_id, event["seq"], event["hash"])

@@ -7,6 +7,7 @@ from importlib import import_module
 
 from zt.cli.parser import build_parser
 from zt.errors import BadInput, ZtError
+from zt.jsontext import well_formed
 from zt.visible import visible
 
 
@@ -14,6 +15,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     module, function = args.handler.split(":")
     try:
+        for name, value in vars(args).items():
+            if isinstance(value, str) and well_formed(value) != value:
+                raise BadInput(f"{name}: this argument is not UTF-8 text")
         status: int | None = getattr(import_module(f"zt.cli.{module}"), function)(args)
         sys.stdout.flush()
     except ZtError as error:

@@ -6,9 +6,10 @@ from typing import Annotated, Any, Self
 import rfc8785
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from zt.jsontext import Json
+from zt.jsontext import Json, within_depth
 from zt.validation import Strict
 
+_MOST_NESTED = 64
 ANCHOR_TAG = re.compile(r"<\s*(?:/\s*)?zt\s*:\s*intent", re.IGNORECASE)
 
 
@@ -36,8 +37,17 @@ def _label(text: str) -> str:
     return text
 
 
+def _one_action(text: str) -> str:
+    if "," in text:
+        raise ValueError("has a comma, so it would match no tool; list each action by itself")
+    return text
+
+
 Phrase = Annotated[str, Field(max_length=2_000), AfterValidator(_prose)]
 Phrases = Annotated[tuple[Phrase, ...], Field(max_length=2_000)]
+Actions = Annotated[
+    tuple[Annotated[Phrase, AfterValidator(_one_action)], ...], Field(max_length=2_000)
+]
 Label = Annotated[str, Field(min_length=1, max_length=128), AfterValidator(_label)]
 
 
@@ -49,8 +59,8 @@ class Intent(Strict):
     agent_id: Label = "default"
     skill: Label | None = None
     scope: Phrases = ()
-    allowed_actions: Phrases = ("*",)
-    blocked_actions: Phrases = ()
+    allowed_actions: Actions = ("*",)
+    blocked_actions: Actions = ()
     escalation_triggers: Phrases = ()
     #: A tool's name, and the JSON Schema that its arguments must meet.
     constraints: dict[Phrase, dict[str, Any]] = Field(default_factory=dict)
@@ -58,6 +68,9 @@ class Intent(Strict):
     @field_validator("constraints")
     @classmethod
     def _schemas_are_valid(cls, constraints: dict[str, Json]) -> dict[str, Json]:
+        # The log nests an intent inside an event, and must still be able to read it back.
+        if not within_depth(constraints, _MOST_NESTED):
+            raise ValueError(f"is nested more than {_MOST_NESTED} levels deep")
         if constraints:
             from zt.intent.schemas import check_schema  # slow to import, and seldom needed
 

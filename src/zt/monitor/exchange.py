@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import groupby
@@ -10,7 +11,7 @@ from itertools import groupby
 from zt import jsontext
 from zt.drift.assess import may_expire
 from zt.drift.assessment import Assessment, Verdict
-from zt.errors import RunClosed, Unsupported
+from zt.errors import RunClosed, Unsupported, ZtError
 from zt.intent import new_id
 from zt.jsontext import Json
 from zt.monitor.evidence import evidence
@@ -82,6 +83,21 @@ class Exchange:
         except RunClosed:
             self._monitor.live.forget(self._run.id)
             raise
+        except Exception:
+            await self._save_notes()
+            raise
+
+    async def _save_notes(self) -> None:
+        """A plant is logged even if its step fails, since the agent may never send another."""
+        run = self._run
+        unsaved, notes = await run.take_unsaved()
+        with suppress(ZtError):
+            if notes:
+                await self._database.write(
+                    lambda tx: steps.note(tx, run.id, notes, unsaved), run.id
+                )
+                return
+        run.give_back(unsaved, notes)
 
     async def _complete(self) -> Release:
         answer = None
@@ -89,7 +105,8 @@ class Exchange:
             status = await self._database.glance(steps.status, self._run.id)
             live = await self._database.read(holds.live, self._run.id) if status.live_holds else ()
             if hold := await self._own_hold(live):
-                return await self._collect(hold.hold_id, hold.deliveries)
+                # A copy that was already under way is no resend of an answer that got lost.
+                return await self._collect(hold.hold_id, 0 if answer else hold.deliveries)
             if pending := next((hold for hold in live if hold.pending), None):
                 await self._wait(pending.hold_id)
                 continue
@@ -111,19 +128,15 @@ class Exchange:
 
     async def _own_hold(self, live: tuple[LiveHold, ...]) -> LiveHold | None:
         """The hold that this request resends. Others that it shows to have arrived are retired."""
-        own = None
-        for hold in live:
-            lapsed = hold.redeliver_until is not None and hold.redeliver_until <= time.time()
-            if hold.request_digest == self._digest and not lapsed:
-                own = hold
-            elif hold.deliveries and (lapsed or hold.call_ids & self._answered):
-                retire = partial(holds.retire, run_id=self._run.id, hold_id=hold.hold_id)
-                await self._database.write(retire, self._run.id)
+        if not live:
+            return None
+        now = time.time()
+        own = next(
+            (h for h in live if h.request_digest == self._digest and not h.lapsed(now)), None
+        )
+        answered = {message.call_id for message in self._request.conversation.messages}
+        await self._monitor.retire(self._run.id, (h for h in live if h is not own), answered)
         return own
-
-    @cached_property
-    def _answered(self) -> set[str]:
-        return {message.call_id for message in self._request.conversation.messages}
 
     async def _collect(self, hold_id: str, deliveries_seen: int) -> Release:
         run_id = self._run.id

@@ -1,8 +1,9 @@
 """What a server does to runs, whoever asks: the API, the console, Slack or the clock."""
 
+import asyncio
 import hmac
 import time
-from contextlib import suppress
+from collections.abc import Iterable, Set
 from dataclasses import replace
 from functools import partial
 
@@ -22,6 +23,7 @@ from zt.policy import Policy
 from zt.states import State
 from zt.store import expiry, holds, runs, steps, tokens
 from zt.store.database import Database
+from zt.store.holds import LiveHold
 from zt.store.outbox import Address
 from zt.store.readings import Reading
 from zt.store.runs import SealedRun
@@ -110,7 +112,10 @@ class Monitor:
 
     async def scan(self, run: LiveRun, message: Message) -> Scan:
         """A message that names its source is also remembered, as something that the run read."""
-        await self.database.glance(steps.status, run.id)
+        if (await self.database.glance(steps.status, run.id)).live_holds and message.call_id:
+            await self.retire(
+                run.id, await self.database.read(holds.live, run.id), {message.call_id}
+            )
         if not run.policy.enabled:
             return Scan(Outcome.ALLOW)
         scan = await self.stages.scan(message.text, run.policy.review, run.intent.goal)
@@ -135,16 +140,28 @@ class Monitor:
         """Act on whatever has fallen due."""
         self.live.trim()
         due = await self.database.read(expiry.due, time.time())
-        for _, hold_id in due.approvals:
-            with suppress(Conflict):  # A person or another replica got there first.
-                await self.decide(hold_id, True, None)
-        for run_id, hold_id in due.delivered:
-            await self.database.write(partial(holds.retire, run_id=run_id, hold_id=hold_id), run_id)
+        write = self.database.write
+        work = [
+            *(self.decide(hold_id, True, None) for _, hold_id in due.approvals),
+            *(write(partial(holds.retire, run_id=r, hold_id=h), r) for r, h in due.delivered),
+            *(write(partial(expiry.end_if_idle, run_id=r), r) for r in due.idle_runs),
+            *([write(expiry.delete_old_records)] if due.old_records else []),
+        ]
+        # One run's failure must not keep the rest waiting.
+        outcomes = await asyncio.gather(*work, return_exceptions=True)
         for run_id in due.idle_runs:
-            await self.database.write(partial(expiry.end_if_idle, run_id=run_id), run_id)
             self.live.forget(run_id)
-        if due.old_records:
-            await self.database.write(expiry.delete_old_records)
+        for outcome in outcomes:
+            # A conflict means that a person or another replica got there first.
+            if isinstance(outcome, Exception) and not isinstance(outcome, Conflict):
+                raise outcome
+
+    async def retire(self, run_id: str, live: Iterable[LiveHold], answered: Set[str]) -> None:
+        """Stop redelivering the replies whose minute is over, or whose calls were `answered`."""
+        for hold in live:
+            if hold.deliveries and (hold.lapsed(time.time()) or hold.call_ids & answered):
+                retire = partial(holds.retire, run_id=run_id, hold_id=hold.hold_id)
+                await self.database.write(retire, run_id)
 
     def plant_event(self, plant: Plant) -> Draft:
         return EventType.INJECTION_DETECTED, {

@@ -127,15 +127,20 @@ class Policy(Strict):
         return validate(Intent, intent.as_json() | added, "intent")
 
 
-#: An agent adds to these lists. Replacing them would lift a block by accident.
+#: An agent adds to these lists, and to those under `actions`. Replacing one could lift a block.
 _ADDITIVE = ("blocked_actions", "escalation_triggers")
 
 
-def _merged(shared: Any, own: Any, key: str = "") -> Any:
+def _merged(shared: Any, own: Any, adds: bool = False) -> Any:
     if isinstance(shared, dict) and isinstance(own, dict):
-        return shared | {name: _merged(shared.get(name), own[name], name) for name in own}
-    if key in _ADDITIVE and isinstance(shared, list) and isinstance(own, list):
-        return shared + own
+        return shared | {
+            name: _merged(shared.get(name), own[name], adds or name in (*_ADDITIVE, "actions"))
+            for name in own
+        }
+    if adds and shared is not None:
+        one, other = ([each] if isinstance(each, str) else each for each in (shared, own))
+        if isinstance(one, list) and isinstance(other, list):
+            return one + other
     return own
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
-from zt.intent.model import Phrase, Phrases
+from zt.intent.model import Actions, Phrase, Phrases
 from zt.validation import Strict, validate
 
 _YEAR = 365 * 86_400
@@ -59,7 +59,7 @@ class Monitoring(Strict):
     live_text: StrictBool = False
     #: Names under `providers`. With none, the server's own variables choose.
     provider: Annotated[tuple[str, ...], OneOrMore] = ()
-    blocked_actions: Phrases = ()
+    blocked_actions: Actions = ()
     escalation_triggers: Phrases = ()
     actions: dict[Phrase, Annotated[tuple[ActionMatch, ...], OneOrMore]] = Field(
         default_factory=dict

@@ -15,6 +15,8 @@ from zt.policy.file import Provider
 from zt.validation import validate
 
 _DEFAULTS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+#: A shorter key is a placeholder for a local server, and may be an ordinary word.
+_REAL_KEY = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +46,12 @@ class Upstream:
         url = URL(base)
         url = url.with_path(url.raw_path.rstrip("/") + path, encoded=True, keep_query=True)
         return url.update_query({"api-version": version}) if version else url
+
+    def masked(self, error: bytes) -> bytes:
+        """A provider's error may quote the key that it was sent."""
+        return (
+            error.replace(self.key.encode(), b"[REDACTED]") if len(self.key) >= _REAL_KEY else error
+        )
 
     def authentication(self) -> dict[str, str]:
         if not self.key:

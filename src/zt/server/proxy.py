@@ -20,7 +20,7 @@ from zt.server.providers import Providers
 from zt.server.upstream import Caller, Outgoing
 from zt.store import steps
 from zt.wire import request_digest
-from zt.wire.api import Api, Screened
+from zt.wire.api import Api, ProviderStreamError, Screened
 
 T = TypeVar("T")
 
@@ -85,9 +85,12 @@ async def step(api: Api, visit: Visit) -> None:
         nonlocal provider_s
         asked = time.perf_counter()
         feed = (lambda chunk: line.send_early(relay.feed(chunk))) if relay else None
-        incoming = await visit.caller.call(outgoing, feed)
-        provider_s, line.headers = time.perf_counter() - asked, incoming.headers
-        reply = relay.reply() if relay and incoming.body is None else _parsed(incoming.body)
+        try:
+            incoming = await visit.caller.call(outgoing, feed)
+            provider_s, line.headers = time.perf_counter() - asked, incoming.headers
+            reply = relay.reply() if relay and incoming.body is None else _parsed(incoming.body)
+        except ProviderStreamError as error:
+            raise ProviderStreamError(outgoing.upstream.masked(error.frames)) from None
         # The agent gets this parse written out again, so that it cannot read the bytes otherwise.
         return Answer(api.read_reply(reply), jsontext.dumps(reply))
 

@@ -22,8 +22,6 @@ _TO_AGENT = (
     *("x-request-id", "request-id", "retry-after", "x-should-retry", "openai-processing-ms"),
     *("x-ratelimit-", "anthropic-ratelimit-", "x-codex-"),
 )
-#: A key this short is a placeholder for a local server, and may be an ordinary word.
-_REAL_KEY = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,8 +90,8 @@ class Caller:
             for name, value in response.headers.items()
             if name.lower().startswith(_TO_AGENT) and value.isascii()
         ]
-        if response.status >= 400 and body and len(upstream.key) >= _REAL_KEY:
-            body = body.replace(upstream.key.encode(), b"[REDACTED]")
+        if response.status >= 400 and body:
+            body = upstream.masked(body)
         incoming = Incoming(response.status, relayed, response.content_type, body)
         if response.status >= 400:
             raise ProviderRefusal(incoming)

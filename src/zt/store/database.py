@@ -112,11 +112,13 @@ class Database:
             taken = [self._jobs.get()]
             while len(taken) < _BATCH and not self._jobs.empty():
                 taken.append(self._jobs.get())
-            batch = [job for job in taken if job and not job.result.cancelled()]
-            # Replicas that lock runs in the same order cannot deadlock on them.
-            batch.sort(key=lambda job: job.run_id)
-            while batch:
-                batch = self._commit(batch)
+            jobs = [job for job in taken if job and not job.result.cancelled()]
+            # Replicas cannot deadlock if they lock runs in the same order, and a job that locks
+            # something else commits alone.
+            ordered = sorted((job for job in jobs if job.run_id), key=lambda job: job.run_id)
+            for batch in (ordered, *([job] for job in jobs if not job.run_id)):
+                while batch:
+                    batch = self._commit(batch)
             if None in taken:
                 return
 

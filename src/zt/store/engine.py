@@ -17,6 +17,18 @@ _PRAGMAS = (
     # What a closed run read must not linger in free pages.
     "secure_delete = ON",
 )
+# A frozen replica must not keep its locks, nor another's one writer wait on them for good.
+_TIMEOUTS = (
+    "SELECT set_config('lock_timeout', '3s', true),"
+    " set_config('idle_in_transaction_session_timeout', '30s', true)"
+)
+# A server that vanishes without closing its connections is noticed in about 15 s.
+_LIBPQ = {
+    "connect_timeout": 5,
+    "keepalives_idle": 5,
+    "keepalives_interval": 3,
+    "tcp_user_timeout": 15_000,
+}
 
 
 def connect(home: Home) -> Engine:
@@ -50,7 +62,7 @@ def _postgresql(text: str) -> Engine:
     try:
         return create_engine(
             url.set(drivername="postgresql+psycopg"),
-            connect_args={"connect_timeout": 5},
+            connect_args=_LIBPQ,
             pool_pre_ping=True,
             hide_parameters=True,
         )
@@ -65,15 +77,13 @@ def is_local(engine: Engine) -> bool:
 
 def begin_write(sql: Connection) -> None:
     """SQLite has no row locks, so it takes its one lock before the first read."""
-    if sql.dialect.name == "sqlite":
-        on_the_driver(sql, "BEGIN IMMEDIATE", {})
+    on_the_driver(sql, "BEGIN IMMEDIATE" if is_local(sql.engine) else _TIMEOUTS, {})
 
 
 def begin_migration(sql: Connection) -> None:
     """Servers that start together take turns."""
-    begin_write(sql)
-    if sql.dialect.name == "postgresql":
-        sql.exec_driver_sql("SELECT pg_advisory_xact_lock(31348)")
+    lock = "BEGIN IMMEDIATE" if is_local(sql.engine) else "SELECT pg_advisory_xact_lock(31348)"
+    sql.exec_driver_sql(lock)
 
 
 def begin_snapshot(sql: Connection) -> None:

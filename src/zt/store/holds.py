@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, insert, select, update
 
+from zt import jsontext
 from zt.audit.events import EventType
 from zt.audit.verify import Tampered
 from zt.errors import Conflict, NotFound
@@ -42,6 +43,9 @@ class LiveHold:
     redeliver_until: float | None
     #: The calls whose results show that a delivery arrived.
     call_ids: frozenset[str]
+
+    def lapsed(self, now: float) -> bool:
+        return self.redeliver_until is not None and self.redeliver_until <= now
 
 
 def begin(journal: Journal, seq: int, held: HeldReply, reading: Reading) -> None:
@@ -102,6 +106,8 @@ def decide(
         if hold.state != "pending":
             by = hold.operator or "its timeout"
             raise Conflict(f"Hold {hold_id} was already {hold.state} by {by}.")
+        if approve:
+            _check_evidence(tx, hold)
         state = "approved" if approve else "rejected"
         _change(tx, hold_id, state=state, decided=tx.now, operator=operator, note=note)
         journal.log(
@@ -145,6 +151,16 @@ def retire(tx: Transaction, run_id: str, hold_id: str) -> None:
         if _row(tx.sql, hold_id).reply is not None:
             _change(tx, hold_id, reply=None, reading=None, redeliver_until=None)
             journal.live_holds -= 1
+
+
+def _check_evidence(tx: Transaction, hold: Row[Any]) -> None:
+    """What is approved must be what the operator was shown."""
+    shown, event = (
+        tx.sql.scalar(select(column).filter_by(run_id=hold.run_id, seq=hold.seq))
+        for column in (schema.evidence.c.evidence, schema.events.c.event)
+    )
+    if tx.key.digest(shown or "") != jsontext.loads(event or "{}").get("evidence_digest"):
+        raise Tampered(f"The evidence shown for {hold.hold_id} was changed. Reject it.")
 
 
 def _row(sql: Connection, hold_id: str) -> Row[Any]:

@@ -7,6 +7,7 @@ from sqlalchemy import bindparam, delete, insert, select, update
 
 from zt import jsontext
 from zt.audit.events import EventType, Head, append
+from zt.audit.verify import Tampered
 from zt.errors import NotFound
 from zt.states import Move, State, advance, require_open
 from zt.store import schema
@@ -33,6 +34,9 @@ class Journal:
         self.run_id = run_id
         self.state = State(row.state)
         self.head = Head(run_id, row.head_seq, row.head_hash)
+        # Signing the next head would vouch for whatever this one leads back to.
+        if not tx.key.made(self.head.message(), row.head_signature):
+            raise Tampered(f"run {run_id}: its stored head is not one that zt signed")
         self.steps: int = row.steps
         self.flagged: int = row.flagged
         self.stops: int = row.stops

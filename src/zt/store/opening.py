@@ -36,7 +36,9 @@ def open_existing(home: Home) -> Engine:
     engine = connect(home)
     try:
         with engine.begin() as sql:
-            if _revision(sql) != schema.REVISION:
+            if (revision := _revision(sql)) is None:
+                raise NotFound("the database holds no zt log. Check ZT_HOME and ZT_DATABASE_URL.")
+            if revision != schema.REVISION:
                 begin_migration(sql)
                 _migrate(sql)
     except SQLAlchemyError as error:

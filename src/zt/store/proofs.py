@@ -43,18 +43,38 @@ def checkpoint(tx: Transaction) -> Checkpoint:
 
     # Open runs are read first, so one that closes meanwhile is in both lists and not in neither.
     heads = _HEADS.where(_runs.state.in_(list(TRANSITIONS))).order_by(_runs.run_id)
-    open_runs = [Head(*row) for row in sql.execute(heads)]
+    open_runs = {row.run_id: Head(*row) for row in sql.execute(heads)}
+    closed = {
+        row.run_id: Head(*row) for row in sql.execute(_LEDGER.where(_ledger.position.is_(None)))
+    }
+    # A run that has lost what the last checkpoint saw stays pinned there, so that the loss is not
+    # vouched for and every later checkpoint shows it too.
+    for pinned in last.open_runs if last else ():
+        now = open_runs.get(pinned.run_id) or _closed_head(sql, pinned.run_id)
+        if now != pinned and not (now and _holds_event(sql, pinned)):
+            open_runs[pinned.run_id] = pinned
     positions = []
-    for row in sql.execute(_LEDGER.where(_ledger.position.is_(None))).all():
-        count, ledger_hash = count + 1, fold(ledger_hash, Head(*row))
-        positions.append({"id": row.run_id, "position": count})
+    for head in closed.values():
+        count, ledger_hash = count + 1, fold(ledger_hash, head)
+        positions.append({"id": head.run_id, "position": count})
     if positions:
         sql.execute(update(schema.ledger).where(_ledger.run_id == bindparam("id")), positions)
 
-    made = Checkpoint.sign(tx.key, log.checkpoints + 1, tx.now, (count, ledger_hash), open_runs)
+    ledger = count, ledger_hash
+    made = Checkpoint.sign(tx.key, log.checkpoints + 1, tx.now, ledger, open_runs.values())
     saved = {"checkpoints": made.number, "last_checkpoint": jsontext.dumps(made.as_json())}
     sql.execute(update(schema.log).values(saved))
     return made
+
+
+def _closed_head(sql: Connection, run_id: str) -> Head | None:
+    row = sql.execute(_LEDGER.where(_ledger.run_id == run_id)).first()
+    return Head(*row) if row else None
+
+
+def _holds_event(sql: Connection, head: Head) -> bool:
+    event = sql.scalar(select(_events.event).filter_by(run_id=head.run_id, seq=head.seq))
+    return f'"hash":"{head.hash}"' in (event or "")
 
 
 def verify_run(sql: Connection, run_id: str, verifier: Verifier) -> Head:

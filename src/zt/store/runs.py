@@ -6,7 +6,7 @@ from sqlalchemy import Connection, insert, select
 from sqlalchemy.exc import IntegrityError
 
 from zt import jsontext
-from zt.audit.events import GENESIS, EventType
+from zt.audit.events import GENESIS, EventType, Head
 from zt.audit.keys import PublicKey
 from zt.audit.verify import verify_seal
 from zt.errors import Conflict
@@ -59,7 +59,9 @@ def seal(tx: Transaction, run: SealedRun, token_hash: str, operator: str, scorer
             "state": State.SEALED.value,
             "idle_timeout_s": policy.idle_timeout_s,
             "evidence_days": policy.evidence_days,
-            **{"head_seq": -1, "head_hash": GENESIS, "head_signature": ""},
+            "head_seq": -1,
+            "head_hash": GENESIS,
+            "head_signature": tx.key.sign(Head(intent.run_id).message()),
             **dict.fromkeys(("active", "idle_at"), tx.now),
             **dict.fromkeys(("steps", "flagged", "stops", "readings", "live_holds"), 0),
         },

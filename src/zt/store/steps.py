@@ -1,5 +1,6 @@
 """Committing one step: the state check, the decision and its events, in one transaction."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, insert, select
@@ -124,7 +125,7 @@ def _log_decision(journal: Journal, step: Step) -> None:
         outbox.add(tx, step.run_id, seq, step.notify)
 
 
-def note(tx: Transaction, run_id: str, notes: list[Draft], readings: list[Reading]) -> None:
+def note(tx: Transaction, run_id: str, notes: Iterable[Draft], readings: Iterable[Reading]) -> None:
     """Events that decide nothing about the run. Raises RunClosed."""
     with locked(tx, run_id) as journal:
         journal.require_open()
