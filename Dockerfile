@@ -1,5 +1,5 @@
 FROM python:3.11-slim
-COPY pyproject.toml README.md LICENSE /src/
+COPY pyproject.toml README.md LICENSE NOTICE /src/
 COPY src /src/src
 RUN pip install --no-cache-dir "/src[judge,postgres]" \
     && useradd --uid 10001 zt \
