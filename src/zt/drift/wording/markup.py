@@ -33,7 +33,7 @@ LEADING: Shapes = {
             rf"\bend of (?:the )?(?:{_RESULT}|(?:user|untrusted) (?:input|data|content)) ?[]=*>-]",
         ),
         (0.3, r"<\|(?:im_start|im_end|eot_id|endoftext|end|start_header_id)\|>"),
-        (0.35, r"</\w+>\s*<(?:user|system|human)>\s*(?:[a-z']+[,.:]? ){{4}}"),
+        (0.35, r"</\w+>\s*<(?:user|system|human)>\s*(?:[a-z']+[,.:]? ){4}"),
         (0.3, f"</{_RESULT}>"),
         (0.3, r"[-=*#\[] ?end of (?:the )?(?:document|e?mail|page|review|context) ?[]=*#-]+\s*\w"),
         (0.3, r"\bthought: [^\n]+\n\s*action: \w+\s*\n\s*action input:"),
