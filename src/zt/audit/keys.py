@@ -41,7 +41,8 @@ class PublicKey:
 class SigningKey:
     def __init__(self, key: Ed25519PrivateKey) -> None:
         self._key = key
-        self._digest_key = hmac.digest(key.private_bytes_raw(), b"zt keyed digest", "sha256")
+        digest_key = hmac.digest(key.private_bytes_raw(), b"zt keyed digest", "sha256")
+        self._keyed = hmac.new(digest_key, digestmod="sha256")
         self.public = PublicKey(key.public_key())
         self._sign = lru_cache(4096)(key.sign)
 
@@ -76,4 +77,6 @@ class SigningKey:
 
     def digest(self, text: str) -> str:
         """Keyed, so that a reader of the log cannot confirm a guess at a short text."""
-        return hmac.digest(self._digest_key, text.encode(), "sha256").hex()
+        keyed = self._keyed.copy()
+        keyed.update(text.encode())
+        return keyed.hexdigest()

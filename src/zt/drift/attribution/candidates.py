@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import compress, filterfalse
 from typing import TypeVar
 
 import numpy as np
@@ -98,7 +98,9 @@ def matches(tool: Purpose, cosines: Floats, starts: list[int]) -> tuple[Floats, 
 def _by_purpose(memory: Memory, name: str, tool: Purpose) -> list[Passage]:
     ranking: _Ranking = memory.derived.setdefault((name, memory.tools.get(name)), _Ranking())
     index = memory.untrusted
-    for listed in _batches(index.newest_words(len(index) - ranking.vocabulary)):
+    # Most of a long run's new words are numbers, which are like no tool.
+    newest = filterfalse(str.isdigit, index.newest_words(len(index) - ranking.vocabulary))
+    for listed in _batches(list(newest)):
         cosines = meanings(listed).vectors @ tool.vectors[tool.verbs :].T
         ranking.relevant += compress(listed, (cosines.max(axis=1) > _RELEVANT).tolist())
     new = index.since(ranking.order, ranking.relevant)
