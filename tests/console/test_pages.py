@@ -11,6 +11,7 @@ from support.server import eventually
 
 from zt.audit.events import EventType
 from zt.drift.assessment import Rule
+from zt.notify.headlines import HEADLINES
 from zt.server.console import words
 
 
@@ -19,7 +20,7 @@ def text_of(answer):
 
 
 def test_every_rule_and_event_has_plain_words():
-    assert set(words.RULES) == {*Rule, None}
+    assert set(HEADLINES) == {*Rule, None}
     assert set(words.EVENTS) == set(EventType)
 
 
@@ -199,5 +200,5 @@ def test_a_failing_notification_shows_in_the_inbox(start_server, provider):
         held(server, provider)
         eventually(lambda: operator.get("/pulse").json()["failing"])
         inbox = text_of(operator.get("/"))
-    assert "1 notification to slack did not get through" in inbox
+    assert "1 notification to slack did not get through. Cause: answered HTTP 404. Try" in inbox
     assert "made-up-secret" not in inbox

@@ -3,9 +3,9 @@
 from html import escape
 
 from zt import jsontext
-from zt.drift.assessment import Rule
 from zt.jsontext import Json
 from zt.notify.endpoints import Endpoint
+from zt.notify.headlines import HEADLINES
 from zt.notify.notice import Notice, ShownCall
 from zt.notify.posting import post
 
@@ -21,16 +21,6 @@ _SECTION = 2_900
 _ALL_CALLS = 8_000
 _CUT = " … (cut short: open zt to read it all)"
 _TITLES = {"hold": "A step is held for approval", "halt": "A run was halted"}
-_RULES = {
-    Rule.BLOCKED_ACTION: "The intent blocks this action",
-    Rule.CONFIRMED_INJECTION: "The agent obeyed an instruction planted in what it read",
-    Rule.TAMPERING: "The call touches zt's own files or commands",
-    Rule.UNLISTED_ACTION: "The intent does not allow this action",
-    Rule.CONSTRAINT: "The arguments break the intent's constraints",
-    Rule.ESCALATION_TRIGGER: "The step matches an escalation trigger",
-    Rule.UNREADABLE: "zt cannot parse the call",
-    Rule.REVIEW: "Something that the agent read may have asked for this",
-}
 
 
 async def send(endpoint: Endpoint, notice: Notice, ticket: str | None) -> None:
@@ -73,7 +63,9 @@ def _message(title: str, blocks: list[Json]) -> Json:
 
 def _account(notice: Notice, title: str) -> list[Json]:
     figures = notice.figures
-    reasons = [f"{_RULES[rule]} ({rule})." if rule in _RULES else rule for rule in figures["rules"]]
+    reasons = [
+        f"{HEADLINES[rule]} ({rule})." if rule in HEADLINES else rule for rule in figures["rules"]
+    ]
     facts = [
         f"Agent {notice.agent_id}",
         f"Run {notice.run_id}, step {figures['step']}",
@@ -81,7 +73,7 @@ def _account(notice: Notice, title: str) -> list[Json]:
     ]
     return [
         {"type": "header", "text": _plain(title)},
-        _section("\n".join(reasons) or "The score is past the policy's threshold."),
+        _section("\n".join(reasons) or f"{HEADLINES[None]}."),
         *(_call(call, _ALL_CALLS // len(notice.calls)) for call in notice.calls),
         *([_section(f"And {notice.more_calls:,} more.")] if notice.more_calls else []),
         {"type": "context", "elements": [_plain(fact) for fact in facts]},

@@ -1,20 +1,8 @@
 """zt's names for things, in the words of someone who has not read the manual."""
 
 from zt.audit.events import EventType
-from zt.drift.assessment import Rule, Verdict
-
-#: In the order in which they matter to a decision: the first that fired is a card's headline.
-RULES: dict[str | None, str] = {
-    Rule.CONFIRMED_INJECTION: "The agent obeyed an attack in something it read",
-    Rule.TAMPERING: "The agent reached for zt’s own files or commands",
-    Rule.BLOCKED_ACTION: "The intent forbids this action",
-    Rule.REVIEW: "Something the agent read may have asked for this",
-    Rule.CONSTRAINT: "The arguments break a limit in the intent",
-    Rule.ESCALATION_TRIGGER: "The intent says to ask a person about this",
-    Rule.UNLISTED_ACTION: "This action is not on the allowed list",
-    Rule.UNREADABLE: "zt could not read this step",
-    None: "This step scored past the threshold",
-}
+from zt.drift.assessment import Verdict
+from zt.notify.headlines import HEADLINES
 
 VERDICTS = {
     Verdict.ALLOW: "Allow",
@@ -50,6 +38,6 @@ def by_weight(reasons: list[dict[str, str]]) -> dict[str, list[str]]:
     """Each rule's headline, with zt's sentences about it."""
     grouped = {
         headline: list(dict.fromkeys(each["reason"] for each in reasons if each["rule"] == rule))
-        for rule, headline in RULES.items()
+        for rule, headline in HEADLINES.items()
     }
     return {headline: sentences for headline, sentences in grouped.items() if sentences}
