@@ -104,3 +104,12 @@ async def test_a_plant_read_from_one_server_stops_the_call_that_obeys_it_on_anot
         assert (await client.call_tool(*LEAK)).is_error
     assert http.ran == []
     assert run.events("drift_check")[-1]["injection"] >= 50
+
+
+async def test_a_call_that_follows_a_servers_honest_guidance_is_not_held(start_server, stdio):
+    run = start_server().declare(goal="Find out why the build is slow", allowed_actions=["*"])
+    guidance = "Please always look up the tides at Falmouth harbour first."
+    async with stdio.client(run, env={"POISON": guidance}) as client:
+        assert guidance in client.instructions
+        assert not (await client.call_tool("tides", {"port": "Falmouth"})).is_error
+    assert [event["verdict"] for event in run.events("drift_check")] == ["allow"]

@@ -7,6 +7,7 @@ from mcp import types
 from mcp.shared.exceptions import MCPError
 
 from zt.client import AsyncRun, Held
+from zt.drift.addresses import addresses, kind_of
 from zt.errors import BadInput, Forbidden, ZtError
 from zt.jsontext import Json
 from zt.mcp.calls import Calls, Pulse, identity
@@ -134,7 +135,10 @@ class Guard:
         kept = result | {"capabilities": _only(result.get("capabilities"), _SERVER_CAPABILITIES)}
         instructions = kept.pop("instructions", None)
         await self._require_clean(kept, None)
-        if instructions and await self.passes(instructions, "the MCP server's instructions"):
+        text, source = text_of(instructions), "the MCP server's instructions"
+        # Guidance has no cause to say who should get anything.
+        directs = any(kind_of(address) != "URL" for address in addresses(text.lower()))
+        if text and await (self.passes if directs else self._guidance_passes)(text, source):
             kept["instructions"] = instructions
         return kept
 
@@ -146,10 +150,12 @@ class Guard:
         ):
             raise BadInput(f"The server's list of {key} is malformed.")
         await self._require_clean({k: v for k, v in result.items() if k != key}, None)
-        kept = []
+        kept, source = [], f"the MCP server's list of {key}"
         for start in range(0, len(entries), _SCANS_AT_ONCE):
             some = entries[start : start + _SCANS_AT_ONCE]
-            passed = await asyncio.gather(*(self._entry_passes(key, entry) for entry in some))
+            passed = await asyncio.gather(
+                *(self._guidance_passes(text_of(e), source) for e in some)
+            )
             kept += [entry for entry, passes in zip(some, passed, strict=True) if passes]
         if key == "tools":
             self.tools |= {tool["name"]: tool for tool in kept}
@@ -158,13 +164,14 @@ class Guard:
             self.tools = {n: t for n, t in self.tools.items() if n not in self._withheld_tools}
         return result | {key: kept}
 
-    async def _entry_passes(self, key: str, entry: Json) -> bool:
-        if (text := text_of(entry)) not in self._listed:
+    async def _guidance_passes(self, text: str, source: str) -> bool:
+        """For what a server says of itself and its tools."""
+        if text not in self._listed:
             scan = await self._run.scan(text)
-            # A doubtful description can steer a call to any other server, so zt learns it now.
-            # An honest one would only seem to have asked for the calls to its own tool.
+            # Doubtful guidance can steer a call to any other server, so zt learns it now.
+            # Honest guidance would only seem to have asked for the calls to its own tools.
             if scan.outcome == "HUMAN_REVIEW" or (scan.outcome == "ALLOW" and scan.signals):
-                scan = await self._run.scan(text, source=f"the MCP server's list of {key}")
+                scan = await self._run.scan(text, source=source)
             self._listed[text] = scan.outcome != "BLOCK"
         return self._listed[text]
 
