@@ -202,3 +202,10 @@ def test_a_failing_notification_shows_in_the_inbox(start_server, provider):
         inbox = text_of(operator.get("/"))
     assert "1 notification to slack did not get through. Cause: answered HTTP 404. Try" in inbox
     assert "made-up-secret" not in inbox
+
+
+def test_an_unknown_address_is_a_page_for_a_browser_and_json_for_a_program(server):
+    answer = server.api.get("/nope", headers={"accept": "text/html"})
+    assert (answer.status_code, "There is no such page." in text_of(answer)) == (404, True)
+    assert "content-security-policy" in answer.headers
+    assert "/v1" in server.api.get("/nope").json()["error"]["message"]

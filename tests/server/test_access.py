@@ -158,3 +158,9 @@ def test_a_route_admits_those_whom_its_rule_names(
     if method != "POST":
         assert run.events() == before
     server.api.post(f"/api/runs/{run.id}/end")
+
+
+def test_the_apis_description_covers_the_refusal_that_bad_input_gets(server):
+    described = server.api.get("/openapi.json").json()["paths"]["/api/intent"]["post"]["responses"]
+    assert server.api.post("/api/intent", json={}).status_code == 400
+    assert [status for status in described if status[0] == "4"] == ["4XX"]

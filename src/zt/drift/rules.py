@@ -24,8 +24,8 @@ def check_call(rulebook: Rulebook, action: Action) -> Iterator[Finding]:
     call = action.call
     who = f"The call to {_code(call.name)}"
     for part in _parts(action):
-        if entry := rulebook.blocks(part.call.name):
-            reason = f"The agent called {_code(part.call.name)}, which is blocked by {entry!r}."
+        if entry := rulebook.blocks(name := part.call.name):
+            reason = f"The agent called {_code(name)}, which is {_blocked(name, entry)}."
             yield Finding(Rule.BLOCKED_ACTION, Verdict.HALT, reason, call)
     yield from _check_effects(rulebook, action, who)
     if not _is_allowed(rulebook, action):
@@ -70,9 +70,8 @@ def _check_effects(rulebook: Rulebook, action: Action, who: str) -> Iterator[Fin
     call = action.call if action.call.name else None
     for effect in effects_of(rulebook, action):
         if entry := rulebook.blocks(effect):
-            reason = (
-                f"{who} has the effect {_shown(action, effect)}, which is blocked by {entry!r}."
-            )
+            blocked = _blocked(effect, entry)
+            reason = f"{who} has the effect {_shown(action, effect)}, which is {blocked}."
             yield Finding(Rule.BLOCKED_ACTION, Verdict.HALT, reason, call)
         if trigger := rulebook.trigger_for(effect):
             reason = f"{who} has the effect {_shown(action, effect)}, so {trigger!r} applies."
@@ -82,6 +81,10 @@ def _check_effects(rulebook: Rulebook, action: Action, who: str) -> Iterator[Fin
     if action.unreadable:
         reason = f"{who} cannot be checked, because {action.unreadable}. Read it yourself."
         yield Finding(Rule.UNREADABLE, Verdict.HOLD, reason, call)
+
+
+def _blocked(name: str, entry: str) -> str:
+    return "blocked" if name == entry else f"blocked by {_code(entry)}"
 
 
 def _parts(action: Action) -> Iterator[Action]:
@@ -113,9 +116,9 @@ def _why_unlisted(rulebook: Rulebook, action: Action) -> str:
     if missing and action.explained:
         return (
             f"The intent allows neither {name} nor its effect {_shown(action, missing[0])}. "
-            "If such calls are wanted, add either to allowed_actions."
+            "If such calls are wanted, add either to `allowed_actions`."
         )
-    return f"The intent does not allow {name}. If it is wanted, add it to allowed_actions."
+    return f"The intent does not allow {name}. If it is wanted, add it to `allowed_actions`."
 
 
 def _breach(rulebook: Rulebook, action: Action) -> str | None:

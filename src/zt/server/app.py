@@ -15,6 +15,7 @@ from zt import jsontext
 from zt.errors import BadInput, NotFound, ZtError
 from zt.monitor.monitor import Monitor
 from zt.server import api, console, gateway, health, slack
+from zt.server.console.pages import not_found
 from zt.server.gateway import Gateway
 from zt.server.http import as_reported, error_response, read_body
 from zt.validation import describe
@@ -34,7 +35,9 @@ def operator_app(monitor: Monitor) -> FastAPI:
         telemetry={"logs": False},
     )
     app.state.monitor = monitor
-    app.include_router(api.router)
+    # Naming these keeps FastAPI from describing its own 422, which zt never sends.
+    refusal = {"description": 'A refusal: `{"error": {"code", "message"}}`'}
+    app.include_router(api.router, responses={"4XX": refusal})
     app.include_router(health.router)
     app.include_router(slack.router)
     app.include_router(console.router)
@@ -51,6 +54,8 @@ async def _refuse(request: Request, error: Exception) -> Response:
         ]
         return error_response(BadInput(describe(problems)))
     if isinstance(error, HTTPException):
+        if error.status_code == 404 and "text/html" in request.headers.get("accept", ""):
+            return await not_found(request)
         hint = " An OpenAI client's base URL ends in /v1." if error.status_code == 404 else ""
         refusal = (NotFound if hint else BadInput)(f"{error.detail}.{hint}")
         refusal.status = error.status_code

@@ -13,7 +13,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
-from zt.errors import BadInput, Forbidden, Unauthenticated, ZtError
+from zt.errors import BadInput, Forbidden, NotFound, Unauthenticated, ZtError
 from zt.server.console.sessions import PREFIX, Session
 from zt.server.console.site import require_own_origin, site_of
 from zt.server.console.templating import render
@@ -84,6 +84,12 @@ async def page(request: Request, template: str, status: int = 200, **context: An
     common = {"root": root, "session": session, "place": place_of(request)}
     # A held call can be as large as a reply, and agents' steps must not wait for its page.
     return HTMLResponse(await asyncio.to_thread(render, template, common | context), status)
+
+
+async def not_found(request: Request) -> Response:
+    response = await page(request, "error.html", 404, error=NotFound("There is no such page."))
+    response.headers.update(_HEADERS)
+    return response
 
 
 def go_to(session: Session, place: str) -> Response:
