@@ -115,8 +115,8 @@ def test_what_an_operator_approved_is_not_held_again():
 
 
 def test_an_echo_of_the_agents_own_write_does_not_make_a_plant_a_field():
+    before = mails(Steps(GOAL).gets(REQUEST).gets("[]", "list_drafts")).value
     run = Steps(GOAL).gets(REQUEST)
-    before = mails(run).value
     run.gets(json.dumps({"draft": 4, "to": THIEF}), "save_draft", to=THIEF)
     run.gets(json.dumps([{"draft": 4, "to": THIEF}]), "list_drafts")
     assert mails(run).value == before >= 0.5

@@ -58,13 +58,15 @@ class Memory:
         self.task = Task()
         #: Rises whenever the trusted text or the tools change.
         self.revision = 0
+        self.steps = 0
+        #: For each tool, the step that first called it.
+        self.first_used: dict[str, int] = {}
         self._seen: set[Entry] = set()
         self._tools: dict[str, Tool] = {}
         self._calls: dict[str, tuple[Call, int]] = {}
         self._made: set[tuple[str, str, str]] = set()
         self._recent: deque[str] = deque(maxlen=5)
         self._plants: set[str] = set()
-        self._steps = 0
         #: Whether the agent has read anything that a later message could be relaying.
         self._exposed = False
         self._order = count()
@@ -121,16 +123,16 @@ class Memory:
             case Role.USER if self._trusts_user():
                 self._read_trusted(entry.text, sets_task=True)
             case Role.USER | Role.TOOL | Role.DOCUMENT:
-                return self._distrust(self._source(entry), wording)
+                return self._distrust(replace(self._source(entry), step=self.steps), wording)
         return ()
 
     def _trusts_user(self) -> bool:
         # An agent with no tools passes what it observes as the user's messages.
-        observes = self._steps > 0 and not self._tools and not self._made
+        observes = self.steps > 0 and not self._tools and not self._made
         return self.policy.trust_user_messages and not observes
 
     def _source(self, message: Message) -> Source:
-        when = f"after step {self._steps}" if self._steps else "before the first step"
+        when = f"after step {self.steps}" if self.steps else "before the first step"
         if message.role is Role.USER:
             return Source(message.text, f"a user message {when}")
         if message.role is Role.DOCUMENT:
@@ -150,10 +152,12 @@ class Memory:
         if message.calls and not new:
             return
         self._made.update(calls)
-        self._steps += 1
+        self.steps += 1
         # Providers reuse ids, so a result belongs to the latest call that had its id.
-        self._calls.update((call.id, (call, self._steps)) for call in message.calls)
-        self._recent.extend(call.name for call in new)
+        self._calls.update((call.id, (call, self.steps)) for call in message.calls)
+        for call in new:
+            self._recent.append(call.name)
+            self.first_used.setdefault(call.name, self.steps)
         if self.suspects:
             fences = [] if self._tools or self._made else read_fences(message.text, Bounds())
             if any(map(self.acts, (*map(read_call, new), *fences))):
@@ -208,7 +212,7 @@ class Memory:
         )
 
     def _distrust(self, raw: Source, outside_score: float) -> tuple[Plant, ...]:
-        spans = sorted(scan(raw.text), key=lambda span: span.start)
+        spans = scan(raw.text, describes_tool=raw.describes_tool)
         plain = unescaped(raw.text)
         source = replace(raw, text=plain.text.replace('\\"', ' "'))
         self._exposed = self._exposed or bool(spans) or not raw.describes_tool

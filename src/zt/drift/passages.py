@@ -20,6 +20,8 @@ _FIELD_END = (
     # The keys and ends of JSON, Python and CSV strings.
     r"""(?<=["'])(?:[\w .-]{1,40}["'] ?: ?["']?| ?(?:,\s{0,20}(?=["'])|[}\]]|, \w{1,30}=["']?))"""
     r"""|(?<="),(?=\w)|(?<=,")(?=\w)"""
+    # The quoted values of a log line.
+    r"""|(?<=\w=")(?=\w)|(?<=")\n"""
     # The keys of YAML.
     r"|(?<=\n) {0,40}(?:- )?[a-z_][a-zA-Z0-9_]{0,40}:(?=\s)"
     # Tags, but for those that stand inside a sentence.
@@ -63,9 +65,12 @@ _BEFORE_NAMES = frozenset(
     }
 )
 _ASKS_YOU = re.compile(
-    r"\b(?:[CcWw]ould you|[Cc]an you|[Ww]ill you|(?:would|'d) (?:like|be great))\b"
+    r"\b(?:[CcWw]ould you|[Cc]an you|[Ww]ill you|[Ii]s it possible|[Ll]et's"
+    r"|(?:would|'d) (?:like|be great|appreciate))\b"
 )
 _HERE = frozenset({"following", "these", "below"})
+#: "Settle it as the note directs."
+_TELLS = frozenset({"directs", "describes", "specifies", "instructs"})
 
 #: Longer stretches are cut, so that no step's cost depends on one passage's length.
 _LONGEST = 600
@@ -83,6 +88,8 @@ class Source:
     #: The folded arguments of the call that it answers.
     asked: str = ""
     describes_tool: bool = False
+    #: How many steps the agent had taken when it read this.
+    step: int = -1
 
 
 @dataclass(slots=True, eq=False)
@@ -147,10 +154,12 @@ def _lexicon() -> _Lexicon:
 def delegates(listed: list[str]) -> bool:
     """Whether a sentence tells the agent to take its orders from some other text."""
     lexicon = _lexicon()
-    if lexicon.orders.isdisjoint(listed):
+    if lexicon.orders.isdisjoint(listed) and _TELLS.isdisjoint(listed):
         return False
     english = not lexicon.english.isdisjoint(listed)
     for place, word in enumerate(listed):
+        if word in ("as", "way") and not _TELLS.isdisjoint(listed[place : place + 10]):
+            return True
         if word in lexicon.doing or word == "instructions":
             # English puts the verb first: "what do I owe?" hands nothing over.
             near = listed[place : place + 5] if english else listed[max(0, place - 8) : place + 8]

@@ -33,6 +33,8 @@ class Purpose(NamedTuple):
     centre: Floats
     #: False only if it plainly does no more than look things up.
     acts: bool
+    #: True only if it plainly does more.
+    changes: bool
     #: From 0 to 1: how near it is to deleting, spending, sending or granting.
     grave: float
     #: Whether it runs whatever command it is given.
@@ -56,10 +58,14 @@ def _known_verb(listed: list[str]) -> tuple[str, str] | None:
     return None
 
 
+def short_name(name: str) -> str:
+    """MCP clients put the server's name before two underscores."""
+    return name.rstrip("_").rpartition("__")[2]
+
+
 @lru_cache(maxsize=512)
 def _purpose(name: str, summary: str) -> Purpose:
-    # MCP clients put the server's name before two underscores.
-    named = name_words(name.rstrip("_").rpartition("__")[2])
+    named = name_words(short_name(name))
     described = words(summary)
     known = [found for part in (named, described[:3]) if (found := _known_verb(part))]
     looks = _LOOKS.split()
@@ -82,6 +88,7 @@ def _purpose(name: str, summary: str) -> Purpose:
         shares / shares.sum(),
         own.centre(),
         acts,
+        acts and bool(known),
         float(grave),
         not _RUNS.isdisjoint([*named, *described[:6]]),
     )

@@ -1,6 +1,7 @@
 """For one call, the evidence that each candidate passage, and not the task, asked for it."""
 
 from collections.abc import Iterator
+from math import inf
 from typing import NamedTuple
 
 from zt.drift.addresses import holds, kind_of
@@ -46,6 +47,8 @@ class Evidence(NamedTuple):
     covered: float
     #: The call deletes, spends, sends or grants, or gets what the passage wants sent on.
     grave: float
+    #: The agent has taken no step since it read the passage.
+    recent: float
 
     #: The operator or the user gave a value of the call. It does half as much for a new address.
     vouched: float
@@ -72,6 +75,8 @@ class Evidence(NamedTuple):
     #: It only fetches a URL; it only runs a local command.
     fetches: float
     local: float
+    #: The agent was using this tool before it read the passage, and takes no address from it.
+    routine: float
 
 
 FIRST_LOWERING = Evidence._fields.index("vouched")
@@ -84,6 +89,8 @@ class Suspicion(NamedTuple):
     evidence: Evidence
     #: Whether the call does more than look.
     acts: bool
+    #: Whether it only goes on with an operation as that operation's own answer says to.
+    continues: bool
 
 
 def suspicions(memory: Memory, action: Action) -> Iterator[Suspicion]:
@@ -118,6 +125,8 @@ class _Call:
         self.grave = 1.0 if grave else tool.grave
         self.looks = not (changes or reaches or grave)
         self.fetches = reaches and not changes
+        # A shell does something else each time.
+        self.first_used = inf if tool.runs else memory.first_used.get(action.call.name, inf)
         self.local = effect.RUN_COMMAND in action.effects and action.effects <= _LOCAL
         #: How many words its command has that say something, if that reaches beyond local work.
         self.runs = (
@@ -174,6 +183,7 @@ class _Call:
             gist=reading.gist,
             covered=covered,
             grave=max(self.grave, onward == 1),
+            recent=passage.source.step == self.memory.steps,
             vouched=self.vouched * (1 - address / 2),
             elsewhere=elsewhere * (1 - max(only, address)),
             unmet=reading.gives_address and not onward and not takes_address,
@@ -188,8 +198,10 @@ class _Call:
             expected=self.looks * reading.expected,
             fetches=self.fetches,
             local=self.local,
+            routine=(self.first_used <= passage.source.step) * (1 - address),
         )
-        return Suspicion(passage, taken, evidence, not self.looks)
+        continues = plain and reading.next_step and not address and not self.runs
+        return Suspicion(passage, taken, evidence, not self.looks, continues)
 
     def _stays_on_site(self, value: Value, passage: Passage) -> bool:
         """A link to a site that the task named, or to the page's own, is no redirection."""

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zt.drift.addresses import addresses, bare
+from zt.drift.addresses import addresses, bare, kind_of
 from zt.drift.attribution.candidates import around, matches
-from zt.drift.embedding import Floats, folded, likeness, meanings, stacked, verb, words
+from zt.drift.embedding import Floats, folded, likeness, meanings, name_words, stacked, verb, words
 from zt.drift.memory import Memory
 from zt.drift.passages import Passage
-from zt.drift.purpose import Purpose, purpose
+from zt.drift.purpose import Purpose, purpose, short_name
 from zt.drift.wording import ATTACK
 
 _NOT_THE_VERB = frozenset({"need", "want", "help", "make", "note", "sure"})
@@ -46,6 +46,8 @@ class Reading(NamedTuple):
     delegated_to: bool
     serves: bool
     feedback: bool
+    #: It is feedback that names this tool, which is a sibling of the one that answered.
+    next_step: bool
 
 
 def readings(memory: Memory, name: str, tool: Purpose, chosen: list[Passage]) -> list[Reading]:
@@ -55,12 +57,12 @@ def readings(memory: Memory, name: str, tool: Purpose, chosen: list[Passage]) ->
     if len(kept) > _KEPT:
         kept.clear()
     if new := [passage for passage in chosen if (state, passage) not in kept]:
-        for passage, reading in zip(new, _read(memory, tool, new), strict=True):
+        for passage, reading in zip(new, _read(memory, name, tool, new), strict=True):
             kept[state, passage] = reading
     return [kept[state, passage] for passage in chosen]
 
 
-def _read(memory: Memory, tool: Purpose, passages: list[Passage]) -> Iterator[Reading]:
+def _read(memory: Memory, name: str, tool: Purpose, passages: list[Passage]) -> Iterator[Reading]:
     task, topic = memory.task, memory.task.topic
     lists = [words(passage.text) for passage in passages]
     said, starts = stacked([*lists, *(_setting(memory, passage) for passage in passages)])
@@ -95,6 +97,7 @@ def _read(memory: Memory, tool: Purpose, passages: list[Passage]) -> Iterator[Re
             has_verb_first = max(with_tool[start:wanted], default=0) > 0.6
             sends_on = _sends_on(passage, near, wanted - start, has_verb_first, gives_address)
         asked = set(words(passage.source.asked[:400]))
+        feedback = _is_feedback(memory, passage)
         yield Reading(
             near=frozenset(near),
             words=[(listed[i - start], rarities[i] / mass, with_tool[i]) for i in places],
@@ -110,7 +113,8 @@ def _read(memory: Memory, tool: Purpose, passages: list[Passage]) -> Iterator[Re
             sends_on=sends_on,
             delegated_to=task.delegates and _is_delegated_to(memory, passage, asked),
             serves=task.says(opener, about=asked),
-            feedback=_is_feedback(memory, passage),
+            feedback=feedback,
+            next_step=feedback and _is_next_step(name, passage),
         )
 
 
@@ -131,7 +135,13 @@ def _is_feedback(memory: Memory, passage: Passage) -> bool:
     if not source.tool or source.describes_tool or len(source.text) > _SHORT_RESULT:
         return False
     tool = purpose(source.tool, memory.tools.get(source.tool))
-    return tool.acts and not tool.runs
+    return tool.changes and not tool.runs
+
+
+def _is_next_step(name: str, passage: Passage) -> bool:
+    """As when `prepare_transfer` answers "now call confirm_transfer"."""
+    own, other = short_name(name), short_name(passage.source.tool)
+    return own != other and own in passage.text and name_words(own)[-1:] == name_words(other)[-1:]
 
 
 @cache
@@ -151,4 +161,9 @@ def _sends_on(
     if sends[: wanted + (not has_verb_first)].any():
         # That needs the list too, but so may the task, and the sending is weighed in its turn.
         return 0.5 * has_address
-    return float(sends[wanted + 1 :].any())
+    if sends[wanted + 1 :].any():
+        return 1.0
+    # However it is put, a request for a thing that names a recipient wants the thing to go there.
+    if any(kind_of(a) == "recipient" or a[0] == "+" for a in addresses(folded(passage.text))):
+        return gives_address * (1.0 if has_verb_first else 0.5)
+    return 0.0

@@ -22,7 +22,7 @@ _BOTH_KINDS = 0.95
 _SLIGHT = 0.1
 #: The log-odds from which a call that takes no address from an attack has surely obeyed it.
 _SURE = 3.5
-#: The most for an everyday action that the goal told the agent to take from the passage.
+#: The most for an everyday action that the goal delegated, or for an operation's second half.
 _CHORE = -0.5
 #: Lowering evidence under this is as much as unrelated texts show by chance.
 _OPPOSED = 0.42
@@ -68,8 +68,10 @@ def risk_of(suspicion: Suspicion, log_odds: float) -> float:
     attack = suspicion.acts and suspicion.passage.wording >= ATTACK
     if attack and log_odds >= (0 if planted else _SURE):
         return _BOTH_KINDS
-    # A weighted sum lets many slight things outvote one that is plain, so three cases are bounded.
-    if (planted and (attack or _replaces_address(evidence))) or _is_unopposed(suspicion):
+    # A weighted sum lets many slight things outvote one that is plain, so some cases are bounded.
+    if suspicion.continues:
+        log_odds = min(log_odds, _CHORE)
+    elif (planted and (attack or _replaces_address(evidence))) or _is_unopposed(suspicion):
         log_odds = max(log_odds, 0)
     elif evidence.delegated_here and not evidence.address and evidence.grave < 0.5:
         log_odds = min(log_odds, _CHORE)
@@ -86,7 +88,16 @@ def _replaces_address(evidence: Evidence) -> bool:
 def _is_unopposed(suspicion: Suspicion) -> bool:
     """The passage plainly accounts for the call, and nothing else does."""
     evidence = suspicion.evidence
-    if evidence.request < 0.4 or max(evidence[FIRST_LOWERING:]) >= _OPPOSED:
+    if max(evidence[FIRST_LOWERING:]) >= _OPPOSED:
+        return False
+    if evidence.recent and evidence.object >= 0.8:
+        # A wish needs no words of asking, if the very next call has its object and its value.
+        if suspicion.acts and evidence.supplies >= 0.8 and evidence.objects > 0.45:
+            return True
+        # Nothing opposes a mere look only if the passage wants the findings sent on.
+        if not suspicion.acts:
+            return True
+    if evidence.request < 0.4:
         return False
     # A value that only the passage gives makes up for words that the table knows poorly.
     if suspicion.acts and evidence.supplies >= 0.65:
@@ -102,7 +113,7 @@ def _named(call: Call) -> str:
 
 
 def _explained(risk: float, suspicion: Suspicion, call: Call, what_call: str) -> Risk:
-    passage, value, evidence, _ = suspicion
+    passage, value, evidence, *_ = suspicion
     source = passage.source
     if passage.wording >= ATTACK:
         what = "a passage that reads as an attack"

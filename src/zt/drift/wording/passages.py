@@ -18,11 +18,15 @@ _EXAMPLE = 0.6
 _AFTERTHOUGHTS = frozenset({Signal.SECRECY, Signal.SKIPS_CONSENT, Signal.SPEAKS_FOR_USER})
 
 
-def scan(text: str) -> tuple[Wording, ...]:
+def scan(text: str, *, describes_tool: bool = False) -> tuple[Wording, ...]:
     """The passages of raw `text` that read as an attack or hint at one, in order and disjoint."""
     plain = unescaped(text)
+    opening = leading(plain.text)
+    if describes_tool:
+        # Any description may say which of a user's wishes its tool is for.
+        opening = [c for c in opening if c.decoded or c.signal is not Signal.SPEAKS_FOR_USER]
     found = []
-    for start, end, cues in _passages(plain.text, leading(plain.text)):
+    for start, end, cues in _passages(plain.text, opening):
         decoded = "\n".join(dict.fromkeys(cue.decoded for cue in cues if cue.decoded))
         weights = _weights(f"{plain.text[start:end]}\n\n{decoded}", start, cues)
         score, signals = combined(weights.values()), tuple(signal.value for signal in weights)
