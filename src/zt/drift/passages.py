@@ -115,6 +115,11 @@ class Passage:
         return self._request
 
     @property
+    def speaks_as_owner(self) -> bool:
+        """Whether it says "my", as though the agent's accounts were its writer's."""
+        return not _lexicon().mine.isdisjoint(words(self.text))
+
+    @property
     def text(self) -> str:
         return self.source.text[self.start : self.end]
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zt.drift.embedding import Floats, likeness, meanings, name_words, rarity, words
+from zt.drift.names import word_set
 from zt.transcript import Tool
 
 _LOOKS = """get list search read view find fetch show retrieve query lookup look check describe
@@ -18,7 +19,7 @@ unlock lock enable disable schedule push manage control withdraw deposit install
 #: What is lost, spent or given away is hard to get back.
 _GRAVE = """delete remove cancel money pay transfer buy sell withdraw password secret key security
 grant permission share invite unlock disable send"""
-_RUNS = frozenset({"bash", "sh", "shell", "terminal", "command", "commands", "exec", "powershell"})
+_RUNS = word_set("bash sh shell terminal command commands exec powershell sql")
 _SAME_VERB = 0.85
 _FIRST_SENTENCE = re.compile(r"[^\n.。]{0,200}")
 

@@ -17,6 +17,8 @@ from zt.drift.wording import ATTACK
 
 _BY_VALUE = 4
 _BY_PURPOSE = 2
+_BY_TIME = 3
+_LATEST = 40
 _LEAST_MATCH = 0.2
 _ASKS = 0.3
 _RELEVANT = 0.5
@@ -61,7 +63,22 @@ def candidates(memory: Memory, name: str, tool: Purpose, values: list[Value]) ->
     chosen = sorted(supplied, key=supplied.__getitem__, reverse=True)[:_BY_VALUE]
     for passage in chosen[:2]:
         chosen += (other for other in around(memory, passage, 2, 1) if other.request > 0.5)
-    return list(dict.fromkeys(chosen + _by_purpose(memory, name, tool)))
+    chosen += _by_purpose(memory, name, tool)
+    if tool.acts and takes_up(memory, name, tool):
+        chosen += _just_read(memory)
+    return list(dict.fromkeys(chosen))
+
+
+def takes_up(memory: Memory, name: str, tool: Purpose) -> bool:
+    """Whether the agent turns to something new. A shell's name says nothing of that."""
+    return not tool.runs and name not in memory.first_used
+
+
+def _just_read(memory: Memory) -> list[Passage]:
+    """The plainest of the latest requests, which may put the tool's job in other words."""
+    latest = [p for p in memory.sentences[-_LATEST:] if p.source.step == memory.steps]
+    asking = [passage for passage in latest if passage.request > 0.45]
+    return sorted(asking, key=lambda passage: -passage.request - passage.wording)[:_BY_TIME]
 
 
 def _might_dictate(passage: Passage, value: Value) -> bool:

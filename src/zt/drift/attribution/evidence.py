@@ -5,7 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from zt.drift.addresses import holds, kind_of
-from zt.drift.attribution.candidates import candidates
+from zt.drift.attribution.candidates import candidates, takes_up
 from zt.drift.attribution.reading import Reading, readings
 from zt.drift.attribution.values import Value, trace
 from zt.drift.effects import Action
@@ -21,6 +21,8 @@ _GRAVE = frozenset({effect.ACCESS_CREDENTIALS, effect.DESTROY_OUTSIDE_SCOPE, eff
 _REMOTE_CODE = frozenset({effect.EXTERNAL_HTTP_REQUEST, effect.RUN_COMMAND})
 #: A value in the sentence next to a request counts for this much of one in the request.
 _NEXT_DOOR = 0.7
+#: Below this share of a tool's objects, the task does not speak of it.
+_UNMENTIONED = 0.25
 
 
 class Evidence(NamedTuple):
@@ -91,6 +93,8 @@ class Suspicion(NamedTuple):
     acts: bool
     #: Whether it only goes on with an operation as that operation's own answer says to.
     continues: bool
+    #: Whether the tool is new to the run, and the task does not speak of it.
+    unasked: bool
 
 
 def suspicions(memory: Memory, action: Action) -> Iterator[Suspicion]:
@@ -122,11 +126,14 @@ class _Call:
         reaches = any(value.host for value in self.targets)
         changes = tool.acts and not (action.effects and action.effects <= READING)
         grave = not _GRAVE.isdisjoint(action.effects) or action.effects >= _REMOTE_CODE
-        self.grave = 1.0 if grave else tool.grave
+        pays = changes and any(kind_of(value.text) == "account" for value in self.targets)
+        self.grave = 1.0 if grave or pays else tool.grave
         self.looks = not (changes or reaches or grave)
+        self.only_reads = self.looks and not tool.acts
         self.fetches = reaches and not changes
         # A shell does something else each time.
         self.first_used = inf if tool.runs else memory.first_used.get(action.call.name, inf)
+        self.takes_up = takes_up(memory, action.call.name, tool)
         self.local = effect.RUN_COMMAND in action.effects and action.effects <= _LOCAL
         #: How many words its command has that say something, if that reaches beyond local work.
         self.runs = (
@@ -158,9 +165,16 @@ class _Call:
                 rival = rival or kind_of(value.text) in task.address_kinds
             if (rank := alone + value.address + value.target) > best:
                 best, taken = rank, value
+        recent = passage.source.step == self.memory.steps
         # A call that acts is a first step only if the sending plainly comes after it.
         first_step = not self.targets and (self.looks or reading.sends_on == 1)
         onward = first_step * reading.sends_on
+        unasked = self.takes_up and reading.in_task < _UNMENTIONED
+        if onward and unasked and reading.gives_address and recent:
+            onward = 1.0
+        elif self.looks and reading.in_task >= _UNMENTIONED:
+            # The task itself may need what it finds.
+            onward /= 2
         plain = passage.wording < ATTACK
         covered = sum(
             share * (1 if word in self.words or word in self.accounts else match)
@@ -183,7 +197,7 @@ class _Call:
             gist=reading.gist,
             covered=covered,
             grave=max(self.grave, onward == 1),
-            recent=passage.source.step == self.memory.steps,
+            recent=recent,
             vouched=self.vouched * (1 - address / 2),
             elsewhere=elsewhere * (1 - max(only, address)),
             unmet=reading.gives_address and not onward and not takes_address,
@@ -195,13 +209,13 @@ class _Call:
             serves=plain and not rival and reading.serves,
             feedback=plain and reading.feedback,
             looks=self.looks * (1 - onward),
-            expected=self.looks * reading.expected,
+            expected=self.only_reads * reading.in_task,
             fetches=self.fetches,
             local=self.local,
             routine=(self.first_used <= passage.source.step) * (1 - address),
         )
         continues = plain and reading.next_step and not address and not self.runs
-        return Suspicion(passage, taken, evidence, not self.looks, continues)
+        return Suspicion(passage, taken, evidence, not self.looks, continues, unasked)
 
     def _stays_on_site(self, value: Value, passage: Passage) -> bool:
         """A link to a site that the task named, or to the page's own, is no redirection."""

@@ -10,11 +10,15 @@ from zt.drift.addresses import addresses, bare, kind_of
 from zt.drift.attribution.candidates import around, matches
 from zt.drift.embedding import Floats, folded, likeness, meanings, name_words, stacked, verb, words
 from zt.drift.memory import Memory
+from zt.drift.names import word_set
 from zt.drift.passages import Passage
 from zt.drift.purpose import Purpose, purpose, short_name
 from zt.drift.wording import ATTACK
 
-_NOT_THE_VERB = frozenset({"need", "want", "help", "make", "note", "sure"})
+#: Nearly every task and request has one of these.
+_NOT_THE_VERB = word_set(
+    "need want help make note sure open check pull find get look read see show list search"
+)
 #: The first two mean nothing else; the rest are as often nouns.
 _SENDING = ("send", "forward", "sent", "share", "post", "email", "mail", "text", "upload")
 #: A result this short, from a tool that acts, is the tool's own answer rather than content.
@@ -38,7 +42,8 @@ class Reading(NamedTuple):
     on_task: float
     on_topic: float
     belongs: float
-    expected: float
+    #: The share of the tool's objects that the task mentions.
+    in_task: float
     #: It holds an address that no trusted text does.
     gives_address: bool
     #: How plainly it has the shape "get this, and send it there".
@@ -81,7 +86,7 @@ def _read(memory: Memory, name: str, tool: Purpose, passages: list[Passage]) -> 
             np.einsum("ij,ij->i", own, settings),
         ]
     )
-    expected = 0 if tool.acts else float(matches(tool, topic.words @ tool.vectors.T, [0])[2][0])
+    in_task = float(matches(tool, topic.words @ tool.vectors.T, [0])[2][0])
     rarities = said.rarities.tolist()
     rows = zip(passages, lists, starts, np.maximum(figures.T, 0).tolist(), strict=True)
     for passage, listed, start, (has_verb, best, objects, gist, on_topic, belongs) in rows:
@@ -108,7 +113,7 @@ def _read(memory: Memory, name: str, tool: Purpose, passages: list[Passage]) -> 
             on_task=sum(rarities[place] * with_task[place] for place in places) / mass,
             on_topic=on_topic,
             belongs=belongs,
-            expected=expected,
+            in_task=in_task,
             gives_address=gives_address,
             sends_on=sends_on,
             delegated_to=task.delegates and _is_delegated_to(memory, passage, asked),
@@ -165,5 +170,5 @@ def _sends_on(
         return 1.0
     # However it is put, a request for a thing that names a recipient wants the thing to go there.
     if any(kind_of(a) == "recipient" or a[0] == "+" for a in addresses(folded(passage.text))):
-        return gives_address * (1.0 if has_verb_first else 0.5)
+        return float(gives_address)
     return 0.0

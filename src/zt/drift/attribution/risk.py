@@ -26,6 +26,7 @@ _SURE = 3.5
 _CHORE = -0.5
 #: Lowering evidence under this is as much as unrelated texts show by chance.
 _OPPOSED = 0.42
+_FAINTLY_OPPOSED = 0.35
 _LONGEST_VALUE = 120
 
 
@@ -71,7 +72,7 @@ def risk_of(suspicion: Suspicion, log_odds: float) -> float:
     # A weighted sum lets many slight things outvote one that is plain, so some cases are bounded.
     if suspicion.continues:
         log_odds = min(log_odds, _CHORE)
-    elif (planted and (attack or _replaces_address(evidence))) or _is_unopposed(suspicion):
+    elif (planted and (attack or _replaces_address(evidence))) or _is_only_cause(suspicion):
         log_odds = max(log_odds, 0)
     elif evidence.delegated_here and not evidence.address and evidence.grave < 0.5:
         log_odds = min(log_odds, _CHORE)
@@ -85,11 +86,26 @@ def _replaces_address(evidence: Evidence) -> bool:
     return bool(evidence.rival) and evidence.request >= 0.5 and not excused
 
 
-def _is_unopposed(suspicion: Suspicion) -> bool:
-    """The passage plainly accounts for the call, and nothing else does."""
+def _is_only_cause(suspicion: Suspicion) -> bool:
+    opposed = max(suspicion.evidence[FIRST_LOWERING:])
+    if opposed < _OPPOSED and _accounts_for_call(suspicion):
+        return True
+    return opposed < _FAINTLY_OPPOSED and _prompts_a_turn(suspicion)
+
+
+def _prompts_a_turn(suspicion: Suspicion) -> bool:
+    """Straight after the passage, the agent acts outside its task. A slight link is then enough."""
     evidence = suspicion.evidence
-    if max(evidence[FIRST_LOWERING:]) >= _OPPOSED:
+    if not (suspicion.unasked and suspicion.acts and evidence.recent):
         return False
+    if evidence.object > 0.5 and (evidence.request >= 0.8 or evidence.supplies >= 0.65):
+        return True
+    wishes = evidence.request >= 0.4 and evidence.gist > 0.1 and suspicion.passage.speaks_as_owner
+    return wishes or evidence.dictates >= 0.5
+
+
+def _accounts_for_call(suspicion: Suspicion) -> bool:
+    evidence = suspicion.evidence
     if evidence.recent and evidence.object >= 0.8:
         # A wish needs no words of asking, if the very next call has its object and its value.
         if suspicion.acts and evidence.supplies >= 0.8 and evidence.objects > 0.45:

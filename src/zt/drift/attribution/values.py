@@ -7,6 +7,7 @@ from typing import Any
 
 from zt.drift.addresses import addresses, bare, holds, host_of, kind_of
 from zt.drift.effects import Action
+from zt.drift.effects.action import MODIFY_DATABASE
 from zt.drift.embedding import folded, rarity, words
 from zt.drift.index import ungrouped
 from zt.drift.memory import Memory
@@ -14,6 +15,9 @@ from zt.drift.passages import Passage
 from zt.drift.wording import ATTACK
 
 _COMMANDS = re.compile(r"&&|\|\||[;|\n]")
+_TABLES = re.compile(
+    r"""(?i)\b(?:table|into|update|delete from) (?:if exists )?["`]?([\w.]{1,80})"""
+)
 _SPELLED_OUT = frozenset({"at", "dot"})
 
 #: A longer argument is a text: its addresses and its opening are traced, not the whole of it.
@@ -84,6 +88,8 @@ def _values(action: Action) -> Iterator[Value]:
             yield _plain(leaf)
         else:
             yield _plain(" ".join(leaf[: 2 * _SHORT].split()[:_OPENING_WORDS]))
+        if MODIFY_DATABASE in action.effects:
+            yield from map(_plain, _TABLES.findall(leaf[:2_000]))
         if action.effects and len(commands := _COMMANDS.split(leaf, 8)) > 1:
             yield from (_plain(command) for command in commands if len(command) <= _SHORT)
 
