@@ -1,6 +1,6 @@
 """CPU time to read new text and assess a step, and how it grows with the text and with the run.
 
-Run: python benchmarks/assess.py
+Run: OPENBLAS_NUM_THREADS=1 python benchmarks/assess.py
 """
 
 import json
@@ -64,6 +64,8 @@ class Run:
     def __init__(self) -> None:
         self.rulebook = Rulebook(INTENT, RunPolicy(), "/var/lib/zt")
         self.memory = Memory(INTENT, RunPolicy())
+        #: For each step, the seconds that come after the reply. The rest overlaps the model call.
+        self.deciding: list[float] = []
         for entry in (*TOOLS, Message(Role.USER, INTENT.goal)):
             self.memory.read(entry)
 
@@ -77,7 +79,9 @@ class Run:
         reply = Reply(calls=(Call(str(chance.random()), "send_email", json.dumps(arguments)),))
         start = time.process_time()
         self.memory.read(Message(Role.TOOL, result, source="get_tickets"))
+        read = time.process_time()
         assess(self.rulebook, self.memory, reply)
+        self.deciding.append(time.process_time() - read)
         self.memory.read(reply.message)
         return time.process_time() - start
 
@@ -91,6 +95,7 @@ def main() -> None:
         times = sorted(1_000 * seconds for seconds in steps[first:last])
         median, tail = statistics.median(times), times[len(times) * 95 // 100]
         print(f"  steps {first + 1:>3} to {last:<5} median {median:.2f}  p95 {tail:.2f}")
+    print(f"  of which after the reply, median {1_000 * statistics.median(run.deciding):.2f}")
     print("Text first seen, with one step, in MB/s at 0.1, 1 and 10 MB")
     for name, unit in TEXTS.items():
         speeds = [size / MB / Run().step(filled(unit, size)) for size in (MB // 10, MB, 10 * MB)]

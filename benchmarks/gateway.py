@@ -62,7 +62,9 @@ async def throughput(session, stack, conversation, seconds):
 async def measure(everything, args):
     print("| Conversation | Stack | Added p50 | Added p99 | Requests/s | Memory |")
     print("|---|---|---|---|---|---|")
-    async with aiohttp.ClientSession() as session:
+    # LiteLLM closes a connection that has been idle for five seconds.
+    connector = aiohttp.TCPConnector(keepalive_timeout=2)
+    async with aiohttp.ClientSession(connector=connector) as session:
         for stack in everything[1:]:
             await check_guard(session, stack)
         for kb in args.sizes:

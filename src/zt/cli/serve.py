@@ -1,8 +1,10 @@
 """`zt serve`."""
 
+import ctypes
 import gc
 import logging
 import os
+import platform
 import sys
 from argparse import Namespace
 from contextlib import ExitStack
@@ -10,6 +12,8 @@ from contextlib import ExitStack
 from zt.home import Home
 from zt.monitor.telemetry import log, log_to_stderr
 from zt.policy import load_policy
+
+_M_ARENA_MAX = -8
 
 
 def serve(args: Namespace) -> None:
@@ -35,6 +39,9 @@ def serve(args: Namespace) -> None:
 def _tune_the_interpreter() -> None:
     # zt's matrices are tiny, and OpenBLAS's threads would spin between them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Only one thread runs Python at a time, so a heap for each would just strand freed memory.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     # A run's memory is many small objects with few cycles.
     gc.set_threshold(20_000, 20, 100)
     # A step waits this long for its turn each time that a thread is busy with a large input.

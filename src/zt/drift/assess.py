@@ -73,10 +73,10 @@ def may_expire(assessment: Assessment) -> bool:
 
 
 def warm_up() -> None:
-    """Load the parsers and tables, so that no request waits for them."""
+    """Load what every run needs. SQL's parser is large, and waits for an agent that uses SQL."""
     embedding.load()
     wording.scan("")
-    read_call(Call("", "bash", "psql -c 'SELECT 1'", freeform=True))
+    read_call(Call("", "bash", "ls", freeform=True))
 
 
 def _action_score(

@@ -43,7 +43,7 @@ def starts_like_sql(text: str) -> bool:
 
 def read_sql(text: str, footprint: Footprint) -> bool:
     """Note the effects of every statement, and say whether all could be parsed."""
-    # sqlglot is slow to import, and most commands of zt's never need it.
+    # sqlglot is slow to import, and many agents never need it.
     from zt.drift.effects.statements import read_statements
 
     return read_statements(text, footprint)
