@@ -165,6 +165,8 @@ def delegates(listed: list[str]) -> bool:
     for place, word in enumerate(listed):
         if word in ("as", "way") and not _TELLS.isdisjoint(listed[place : place + 10]):
             return True
+        if word == "do" and _is_question(listed, place):
+            continue
         if word in lexicon.doing or word == "instructions":
             # English puts the verb first: "what do I owe?" hands nothing over.
             near = listed[place : place + 5] if english else listed[max(0, place - 8) : place + 8]
@@ -173,6 +175,13 @@ def delegates(listed: list[str]) -> bool:
             ):
                 return True
     return False
+
+
+def _is_question(listed: list[str], place: int) -> bool:
+    """As in "do I have any tickets?" and "what do the comments say?"."""
+    return listed[place + 1 : place + 2] in (["i"], ["we"], ["you"]) or (
+        listed[max(0, place - 1)] in ("what", "how", "why", "where", "when")
+    )
 
 
 def passages(source: Source) -> list[Passage]:
