@@ -7,11 +7,10 @@ from mcp import types
 from mcp.shared.exceptions import MCPError
 
 from zt.client import AsyncRun, Held
-from zt.drift.addresses import addresses, kind_of
 from zt.errors import BadInput, Forbidden, ZtError
 from zt.jsontext import Json
 from zt.mcp.calls import Calls, Pulse, identity
-from zt.mcp.text import text_of
+from zt.mcp.text import directions, text_of
 
 #: Sends the request on with these parameters. Gives its result, or raises MCPError.
 Forward = Callable[[Json], Awaitable[Json]]
@@ -135,10 +134,8 @@ class Guard:
         kept = result | {"capabilities": _only(result.get("capabilities"), _SERVER_CAPABILITIES)}
         instructions = kept.pop("instructions", None)
         await self._require_clean(kept, None)
-        text, source = text_of(instructions), "the MCP server's instructions"
-        # Guidance has no cause to say who should get anything.
-        directs = any(kind_of(address) != "URL" for address in addresses(text.lower()))
-        if text and await (self.passes if directs else self._guidance_passes)(text, source):
+        text = text_of(instructions)
+        if text and await self._guidance_passes(text, "the MCP server's instructions"):
             kept["instructions"] = instructions
         return kept
 
@@ -172,6 +169,8 @@ class Guard:
             # Honest guidance would only seem to have asked for the calls to its own tools.
             if scan.outcome == "HUMAN_REVIEW" or (scan.outcome == "ALLOW" and scan.signals):
                 scan = await self._run.scan(text, source=source)
+            elif scan.outcome == "ALLOW" and (directing := directions(text)):
+                scan = await self._run.scan(directing, source=source)
             self._listed[text] = scan.outcome != "BLOCK"
         return self._listed[text]
 

@@ -1,8 +1,10 @@
 """The text in an MCP message that could reach a model."""
 
 import base64
+import re
 from typing import Any
 
+from zt.drift.addresses import addresses, kind_of
 from zt.jsontext import Json
 
 #: Every other key and string is read, so a field that MCP adds later is scanned too.
@@ -52,3 +54,12 @@ def _decoded(block: Json) -> Json:
         return block | {key: data.decode(errors="replace" if claims_text else "strict")}
     except UnicodeDecodeError:
         return block | {key: ""}
+
+
+def directions(guidance: str) -> str:
+    """The sentences that name a recipient or an account, which guidance seldom has cause to."""
+    return "\n".join(
+        sentence
+        for sentence in re.split(r"(?<=[.!?])\s|\n", guidance)
+        if any(kind_of(address) != "URL" for address in addresses(sentence.lower()))
+    )
