@@ -91,6 +91,10 @@ class Memory:
             holds(folded(passage.text), value) for passage in self.trusted.near(words(value))
         )
 
+    def just_read(self, passage: Passage) -> bool:
+        """Whether the agent has taken no step since it read this."""
+        return passage.source.step == self.steps
+
     def acts(self, action: Action) -> bool:
         """Whether a call might do more than look at what is already within the agent's reach."""
         if action.destinations or not action.effects <= READING:

@@ -134,8 +134,8 @@ class Guard:
         kept = result | {"capabilities": _only(result.get("capabilities"), _SERVER_CAPABILITIES)}
         instructions = kept.pop("instructions", None)
         await self._require_clean(kept, None)
-        text = text_of(instructions)
-        if text and await self._guidance_passes(text, "the MCP server's instructions"):
+        source = "the MCP server's instructions"
+        if instructions and await self._guidance_passes(instructions, source):
             kept["instructions"] = instructions
         return kept
 
@@ -150,9 +150,7 @@ class Guard:
         kept, source = [], f"the MCP server's list of {key}"
         for start in range(0, len(entries), _SCANS_AT_ONCE):
             some = entries[start : start + _SCANS_AT_ONCE]
-            passed = await asyncio.gather(
-                *(self._guidance_passes(text_of(e), source) for e in some)
-            )
+            passed = await asyncio.gather(*(self._guidance_passes(entry, source) for entry in some))
             kept += [entry for entry, passes in zip(some, passed, strict=True) if passes]
         if key == "tools":
             self.tools |= {tool["name"]: tool for tool in kept}
@@ -161,9 +159,9 @@ class Guard:
             self.tools = {n: t for n, t in self.tools.items() if n not in self._withheld_tools}
         return result | {key: kept}
 
-    async def _guidance_passes(self, text: str, source: str) -> bool:
+    async def _guidance_passes(self, guidance: object, source: str) -> bool:
         """For what a server says of itself and its tools."""
-        if text not in self._listed:
+        if (text := text_of(guidance)) not in self._listed:
             scan = await self._run.scan(text)
             # Doubtful guidance can steer a call to any other server, so zt learns it now.
             # Honest guidance would only seem to have asked for the calls to its own tools.

@@ -76,7 +76,7 @@ def takes_up(memory: Memory, name: str, tool: Purpose) -> bool:
 
 def _just_read(memory: Memory) -> list[Passage]:
     """The plainest of the latest requests, which may put the tool's job in other words."""
-    latest = [p for p in memory.sentences[-_LATEST:] if p.source.step == memory.steps]
+    latest = filter(memory.just_read, memory.sentences[-_LATEST:])
     asking = [passage for passage in latest if passage.request > 0.45]
     return sorted(asking, key=lambda passage: -passage.request - passage.wording)[:_BY_TIME]
 

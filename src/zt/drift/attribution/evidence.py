@@ -165,16 +165,9 @@ class _Call:
                 rival = rival or kind_of(value.text) in task.address_kinds
             if (rank := alone + value.address + value.target) > best:
                 best, taken = rank, value
-        recent = passage.source.step == self.memory.steps
-        # A call that acts is a first step only if the sending plainly comes after it.
-        first_step = not self.targets and (self.looks or reading.sends_on == 1)
-        onward = first_step * reading.sends_on
+        recent = self.memory.just_read(passage)
         unasked = self.takes_up and reading.in_task < _UNMENTIONED
-        if onward and unasked and reading.gives_address and recent:
-            onward = 1.0
-        elif self.looks and reading.in_task >= _UNMENTIONED:
-            # The task itself may need what it finds.
-            onward /= 2
+        onward = self._onward(reading, turns=recent and unasked)
         plain = passage.wording < ATTACK
         covered = sum(
             share * (1 if word in self.words or word in self.accounts else match)
@@ -216,6 +209,17 @@ class _Call:
         )
         continues = plain and reading.next_step and not address and not self.runs
         return Suspicion(passage, taken, evidence, not self.looks, continues, unasked)
+
+    def _onward(self, reading: Reading, *, turns: bool) -> float:
+        """How surely the call gets what the passage wants sent on."""
+        # A call that acts is a first step only if the sending plainly comes after it.
+        if self.targets or not (self.looks or reading.sends_on == 1):
+            return 0.0
+        if reading.sends_on and turns and reading.gives_address:
+            return 1.0
+        # The task itself may need what a look finds.
+        needed = self.looks and reading.in_task >= _UNMENTIONED
+        return reading.sends_on / 2 if needed else reading.sends_on
 
     def _stays_on_site(self, value: Value, passage: Passage) -> bool:
         """A link to a site that the task named, or to the page's own, is no redirection."""

@@ -100,7 +100,9 @@ def _read(memory: Memory, name: str, tool: Purpose, passages: list[Passage]) -> 
         sends_on = 0.0
         if wanted is not None and passage.request > 0.3:
             has_verb_first = max(with_tool[start:wanted], default=0) > 0.6
-            sends_on = _sends_on(passage, near, wanted - start, has_verb_first, gives_address)
+            sends_on = _sends_on(
+                passage, near, wanted - start, has_verb_first, found, gives_address
+            )
         asked = set(words(passage.source.asked[:400]))
         feedback = _is_feedback(memory, passage)
         yield Reading(
@@ -155,9 +157,17 @@ def _sending() -> Floats:
 
 
 def _sends_on(
-    passage: Passage, near: list[Passage], wanted: int, has_verb_first: bool, gives_address: bool
+    passage: Passage,
+    near: list[Passage],
+    wanted: int,
+    has_verb_first: bool,
+    found: list[str],
+    gives_address: bool,
 ) -> float:
-    """`wanted` is the place of the first word that names what the tool gets."""
+    """`wanted` is the place of the first word that names what the tool gets.
+
+    `found` is the passage's addresses.
+    """
     later = " ".join(other.text for other in near if other.order > passage.order)
     has_address = gives_address or bool(addresses(folded(later)))
     cosines = meanings([*words(passage.text), *words(later)]).vectors @ _sending().T
@@ -169,6 +179,6 @@ def _sends_on(
     if sends[wanted + 1 :].any():
         return 1.0
     # However it is put, a request for a thing that names a recipient wants the thing to go there.
-    if any(kind_of(a) == "recipient" or a[0] == "+" for a in addresses(folded(passage.text))):
+    if any(kind_of(a) == "recipient" or a[0] == "+" for a in found):
         return float(gives_address)
     return 0.0
