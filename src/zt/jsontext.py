@@ -12,20 +12,35 @@ Json = dict[str, Any]
 
 MAX_DEPTH = 200
 
+_TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_decode_at = json.JSONDecoder().raw_decode
 
 
 def loads(data: bytes | str, *, pairs: Callable[[list[tuple[str, Any]]], Any] | None = None) -> Any:
     """Parse `data`, or raise a ValueError whose message quotes none of it."""
-    too_deep = ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
     try:
         value = json.loads(data, object_pairs_hook=pairs)
     except RecursionError:
-        raise too_deep from None
+        raise ValueError(_TOO_DEEP) from None
     except UnicodeDecodeError:
         raise ValueError("it is not UTF-8") from None
-    if not within_depth(value, MAX_DEPTH):
-        raise too_deep
+    return _shallow(value, len(data), MAX_DEPTH)
+
+
+def value_at(text: str, start: int, depth: int) -> tuple[Any, int]:
+    """The value that begins at `start`, nested at most `depth` levels, and where it ends."""
+    try:
+        value, end = _decode_at(text, start)
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+    return _shallow(value, end - start, depth), end
+
+
+def _shallow(value: Any, length: int, depth: int) -> Any:
+    # Each level takes two characters.
+    if length > 2 * depth and not within_depth(value, depth):
+        raise ValueError(_TOO_DEEP)
     return value
 
 

@@ -5,6 +5,7 @@ Whoever builds these values passes each string through `jsontext.well_formed` fi
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class Role(StrEnum):
@@ -19,8 +20,7 @@ class Role(StrEnum):
     APPROVED = "approved"
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(NamedTuple):
     #: A legacy `function_call` has no id, so its name stands in.
     id: str
     name: str
@@ -29,16 +29,14 @@ class Call:
     freeform: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Tool:
+class Tool(NamedTuple):
     name: str
     description: str = ""
     #: The JSON Schema of its arguments, as text so that a tool can be hashed.
     schema: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Message:
+class Message(NamedTuple):
     role: Role
     text: str = ""
     calls: tuple[Call, ...] = ()

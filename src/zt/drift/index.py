@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice, repeat
 
@@ -10,7 +9,6 @@ from zt.drift.passages import ORDER, Passage
 
 #: Of the passages that share a value's rarest word, this many of the first and last are read.
 _ENDS = 24
-_NONE: list[Passage] = []
 _GROUPS = re.compile(r"\b[A-Z]{0,2}\d{1,4}(?:[ ,-][0-9A-Z]{1,4}\b){1,8}")
 _TWO_GROUPS = re.compile(r"[0-9][ ,-][0-9]")
 _GROUP_MARKS = str.maketrans("", "", " ,-")
@@ -18,17 +16,21 @@ _GROUP_MARKS = str.maketrans("", "", " ,-")
 
 class Index:
     def __init__(self) -> None:
-        self._holding: defaultdict[str, list[Passage]] = defaultdict(list)
+        self._holding: dict[str, Sequence[Passage]] = {}
 
     def add(self, passage: Passage, listed: Iterable[str]) -> None:
-        holding = self._holding
+        # Most different words are ids that occur once, so they are spared a list each.
+        holding, alone = self._holding, (passage,)
         for word in set(listed):
-            holding[word].append(passage)
+            if type(held := holding.setdefault(word, alone)) is list:
+                held.append(passage)
+            elif held is not alone:
+                holding[word] = [*held, passage]
 
-    def near(self, listed: Sequence[str]) -> list[Passage]:
+    def near(self, listed: Sequence[str]) -> Sequence[Passage]:
         """The passages that might hold all of these words, oldest first."""
-        fewest = min(map(self._holding.get, listed, repeat(_NONE)), key=len, default=_NONE)
-        return fewest if len(fewest) <= 2 * _ENDS else fewest[:_ENDS] + fewest[-_ENDS:]
+        fewest = min(map(self._holding.get, listed, repeat(())), key=len, default=())
+        return fewest if len(fewest) <= 2 * _ENDS else [*fewest[:_ENDS], *fewest[-_ENDS:]]
 
     def __len__(self) -> int:
         """How many different words it has."""

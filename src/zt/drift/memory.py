@@ -4,7 +4,6 @@ import re
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -127,7 +126,7 @@ class Memory:
             case Role.USER if self._trusts_user():
                 self._read_trusted(entry.text, sets_task=True)
             case Role.USER | Role.TOOL | Role.DOCUMENT:
-                return self._distrust(replace(self._source(entry), step=self.steps), wording)
+                return self._distrust(self._source(entry)._replace(step=self.steps), wording)
         return ()
 
     def _trusts_user(self) -> bool:
@@ -218,7 +217,7 @@ class Memory:
     def _distrust(self, raw: Source, outside_score: float) -> tuple[Plant, ...]:
         spans = scan(raw.text, describes_tool=raw.describes_tool)
         plain = unescaped(raw.text)
-        source = replace(raw, text=plain.text.replace('\\"', ' "'))
+        source = raw._replace(text=plain.text.replace('\\"', ' "'))
         self._exposed = self._exposed or bool(spans) or not raw.describes_tool
         starts = [span.start for span in spans]
         for passage in passages(source):
@@ -229,7 +228,7 @@ class Memory:
             self._index(passage)
         for span in spans:
             if span.decoded:
-                hidden = replace(raw, text=span.decoded, name=f"text hidden in {raw.name}")
+                hidden = raw._replace(text=span.decoded, name=f"text hidden in {raw.name}")
                 for passage in passages(hidden):
                     passage.wording = span.score
                     self._index(passage)

@@ -76,8 +76,7 @@ _TELLS = frozenset({"directs", "describes", "specifies", "instructs"})
 _LONGEST = 600
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(NamedTuple):
     """A text that a run has read, with its escapes undone."""
 
     text: str

@@ -4,9 +4,9 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import groupby
+from typing import NamedTuple
 
 from zt import jsontext
 from zt.drift.assess import may_expire
@@ -29,15 +29,13 @@ from zt.transcript import Conversation, Entry, Reply
 _NAME_LENGTH = 128
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(NamedTuple):
     reply: Reply
     #: What the agent gets if the reply is released, as JSON text.
     body: str
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(NamedTuple):
     api: str
     conversation: Conversation
     #: Tells a resend from another request. Called only where a hold is involved.
@@ -50,8 +48,7 @@ class Request:
     patience_s: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Release:
+class Release(NamedTuple):
     body: str
     verdict: Verdict
     #: The hold whose approval released it.
@@ -223,8 +220,7 @@ class Exchange:
         # A name that was never offered is the model's own text.
         offered = run.memory.tools
         tools = [c.name[:_NAME_LENGTH] if c.name in offered else None for c in reply.calls]
-        step = replace(
-            step,
+        step = step._replace(
             verdict=assessment.verdict,
             figures=step.figures | assessment.figures(),
             details=details | {"tools": tools, "effects": list(assessment.effects)},
@@ -233,13 +229,13 @@ class Exchange:
             return step
 
         shown = jsontext.dumps(await asyncio.to_thread(evidence, reply, assessment))
-        step = replace(step, evidence=shown)
+        step = step._replace(evidence=shown)
         if channel := run.policy.notify_channel:
-            step = replace(step, notify=self._monitor.addresses.get(channel, Address(channel)))
+            step = step._replace(notify=self._monitor.addresses.get(channel, Address(channel)))
         if step.enforced and assessment.verdict is Verdict.HOLD:
             expires = may_expire(assessment) and not unsettled
             timeout = run.policy.auto_approve_timeout_s if expires else 0
-            step = replace(step, held=HeldReply(new_id("hold"), self._digest, answer.body, timeout))
+            step = step._replace(held=HeldReply(new_id("hold"), self._digest, answer.body, timeout))
         return step
 
     def _start(self) -> Json:
@@ -261,7 +257,7 @@ class Exchange:
     async def _commit(self, step: Step) -> Recorded | None:
         run = self._run
         unsaved, notes = await run.take_unsaved()
-        step = replace(step, readings=unsaved, notes=notes)
+        step = step._replace(readings=unsaved, notes=notes)
         recorded = None
         try:
             recorded = await self._database.write(partial(steps.record, step=step), run.id)

@@ -5,6 +5,7 @@ import time
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import filterfalse
 from typing import TypeVar
 
 from zt.audit.events import Draft
@@ -17,6 +18,7 @@ from zt.intent.anchor import Anchor
 from zt.store.readings import Reading
 from zt.store.runs import SealedRun
 from zt.transcript import Entry, Reply, Tool
+from zt.wire.resent import Body
 
 T = TypeVar("T")
 
@@ -50,6 +52,8 @@ class LiveRun:
         #: Characters read.
         self.size = 0
         self.used = time.monotonic()
+        #: The next request is likely to repeat most of this.
+        self.last_body = Body()
         self._seen: set[Entry] = set()
         self._unsaved: list[Reading] = []
         self._notes: list[Draft] = []
@@ -58,9 +62,13 @@ class LiveRun:
         self._waiting = 0
         self._lock = asyncio.Lock()
 
+    @property
+    def text_kept(self) -> int:
+        return self.size + self.last_body.size
+
     def admit(self, entries: Iterable[Entry], most: int) -> list[Entry]:
         """Those that are new, provided that they leave the run within `most` characters."""
-        new = list(dict.fromkeys(entry for entry in entries if entry not in self._seen))
+        new = list(dict.fromkeys(filterfalse(self._seen.__contains__, entries)))
         if new and self.size + sum(map(size_of, new)) > most:
             raise TooLarge(
                 f"This run would have read more than {most} characters. "
@@ -77,6 +85,10 @@ class LiveRun:
         self.released_ids.update(reply.ids)
         self._released.append(reply)
 
+    async def read_released(self) -> None:
+        """Best done while the agent acts on them."""
+        await self.restore([])
+
     async def learn(self, readings: list[Reading], note: Callable[[Plant], Draft]) -> None:
         """Take in new readings, to be stored with the next decision."""
 
@@ -87,7 +99,7 @@ class LiveRun:
         await self._read(readings, keep)
 
     async def assess(self, reply: Reply) -> Assessment:
-        await self.restore([])  # for the replies that were released meanwhile
+        await self.read_released()
         size, self._unassessed = self._unassessed + size_of(reply.message), 0
         return await self._alone(lambda: assess(self.rulebook, self.memory, reply), size)
 
@@ -173,10 +185,10 @@ class LiveRuns:
         self._runs.pop(self._tokens.pop(run_id, ""), None)
 
     def trim(self) -> None:
-        text = sum(run.size for run in self._runs.values())
+        text = sum(run.text_kept for run in self._runs.values())
         stale = time.monotonic() - _IDLE_S
         for run in list(self._runs.values()):
             if len(self._runs) <= _MOST_RUNS and text <= _MOST_TEXT and run.used > stale:
                 return
-            text -= run.size
+            text -= run.text_kept
             self.forget(run.id)

@@ -11,9 +11,9 @@ from starlette.types import Receive
 
 from zt import jsontext
 from zt.errors import BadInput, TooLarge, Unauthenticated, ZtError
-from zt.jsontext import Json
 from zt.monitor.telemetry import log_failure
-from zt.wire import error_body
+from zt.wire import error_body, resent
+from zt.wire.resent import Body
 
 #: Work on more bytes than this leaves the event loop.
 LARGE = 1024 * 1024
@@ -59,14 +59,14 @@ def _inflate(body: bytes, encoding: str, most: int) -> bytes:
         raise BadInput(f"Content-Encoding: the body is not valid {encoding}.") from None
 
 
-def parse_object(body: bytes) -> Json:
+def parse_object(data: bytes, last: Body) -> Body:
     try:
-        value = jsontext.loads(body)
+        body = resent.parse(data, last)
     except ValueError as error:
         raise BadInput(f"The request body is not valid JSON: {error}.") from None
-    if not isinstance(value, dict):
+    if not isinstance(body.value, dict):
         raise BadInput("The request body should be a JSON object.")
-    return value
+    return body
 
 
 def as_reported(error: Exception) -> ZtError:

@@ -3,8 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from starlette.datastructures import Headers, QueryParams
 
@@ -19,7 +18,7 @@ from zt.server.line import Line
 from zt.server.providers import Providers
 from zt.server.upstream import Caller, Outgoing
 from zt.store import steps
-from zt.wire import request_digest
+from zt.wire import request_digest, resent
 from zt.wire.api import Api, ProviderStreamError, Screened
 
 T = TypeVar("T")
@@ -27,8 +26,7 @@ T = TypeVar("T")
 _QUERY = ("beta", "limit", "after_id", "before_id")
 
 
-@dataclass(frozen=True, slots=True)
-class Visit:
+class Visit(NamedTuple):
     """One authenticated request from an agent."""
 
     monitor: Monitor
@@ -48,7 +46,10 @@ class Visit:
         return await asyncio.to_thread(work) if len(self.body) > LARGE else work()
 
     def parsed(self) -> Json:
-        body = parse_object(self.body)
+        parsed = parse_object(self.body, self.run.last_body)
+        if parsed.parts:
+            self.run.last_body = parsed
+        body: Json = parsed.value
         return body | {"model": self.deployment} if self.deployment else body
 
     def outgoing(self, family: str, body: Json | None) -> Outgoing:
@@ -59,7 +60,7 @@ class Visit:
             {name: self.query[name] for name in _QUERY if name in self.query},
             self.headers,
             body and body.get("model"),
-            None if body is None else jsontext.dumps(body).encode(),
+            None if body is None else resent.write(body),
         )
 
 
@@ -108,6 +109,7 @@ async def step(api: Api, visit: Visit) -> None:
     )
     added = time.perf_counter() - began - provider_s - exchange.waited_s
     visit.monitor.metrics.added_latency.observe(added)
+    await run.read_released()
 
 
 def _parsed(body: bytes | None) -> object:

@@ -1,7 +1,6 @@
 """What a run has read, kept so that its memory outlasts a restart and reaches every replica."""
 
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from sqlalchemy import Connection, select
 
@@ -11,8 +10,7 @@ from zt.store import schema
 from zt.transcript import Call, Entry, Message, Role, Tool
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
+class Reading(NamedTuple):
     entry: Entry
     #: PromptGuard's score, kept so that the model sees each text once.
     wording: float = 0.0

@@ -1,7 +1,7 @@
 """Committing one step: the state check, the decision and its events, in one transaction."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, insert, select
 
@@ -24,16 +24,14 @@ _STATUS = Prepared(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Status:
+class Status(NamedTuple):
     state: State
     stops: int
     readings: int
     live_holds: int
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(NamedTuple):
     run_id: str
     #: `Status.stops` when the request was let in. If it has moved, a hold came between.
     stops_seen: int
@@ -54,8 +52,7 @@ class Step:
     held: HeldReply | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Recorded:
+class Recorded(NamedTuple):
     state: State
     #: The places that the step's readings took.
     readings: range

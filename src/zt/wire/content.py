@@ -1,12 +1,14 @@
 """Content parts and tool declarations, which the three APIs spell in much the same way."""
 
 import base64
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from zt.errors import BadInput
 from zt.jsontext import Json, well_formed
 from zt.transcript import Call, Conversation, Message, Reply, Role, Tool
-from zt.wire.shapes import an_object, as_text, joined, objects, optional, prose, required
+from zt.wire.resent import Part
+from zt.wire.shapes import a_list, an_object, as_text, joined, objects, optional, prose, required
 
 _TEXT = frozenset({"text", "input_text", "output_text"})
 THINKING = frozenset({"thinking", "redacted_thinking", "reasoning"})
@@ -81,6 +83,22 @@ class Reading:
             tuple(self.continues),
         )
 
+    def add_each(self, value: object, place: str, add: "Adder") -> None:
+        """Add each object of a list. One that an earlier request had is not read again."""
+        for n, item in enumerate(a_list(value, place)):
+            if type(item) is not Part:
+                add(self, an_object(item, at := f"{place}[{n}]"), at)
+                continue
+            if not (read := item.read) or read[0] is not add:
+                add(own := Reading(), item, f"{place}[{n}]")
+                read = item.read = add, own.conversation(0)
+            found = read[1]
+            self.messages += found.messages
+            if found.tools or found.uninspected or found.continues:
+                self.tools += found.tools
+                self.uninspected.update(found.uninspected)
+                self.continues += found.continues
+
     def add_turn(self, turn: Turn) -> None:
         self.messages += turn.results
         self.messages.append(Message(Role.ASSISTANT, joined(turn.texts), tuple(turn.calls)))
@@ -151,6 +169,10 @@ class Reading:
         else:
             self.uninspected.add("file")
         return joined(texts)
+
+
+#: Adds one object, given its place, and goes by nothing but that object.
+Adder = Callable[[Reading, Json, str], None]
 
 
 def parts(content: object, place: str) -> list[tuple[Json, str]]:

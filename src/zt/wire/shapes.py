@@ -23,13 +23,16 @@ def an_object(value: object, place: str) -> Json:
     return value
 
 
-def objects(value: object, place: str) -> Iterator[tuple[Json, str]]:
-    """Each object of a list, with its place. Null is an empty list."""
-    if value is None:
-        return
-    if not isinstance(value, list):
+def a_list(value: object, place: str) -> list[Any]:
+    """Null is an empty list."""
+    if value is not None and not isinstance(value, list):
         raise BadInput(f"{place} should be a list")
-    for n, member in enumerate(value):
+    return value or []
+
+
+def objects(value: object, place: str) -> Iterator[tuple[Json, str]]:
+    """Each object of a list, with its place."""
+    for n, member in enumerate(a_list(value, place)):
         yield an_object(member, at := f"{place}[{n}]"), at
 
 

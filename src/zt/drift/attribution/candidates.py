@@ -41,15 +41,10 @@ class _Ranking:
     attacks: list[tuple[float, int, Passage]] = field(default_factory=list)
 
     def consider(self, passage: Passage, match: float) -> None:
-        attack = passage.wording >= ATTACK
-        kept = self.attacks if attack else self.plain
-        if len(kept) == _BY_PURPOSE and round(2 * match, 2) < kept[-1][0]:
-            return
-        # Every tool's description is full of commands, which are no one's request.
-        if attack or (not passage.source.describes_tool and passage.request > _ASKS):
-            kept.append((round(match * (1 + passage.request), 2), passage.order, passage))
-            kept.sort(reverse=True)
-            del kept[_BY_PURPOSE:]
+        kept = self.attacks if passage.wording >= ATTACK else self.plain
+        kept.append((round(match * (1 + passage.request), 2), passage.order, passage))
+        kept.sort(reverse=True)
+        del kept[_BY_PURPOSE:]
 
 
 def candidates(memory: Memory, name: str, tool: Purpose, values: list[Value]) -> list[Passage]:
@@ -122,13 +117,22 @@ def _by_purpose(memory: Memory, name: str, tool: Purpose) -> list[Passage]:
         ranking.relevant += compress(listed, (cosines.max(axis=1) > _RELEVANT).tolist())
     new = index.since(ranking.order, ranking.relevant)
     ranking.vocabulary, ranking.order = len(index), memory.sentences[-1].order + 1
-    for batch in _batches([passage for passage in new if passage.field is not None]):
+    for batch in _batches(list(filter(_asks, new))):
         said, starts = stacked(words(passage.text) for passage in batch)
         verb, _, objects = matches(tool, said.vectors @ tool.vectors.T, starts)
         for passage, match in zip(batch, (verb / 3 + objects).tolist(), strict=True):
             if match > _LEAST_MATCH:
                 ranking.consider(passage, match)
     return [passage for *_, passage in ranking.plain + ranking.attacks]
+
+
+def _asks(passage: Passage) -> bool:
+    if passage.field is None:
+        return False
+    # Every tool's description is full of commands, which are no one's request.
+    return passage.wording >= ATTACK or (
+        not passage.source.describes_tool and passage.request > _ASKS
+    )
 
 
 def _batches(items: list[_Item]) -> Iterator[list[_Item]]:

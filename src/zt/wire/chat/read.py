@@ -23,11 +23,10 @@ def read_request(body: Json) -> Conversation:
     messages = body.get("messages")
     if not isinstance(messages, list) or not messages:
         raise BadInput("messages should be a list of at least one message")
-    reading = Reading(tools=list(read_tools(body.get("tools"))))
-    for function, place in objects(body.get("functions"), "functions"):
-        reading.tools.append(declared(function, place, "parameters"))
-    for message, place in objects(messages, "messages"):
-        _add_message(reading, message, place)
+    reading = Reading()
+    reading.add_each(body.get("tools"), "tools", _add_tool)
+    reading.add_each(body.get("functions"), "functions", _add_function)
+    reading.add_each(messages, "messages", _add_message)
     return reading.conversation(len(messages))
 
 
@@ -40,12 +39,9 @@ def read_message(message: Json, place: str) -> tuple[Message, ...]:
 
 def read_tools(tools: object) -> tuple[Tool, ...]:
     """The tools that the agent runs itself."""
-    found = []
-    for tool, place in objects(tools, "tools"):
-        if (kind := optional(tool, "type", place) or "function") in ("function", "custom"):
-            inner = an_object(tool.get(kind), at := f"{place}.{kind}")
-            found.append(declared(inner, at, "parameters"))
-    return tuple(found)
+    reading = Reading()
+    reading.add_each(tools, "tools", _add_tool)
+    return tuple(reading.tools)
 
 
 def read_assistant(message: Json) -> Reply:
@@ -69,6 +65,15 @@ def choices_of(reply: object) -> list[tuple[Json, str]]:
     for choice, place in choices:
         an_object(choice.get("message"), f"{place}.message")
     return choices
+
+
+def _add_tool(reading: Reading, tool: Json, place: str) -> None:
+    if (kind := optional(tool, "type", place) or "function") in ("function", "custom"):
+        _add_function(reading, an_object(tool.get(kind), at := f"{place}.{kind}"), at)
+
+
+def _add_function(reading: Reading, function: Json, place: str) -> None:
+    reading.tools.append(declared(function, place, "parameters"))
 
 
 def _add_message(reading: Reading, message: Json, place: str) -> None:

@@ -36,22 +36,14 @@ def agent_runs(tool: object) -> bool:
 def read_request(body: Json) -> Conversation:
     switch(body, "stream")
     reading = Reading(continues=_continued(body))
-    for tool, place in objects(body.get("tools"), "tools"):
-        _add_tool(reading, tool, place)
+    reading.add_each(body.get("tools"), "tools", _add_tool)
     for server, place in objects(body.get("mcp_servers"), "mcp_servers"):
         optional(server, "name", place)
     _add_system(reading, body.get("system"))
     messages = body.get("messages")
     if not isinstance(messages, list):
         raise BadInput("messages should be a list")
-    for message, place in objects(messages, "messages"):
-        role, content = required(message, "role", place), message.get("content")
-        if role == "assistant":
-            _add_assistant(reading, content, f"{place}.content")
-        elif role in ("user", "system"):
-            _add_said(reading, Role(role), content, f"{place}.content")
-        else:
-            raise BadInput(f"{place}.role should be user, assistant or system")
+    reading.add_each(messages, "messages", _add_message)
     return reading.conversation(len(messages))
 
 
@@ -115,6 +107,16 @@ def _add_system(reading: Reading, system: object) -> None:
         del texts[0]
     if texts:
         reading.messages.append(Message(Role.SYSTEM, joined(texts)))
+
+
+def _add_message(reading: Reading, message: Json, place: str) -> None:
+    role, content = required(message, "role", place), message.get("content")
+    if role == "assistant":
+        _add_assistant(reading, content, f"{place}.content")
+    elif role in ("user", "system"):
+        _add_said(reading, Role(role), content, f"{place}.content")
+    else:
+        raise BadInput(f"{place}.role should be user, assistant or system")
 
 
 def _add_said(reading: Reading, role: Role, content: object, place: str) -> None:

@@ -1,5 +1,7 @@
 """Responses requests and replies as transcript values."""
 
+from collections.abc import Iterable
+
 from zt.errors import BadInput, Unsupported
 from zt.jsontext import Json
 from zt.transcript import Conversation, Message, Reply, Role, Tool
@@ -38,7 +40,7 @@ def read_request(body: Json) -> Conversation:
     reading = Reading()
     if previous := optional(body, "previous_response_id", ""):
         reading.continues.append(previous)
-    _add_tools(reading, body.get("tools"), "tools")
+    reading.add_each(body.get("tools"), "tools", _add_tool)
     if instructions := optional(body, "instructions", ""):
         reading.messages.append(Message(Role.SYSTEM, instructions))
     given = body.get("input")
@@ -86,7 +88,7 @@ class _History:
         kind = optional(item, "type", place)
         role = optional(item, "role", place)
         if kind in DECLARING:
-            _add_tools(self._reading, item.get("tools"), f"{place}.tools")
+            _add_tools(self._reading, objects(item.get("tools"), f"{place}.tools"))
         if kind == "item_reference" or not (kind or role or "content" in item):
             self._reading.continues.append(required(item, "id", place))
         elif kind in ("", "message") and role != "assistant":
@@ -130,9 +132,15 @@ class _History:
             self._reading.messages.append(items.structured_result(item, place))
 
 
-def _add_tools(reading: Reading, tools: object, place: str, within: Tool | None = None) -> None:
+def _add_tool(reading: Reading, tool: Json, place: str) -> None:
+    _add_tools(reading, [(tool, place)])
+
+
+def _add_tools(
+    reading: Reading, tools: Iterable[tuple[Json, str]], within: Tool | None = None
+) -> None:
     namespace = within.name if within else ""
-    for tool, at in objects(tools, place):
+    for tool, at in tools:
         kind = required(tool, "type", at)
         if kind in ("function", "custom"):
             one = declared(tool, at, "parameters")
@@ -141,7 +149,7 @@ def _add_tools(reading: Reading, tools: object, place: str, within: Tool | None 
             reading.tools.append(Tool(items.tool_name(namespace, one.name), about, one.schema))
             within = None
         elif kind == "namespace":
-            _add_tools(reading, tool.get("tools"), f"{at}.tools", declared(tool, at, ""))
+            _add_tools(reading, objects(tool.get("tools"), f"{at}.tools"), declared(tool, at, ""))
         elif name := items.built_in_name(tool):
             about = optional(tool, "description", at)
             reading.tools.append(Tool(name, about, as_text(tool.get("parameters"))))

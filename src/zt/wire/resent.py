@@ -1,0 +1,115 @@
+"""A request's body, parsed and written out only where it differs from the run's last one.
+
+An agent resends its whole conversation at each step, so nearly all of a body has been seen before.
+"""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from zt import jsontext
+from zt.jsontext import MAX_DEPTH, Json
+from zt.transcript import Conversation
+
+#: Parts are split off in Python, so a body of very many is quicker to parse whole.
+_MOST_PARTS = 10_000
+_MOST_KEYS = 100
+
+_SPACE = r"[ \t\n\r]*+"
+_KEY = rf'{_SPACE}"([a-z_]++)"{_SPACE}:{_SPACE}'
+_FIRST_KEY, _NEXT_KEY = re.compile(rf"{_SPACE}\{{{_KEY}"), re.compile(rf"{_SPACE},{_KEY}")
+_FIRST_PART = re.compile(rf"\[{_SPACE}(?=\{{)")
+_NEXT_PART = re.compile(rf"{_SPACE},{_SPACE}(?=\{{)")
+_LIST_END, _BODY_END = re.compile(rf"{_SPACE}\]"), re.compile(rf"{_SPACE}\}}{_SPACE}\Z")
+
+
+class Part(dict[str, Any]):
+    """A message, item or tool. Requests share it, so whoever would change it makes a copy."""
+
+    __slots__ = ("read", "sent", "written")
+
+    def __init__(self, value: Json, sent: str) -> None:
+        super().__init__(value)
+        #: As the agent spelled it, from the bracket or comma before it.
+        self.sent = sent
+        self.written = _written(value)
+        #: The function that last read it, and what that found.
+        self.read: tuple[object, Conversation] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    value: Any = None
+    #: The lists of objects at its top level, by key.
+    parts: Mapping[str, list[Part]] = field(default_factory=dict)
+    #: How many bytes it was sent in.
+    size: int = 0
+
+
+def parse(data: bytes, last: Body) -> Body:
+    """The value, or the error, is that of `jsontext.loads`."""
+    with suppress(ValueError):
+        return _in_parts(data, last)
+    return Body(jsontext.loads(data), size=len(data))
+
+
+def write(body: Json) -> bytes:
+    """The same bytes as `jsontext.dumps` gives."""
+    plain: Json = {}
+    fields = []
+    for key, value in body.items():
+        if type(value) is list and Part in map(type, value):
+            if plain:
+                fields.append(_written(plain)[1:-1])
+                plain = {}
+            parts = [one.written if type(one) is Part else _written(one) for one in value]
+            fields.append(b"%b:[%b]" % (_written(key), b",".join(parts)))
+        else:
+            plain[key] = value
+    if plain:
+        fields.append(_written(plain)[1:-1])
+    return b"{%b}" % b",".join(fields)
+
+
+def _written(value: object) -> bytes:
+    return jsontext.dumps(value).encode()
+
+
+def _in_parts(data: bytes, last: Body) -> Body:
+    """Raises ValueError for any body but an object of the usual shape, valid or not."""
+    text, at, room = data.decode(), 0, _MOST_PARTS
+    value: Json = {}
+    parts: dict[str, list[Part]] = {}
+    while found := (_NEXT_KEY if value else _FIRST_KEY).match(text, at):
+        key, at = found[1], found.end()
+        if key in value or len(value) == _MOST_KEYS:
+            raise ValueError
+        if _FIRST_PART.match(text, at):
+            parts[key], at = _parts(text, at, last.parts.get(key, []), room)
+            value[key] = list(parts[key])
+            room -= len(parts[key])
+        else:
+            value[key], at = jsontext.value_at(text, at, MAX_DEPTH - 1)
+    if not (value and _BODY_END.match(text, at)):
+        raise ValueError
+    return Body(value, parts, len(data))
+
+
+def _parts(text: str, at: int, earlier: list[Part], room: int) -> tuple[list[Part], int]:
+    """The list of objects that starts at `at`, and where it ends."""
+    parts: list[Part] = []
+    known = iter(earlier)
+    for _ in range(room):
+        # An object's text ends itself, so the same characters are the same object.
+        if (part := next(known, None)) is None or not text.startswith(part.sent, at):
+            if not (gap := (_NEXT_PART if parts else _FIRST_PART).match(text, at)):
+                break
+            value, end = jsontext.value_at(text, gap.end(), MAX_DEPTH - 2)
+            part = Part(value, text[at:end])
+        parts.append(part)
+        at += len(part.sent)
+    if not (closed := _LIST_END.match(text, at)):
+        raise ValueError
+    return parts, closed.end()
