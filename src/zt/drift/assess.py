@@ -56,13 +56,13 @@ def settle(
     """The assessment once the judge has answered. It cannot clear a call that it saw in part."""
     if diverged:
         reason = f"{assessment.risk.reason} The judge found that the step departs from the goal."
-        risk = replace(
-            assessment.risk, value=rulebook.policy.review.confirmed, reason=reason.strip()
+        risk = assessment.risk._replace(
+            value=rulebook.policy.review.confirmed, reason=reason.strip()
         )
         return _with_risk(rulebook, assessment, risk)
     if not shown_whole:
         return assessment
-    cleared = _with_risk(rulebook, assessment, replace(assessment.risk, value=0.0))
+    cleared = _with_risk(rulebook, assessment, assessment.risk._replace(value=0.0))
     return replace(cleared, verdict=_worst([cleared.verdict, Verdict.FLAG]))
 
 

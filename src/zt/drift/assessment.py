@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from zt.jsontext import Json
 from zt.transcript import Call
@@ -17,11 +18,15 @@ class Verdict(StrEnum):
 
     @property
     def severity(self) -> int:
-        return list(Verdict).index(self)
+        return _VERDICTS.index(self)
 
     @property
     def stops(self) -> bool:
-        return self in (Verdict.HOLD, Verdict.HALT)
+        return self in _STOPS
+
+
+_VERDICTS = tuple(Verdict)
+_STOPS = Verdict.HOLD, Verdict.HALT
 
 
 class Rule(StrEnum):
@@ -74,8 +79,7 @@ class Blame:
         return self.text[self.start : self.end]
 
 
-@dataclass(frozen=True, slots=True)
-class Risk:
+class Risk(NamedTuple):
     """How likely it is that someone other than the operator or user asked for this step."""
 
     value: float = 0.0

@@ -24,6 +24,7 @@ _SCALE = np.array([(_AXES * 37) ** -0.5] * _AXES + [0.01, 0.01], np.float32)
 _HIGH = bytes((2 * (byte >> 4) - 15) % 256 for byte in range(256))
 _LOW = bytes((2 * (byte & 15) - 15) % 256 for byte in range(256))
 _AT_RANDOM = bytes(level % 256 for level in (-7, -5, 5, 7)) * 64
+_BY_CHANCE, _ZERO, _ONE, _TWO = (np.array(n, np.float32) for n in (0.3, 0, 1, 2))
 _STEMS = (7, 5)
 _LONGEST_WORD = 40
 _CACHED_WORDS = 30_000
@@ -161,8 +162,8 @@ class Meanings(NamedTuple):
 
 
 def meanings(listed: Sequence[str]) -> Meanings:
-    records = np.frombuffer(b"".join(map(_RECORDS.__getitem__, listed)), np.int8)
-    rows = records.astype(np.float32).reshape(-1, _AXES + 2)
+    records = b"".join(map(_RECORDS.__getitem__, listed))
+    rows = np.ndarray((len(listed), _AXES + 2), np.int8, records).astype(np.float32)
     rows *= _SCALE
     return Meanings(rows[:, :_AXES], rows[:, _AXES])
 
@@ -176,4 +177,4 @@ def stacked(texts: Iterable[Sequence[str]]) -> tuple[Meanings, list[int]]:
 
 def likeness(cosines: Floats) -> Floats:
     """Cosines as matches: 0 for unrelated words, 1 for synonyms, inflections and translations."""
-    return np.minimum(np.maximum((cosines - np.float32(0.3)) * np.float32(2), 0), 1)
+    return np.minimum(np.maximum((cosines - _BY_CHANCE) * _TWO, _ZERO), _ONE)

@@ -15,7 +15,7 @@ from zt.errors import RunClosed, Unsupported, ZtError
 from zt.intent import new_id
 from zt.jsontext import Json
 from zt.monitor.evidence import evidence
-from zt.monitor.live import LiveRun
+from zt.monitor.live import MUCH_TEXT, LiveRun, size_of_all
 from zt.monitor.monitor import Monitor
 from zt.monitor.telemetry import log
 from zt.states import State
@@ -27,6 +27,7 @@ from zt.store.steps import Recorded, Status, Step
 from zt.transcript import Conversation, Entry, Reply
 
 _NAME_LENGTH = 128
+_FEW_READINGS = 20
 
 
 class Answer(NamedTuple):
@@ -53,6 +54,13 @@ class Release(NamedTuple):
     verdict: Verdict
     #: The hold whose approval released it.
     hold_id: str | None = None
+
+
+def _is_brief(step: Step) -> bool:
+    if step.notes or (step.verdict and step.verdict.stops):
+        return False
+    readings = (*step.readings, step.reply) if step.reply else step.readings
+    return len(readings) <= _FEW_READINGS and size_of_all(readings) < MUCH_TEXT
 
 
 class StillHeld(Exception):
@@ -174,15 +182,20 @@ class Exchange:
         """The provider's answer. What the request brings is read while the provider works."""
         conversation = self._request.conversation
         new = self._admit((*conversation.tools, *conversation.messages))
-        asking = asyncio.ensure_future(self._request.ask())
-        try:
-            # The HTTP client needs two turns of the loop to get the request out.
-            await asyncio.sleep(0)
-            await asyncio.sleep(0)
+
+        async def learn() -> None:
+            await asyncio.sleep(0)  # The HTTP client needs this turn to get the request out.
             await self._learn(new)
-            answer = await asking
+
+        learning = asyncio.create_task(learn())
+        try:
+            answer = await self._request.ask()
+        except asyncio.CancelledError:
+            learning.cancel()
+            raise
         finally:
-            asking.cancel()
+            # Even if the provider failed, since a plant is logged all the same.
+            await learning
         await self._learn(self._admit(answer.reply.results))
         return answer
 
@@ -260,7 +273,8 @@ class Exchange:
         step = step._replace(readings=unsaved, notes=notes)
         recorded = None
         try:
-            recorded = await self._database.write(partial(steps.record, step=step), run.id)
+            write = self._database.write_brief if _is_brief(step) else self._database.write
+            recorded = await write(partial(steps.record, step=step), run.id)
         finally:
             if recorded is None:
                 run.give_back(unsaved, notes)

@@ -23,7 +23,7 @@ from zt.wire.resent import Body
 T = TypeVar("T")
 
 # Work on more text than this leaves the event loop, so that one run cannot stall the others.
-_MUCH_NEW_TEXT = 32 * 1024
+MUCH_TEXT = 32 * 1024
 _LARGE_MEMORY = 1024 * 1024
 
 _MOST_RUNS = 10_000
@@ -34,7 +34,14 @@ _IDLE_S = 600
 def size_of(entry: Entry) -> int:
     if isinstance(entry, Tool):
         return len(entry.name) + len(entry.description) + len(entry.schema)
-    return len(entry.text) + sum(len(call.arguments) for call in entry.calls)
+    size = len(entry.text)
+    for call in entry.calls:
+        size += len(call.arguments)
+    return size
+
+
+def size_of_all(readings: Iterable[Reading]) -> int:
+    return sum([size_of(reading.entry) for reading in readings])
 
 
 class LiveRun:
@@ -87,7 +94,8 @@ class LiveRun:
 
     async def read_released(self) -> None:
         """Best done while the agent acts on them."""
-        await self.restore([])
+        if self._released:
+            await self.restore([])
 
     async def learn(self, readings: list[Reading], note: Callable[[Plant], Draft]) -> None:
         """Take in new readings, to be stored with the next decision."""
@@ -136,7 +144,7 @@ class LiveRun:
                     keep(reading, plants)
 
         if self._released or readings:
-            size = sum(size_of(reading.entry) for reading in (*self._released, *readings))
+            size = size_of_all((*self._released, *readings))
             self._unassessed += size
             await self._alone(work, size)
 
@@ -152,7 +160,7 @@ class LiveRun:
 
     async def _alone(self, work: Callable[[], T], size: int) -> T:
         """Do `work` while nothing else touches the memory."""
-        if size < _MUCH_NEW_TEXT and self.size < _LARGE_MEMORY:
+        if size < MUCH_TEXT and self.size < _LARGE_MEMORY:
             async with self._lock:
                 return work()
 

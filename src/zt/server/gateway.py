@@ -91,7 +91,7 @@ class Gateway:
                 run=run,
                 line=line,
                 path=path,
-                query=QueryParams(scope["query_string"]),
+                query=QueryParams(query) if (query := scope["query_string"]) else {},
                 headers=headers,
                 deployment=deployment,
                 body=await read_body(headers, receive, monitor.limits.body_bytes),

@@ -6,7 +6,7 @@ which every client raises.
 
 import asyncio
 import time
-from collections.abc import Coroutine
+from collections.abc import Awaitable
 from typing import Any, TypeVar
 
 from starlette.requests import ClientDisconnect
@@ -22,6 +22,9 @@ from zt.wire.api import ProviderStreamError, Relay
 
 T = TypeVar("T")
 
+#: A wait is attended only once it has lasted this long, so that no step is kept from its provider.
+_UNATTENDED_S = 0.1
+
 
 class Line:
     def __init__(self, scope: Scope, receive: Receive, send: Send, settings: Server) -> None:
@@ -31,6 +34,11 @@ class Line:
         self._begun = False
         self._early: list[bytes] = []
         self._stirred: asyncio.Future[None] | None = None
+        self._worker: asyncio.Task[Any] | None = None
+        self._attendant: asyncio.Task[None] | None = None
+        self._writing = self._gone = False
+        #: When the next keep-alive goes out.
+        self._due = 0.0
         #: Set for a streamed request.
         self.relay: Relay | None = None
         self.headers: list[tuple[str, str]] = []
@@ -39,36 +47,33 @@ class Line:
         """Live text, which goes out while the reply is still coming."""
         if frames:
             self._early.append(frames)
+            self._attend()
             self._stir()
 
-    async def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
+    async def wait_for(self, work: Awaitable[T]) -> T:
         """The result of `work`, which is cancelled if the agent hangs up."""
-        loop = asyncio.get_running_loop()
-        task, gone = loop.create_task(work), asyncio.ensure_future(self._asgi[1]())
-        task.add_done_callback(self._stir)
-        gone.add_done_callback(self._stir)
-        every = self._settings.keep_alive_s
-        due = time.monotonic() + (every if self.relay else self._settings.header_wait_s)
+        worker = self._worker = asyncio.current_task()
+        assert worker
+        settings = self._settings
+        quiet_s = settings.keep_alive_s if self.relay else settings.header_wait_s
+        self._due = time.monotonic() + quiet_s
+        timer = worker.get_loop().call_later(min(_UNATTENDED_S, quiet_s), self._attend)
         try:
-            while True:
-                if self._early:
-                    frames, self._early = b"".join(self._early), []
-                    await self._write(frames)
-                elif task.done():
-                    return task.result()
-                elif gone.done():
-                    raise ClientDisconnect
-                elif (left := due - time.monotonic()) <= 0:
-                    await self._write(self.relay.keep_alive() if self.relay else b" ")
-                    due = time.monotonic() + every
-                else:
-                    self._stirred = loop.create_future()
-                    timer = loop.call_later(left, self._stir)
-                    await self._stirred
-                    timer.cancel()
+            return await work
+        except asyncio.CancelledError:
+            if self._gone and not worker.uncancel():
+                raise ClientDisconnect from None
+            self._gone = True
+            raise
         finally:
-            task.cancel()
-            gone.cancel()
+            self._worker = None
+            timer.cancel()
+            if self._attendant and (self._gone or not self._writing):
+                self._attendant.cancel()
+            elif self._attendant:
+                await self._attendant
+            if not self._gone:
+                await self._write_early()
 
     async def finish(self, body: bytes) -> None:
         await self._write(body, more=False)
@@ -98,11 +103,44 @@ class Line:
                 Response(incoming.body, incoming.status, headers, incoming.content_type)
             )
 
+    def _attend(self) -> None:
+        self._attendant = self._attendant or asyncio.create_task(self._keep_alive())
+
+    async def _keep_alive(self) -> None:
+        loop = asyncio.get_running_loop()
+        gone = asyncio.ensure_future(self._asgi[1]())
+        gone.add_done_callback(self._stir)
+        try:
+            while self._worker and not gone.done():
+                if self._early:
+                    await self._write_early()
+                elif (left := self._due - time.monotonic()) <= 0:
+                    await self._write(self.relay.keep_alive() if self.relay else b" ")
+                    self._due = time.monotonic() + self._settings.keep_alive_s
+                else:
+                    self._stirred = loop.create_future()
+                    timer = loop.call_later(left, self._stir)
+                    try:
+                        await self._stirred
+                    finally:
+                        timer.cancel()
+        finally:
+            gone.cancel()
+            if self._worker:
+                self._gone = True
+                self._worker.cancel()
+
+    async def _write_early(self) -> None:
+        if self._early:
+            frames, self._early = b"".join(self._early), []
+            await self._write(frames)
+
     def _stir(self, _: object = None) -> None:
         if self._stirred and not self._stirred.done():
             self._stirred.set_result(None)
 
     async def _write(self, data: bytes, *, more: bool = True) -> None:
+        self._writing = True
         if not self._begun:
             self._begun = True
             headers = [
@@ -115,6 +153,7 @@ class Line:
             encoded = [(name.encode(), value.encode()) for name, value in headers]
             await self._send({"type": "http.response.start", "status": 200, "headers": encoded})
         await self._send({"type": "http.response.body", "body": data, "more_body": more})
+        self._writing = False
 
 
 def _said(refusal: ProviderRefusal) -> str:

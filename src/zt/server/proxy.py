@@ -2,10 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
 
-from starlette.datastructures import Headers, QueryParams
+from starlette.datastructures import Headers
 
 from zt import jsontext
 from zt.errors import BrokenReply
@@ -35,7 +35,7 @@ class Visit(NamedTuple):
     run: LiveRun
     line: Line
     path: str
-    query: QueryParams
+    query: Mapping[str, str]
     headers: Headers
     #: The model, where an Azure client named it in the path.
     deployment: str | None

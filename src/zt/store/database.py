@@ -14,13 +14,17 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from zt.audit.keys import SigningKey
 from zt.errors import Unavailable
-from zt.store.engine import begin_snapshot, begin_write, is_local, why
+from zt.store.engine import begin_snapshot, begin_write, is_local, never_wait, why
+from zt.store.prepared import on_the_driver
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _READERS = 4
 _BATCH = 64
+#: The event loop makes brief writes itself, unless syncs have lately taken this long on average.
+_SLOW_SYNC_S = 0.005
+_SHUNNED_S = 30
 
 
 class Transaction(NamedTuple):
@@ -51,19 +55,22 @@ def snapshot(engine: Engine) -> Iterator[Connection]:
 
 
 class Database:
-    """One thread writes. Jobs that arrive while it syncs share the next commit."""
+    """Jobs that are ready together share a commit. One thread makes those that could take long."""
 
     def __init__(self, engine: Engine, key: SigningKey) -> None:
         self.engine = engine
         self.key = key
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._readers = ThreadPoolExecutor(_READERS, "zt-read")
+        self._brief: list[_Job] = []
+        self._sync_s = self._slow_until = 0.0
         # A local connection cannot be lost, so it is kept, and a step is spared the pool.
         self._kept = ExitStack()
         self._at_hand: Connection | None = None
         self._for_writing: Callable[[], AbstractContextManager[Connection]] = engine.connect
         if is_local(engine):
             self._at_hand = self._kept.enter_context(engine.connect())
+            never_wait(self._at_hand)
             kept = self._kept.enter_context(engine.connect())
             self._for_writing = lambda: nullcontext(kept)
         self._writer = threading.Thread(target=self._write_all, name="zt-write", daemon=True)
@@ -80,12 +87,12 @@ class Database:
 
     async def glance(self, query: Callable[[Connection, str], T], key: str) -> T:
         """For one statement that finds one row, where a thread could cost more than the read."""
-        if not self._at_hand:
-            return await self.read(query, key)
-        try:
-            return query(self._at_hand, key)
-        except SQLAlchemyError as error:
-            raise _unavailable(error) from None
+        if self._at_hand:
+            try:
+                return query(self._at_hand, key)
+            except SQLAlchemyError:
+                pass  # It may only have had to wait, which a thread can.
+        return await self.read(query, key)
 
     async def write(self, work: Callable[[Transaction], T], run_id: str = "") -> T:
         """Returns once `work` is durable. It may be run again, so it must change only the database.
@@ -97,12 +104,50 @@ class Database:
         result: T = await job.result
         return result
 
+    async def write_brief(self, work: Callable[[Transaction], T], run_id: str) -> T:
+        """The same for a few small rows, where a thread could cost more than the write."""
+        if not self._at_hand or time.monotonic() < self._slow_until:
+            return await self.write(work, run_id)
+        loop = asyncio.get_running_loop()
+        if not self._brief:
+            loop.call_soon(self._write_here, self._at_hand)
+        self._brief.append(job := _Job(run_id, work, loop.create_future()))
+        result: T = await job.result
+        return result
+
     def close(self) -> None:
         self._jobs.put(None)
         self._writer.join()
         self._readers.shutdown()
         self._kept.close()
         self.engine.dispose()
+
+    def _write_here(self, sql: Connection) -> None:
+        batch, self._brief = [job for job in self._brief if not job.result.cancelled()], []
+        try:
+            begin_write(sql)
+            results = [job.work(Transaction(sql, self.key, time.time())) for job in batch]
+        except Exception:
+            # The thread can wait for a lock, and finds the job that is at fault.
+            for job in batch:
+                self._jobs.put(job)
+        else:
+            self._sync_here(sql, batch, results)
+        finally:
+            sql.connection.rollback()
+
+    def _sync_here(self, sql: Connection, batch: list[_Job], results: list[Any]) -> None:
+        began = time.monotonic()
+        try:
+            on_the_driver(sql, "COMMIT", {})
+        except SQLAlchemyError as error:
+            _settle(batch, asyncio.Future.set_exception, [_unavailable(error)] * len(batch))
+        else:
+            _settle(batch, asyncio.Future.set_result, results)
+        now = time.monotonic()
+        self._sync_s += (now - began - self._sync_s) / 16
+        if self._sync_s > _SLOW_SYNC_S:
+            self._sync_s, self._slow_until = 0.0, now + _SHUNNED_S
 
     def _write_all(self) -> None:
         while True:
@@ -138,14 +183,16 @@ class Database:
         return []
 
 
-def _report(
-    jobs: list[_Job], settle: Callable[[asyncio.Future[Any], Any], None], outcomes: list[Any]
-) -> None:
-    def on_the_loop() -> None:
-        for job, outcome in zip(jobs, outcomes, strict=True):
-            if not job.result.cancelled():
-                settle(job.result, outcome)
+_Settle = Callable[[asyncio.Future[Any], Any], None]
 
+
+def _settle(jobs: list[_Job], settle: _Settle, outcomes: list[Any]) -> None:
+    for job, outcome in zip(jobs, outcomes, strict=True):
+        if not job.result.cancelled():
+            settle(job.result, outcome)
+
+
+def _report(jobs: list[_Job], settle: _Settle, outcomes: list[Any]) -> None:
     # The loop may have closed, and then nobody is left to tell.
     with suppress(RuntimeError):
-        jobs[0].result.get_loop().call_soon_threadsafe(on_the_loop)
+        jobs[0].result.get_loop().call_soon_threadsafe(_settle, jobs, settle, outcomes)

@@ -80,6 +80,11 @@ def begin_write(sql: Connection) -> None:
     on_the_driver(sql, "BEGIN IMMEDIATE" if is_local(sql.engine) else _TIMEOUTS, {})
 
 
+def never_wait(sql: Connection) -> None:
+    """For a local connection that the event loop uses."""
+    on_the_driver(sql, "PRAGMA busy_timeout = 0", {})
+
+
 def begin_migration(sql: Connection) -> None:
     """Servers that start together take turns."""
     lock = "BEGIN IMMEDIATE" if is_local(sql.engine) else "SELECT pg_advisory_xact_lock(31348)"
