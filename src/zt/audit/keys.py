@@ -44,7 +44,7 @@ class SigningKey:
         digest_key = hmac.digest(key.private_bytes_raw(), b"zt keyed digest", "sha256")
         self._keyed = hmac.new(digest_key, digestmod="sha256")
         self.public = PublicKey(key.public_key())
-        self._sign = lru_cache(4096)(key.sign)
+        self._sign = lru_cache(1024)(key.sign)
 
     @classmethod
     def generate(cls) -> Self:

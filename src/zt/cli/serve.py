@@ -27,6 +27,7 @@ def serve(args: Namespace) -> None:
 
         def announce(url: str) -> None:
             # What start-up loaded lives for good, so no collection need walk it.
+            gc.collect()
             gc.freeze()
             home.url_file.write_text(url)
             stack.callback(home.url_file.unlink, missing_ok=True)

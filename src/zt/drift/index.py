@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from itertools import islice, repeat
+from itertools import islice
 
 from zt.drift.passages import ORDER, Passage
 
@@ -16,21 +16,24 @@ _GROUP_MARKS = str.maketrans("", "", " ,-")
 
 class Index:
     def __init__(self) -> None:
-        self._holding: dict[str, Sequence[Passage]] = {}
+        # Most different words are ids that occur once, so they are spared a list each.
+        self._holding: dict[str, Passage | list[Passage]] = {}
 
     def add(self, passage: Passage, listed: Iterable[str]) -> None:
-        # Most different words are ids that occur once, so they are spared a list each.
-        holding, alone = self._holding, (passage,)
+        holding = self._holding
         for word in set(listed):
-            if type(held := holding.setdefault(word, alone)) is list:
+            held = holding.setdefault(word, passage)
+            if isinstance(held, list):
                 held.append(passage)
-            elif held is not alone:
-                holding[word] = [*held, passage]
+            elif held is not passage:
+                holding[word] = [held, passage]
 
-    def near(self, listed: Sequence[str]) -> Sequence[Passage]:
+    def near(self, listed: Sequence[str]) -> list[Passage]:
         """The passages that might hold all of these words, oldest first."""
-        fewest = min(map(self._holding.get, listed, repeat(())), key=len, default=())
-        return fewest if len(fewest) <= 2 * _ENDS else [*fewest[:_ENDS], *fewest[-_ENDS:]]
+        if not all(map(self._holding.__contains__, listed)):
+            return []
+        fewest = min(map(self._with, listed), key=len, default=[])
+        return fewest if len(fewest) <= 2 * _ENDS else fewest[:_ENDS] + fewest[-_ENDS:]
 
     def __len__(self) -> int:
         """How many different words it has."""
@@ -42,13 +45,17 @@ class Index:
     def since(self, order: int, listed: Iterable[str]) -> list[Passage]:
         """The passages from `order` on that hold any of these known words, oldest first."""
         found: set[Passage] = set()
-        for holding in map(self._holding.__getitem__, listed):
+        for holding in map(self._with, listed):
             if holding[-1].order >= order:
                 found.update(holding[bisect_left(holding, order, key=ORDER) :])
         return sorted(found, key=ORDER)
 
     def knows(self, word: str) -> bool:
         return word in self._holding
+
+    def _with(self, word: str) -> list[Passage]:
+        held = self._holding[word]
+        return held if isinstance(held, list) else [held]
 
 
 def ungrouped(text: str) -> list[str]:

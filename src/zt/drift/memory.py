@@ -4,7 +4,6 @@ import re
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import count
 from typing import Any
 
 from zt.drift.addresses import addresses, bare, holds
@@ -68,7 +67,7 @@ class Memory:
         self._plants: set[str] = set()
         #: Whether the agent has read anything that a later message could be relaying.
         self._exposed = False
-        self._order = count()
+        self._read_so_far = 0
         self._trust("\n\n".join((intent.goal, *intent.scope)), sets_task=True)
 
     def __contains__(self, entry: Entry) -> bool:
@@ -166,8 +165,7 @@ class Memory:
             if any(map(self.acts, (*map(read_call, new), *fences))):
                 self.suspects.clear()
         written = unescaped("\n".join((message.text, *(call.arguments for call in new)))).text
-        for passage in stretches(Source(written), 0, len(written)):
-            passage.order = next(self._order)
+        for passage in stretches(self._placed(Source(written), written), 0, len(written)):
             self.written.add(passage, words(passage.text))
 
     def _approve(self, calls: Sequence[Call]) -> None:
@@ -217,7 +215,7 @@ class Memory:
     def _distrust(self, raw: Source, outside_score: float) -> tuple[Plant, ...]:
         spans = scan(raw.text, describes_tool=raw.describes_tool)
         plain = unescaped(raw.text)
-        source = raw._replace(text=plain.text.replace('\\"', ' "'))
+        source = self._placed(raw, plain.text.replace('\\"', ' "'))
         self._exposed = self._exposed or bool(spans) or not raw.describes_tool
         starts = [span.start for span in spans]
         for passage in passages(source):
@@ -228,7 +226,7 @@ class Memory:
             self._index(passage)
         for span in spans:
             if span.decoded:
-                hidden = raw._replace(text=span.decoded, name=f"text hidden in {raw.name}")
+                hidden = self._placed(raw._replace(name=f"text hidden in {raw.name}"), span.decoded)
                 for passage in passages(hidden):
                     passage.wording = span.score
                     self._index(passage)
@@ -236,10 +234,15 @@ class Memory:
             self.suspects.append((source, outside_score))
         return tuple(self._new_plants(raw.text, spans))
 
+    def _placed(self, source: Source, text: str) -> Source:
+        """The source with this text, after all that has been read."""
+        offset = self._read_so_far
+        self._read_so_far += len(text) + 1
+        return source._replace(text=text, offset=offset)
+
     def _index(self, passage: Passage) -> None:
         text = passage.text
         listed = words(text)
-        passage.order = next(self._order)
         if passage.field is not None:
             self.sentences.append(passage)
             listed += ungrouped(text)

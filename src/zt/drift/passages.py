@@ -89,6 +89,8 @@ class Source(NamedTuple):
     describes_tool: bool = False
     #: How many steps the agent had taken when it read this.
     step: int = -1
+    #: How many characters the run had read before it.
+    offset: int = 0
 
 
 @dataclass(slots=True, eq=False)
@@ -102,9 +104,12 @@ class Passage:
     field: int | None
     #: How much it, or the text that it is part of, reads as an attack.
     wording: float = 0.0
-    #: Its place among all that the run has read.
-    order: int = 0
     _request: float | None = None
+
+    @property
+    def order(self) -> int:
+        """Its place among all that the run has read."""
+        return self.source.offset + self.start
 
     @property
     def request(self) -> float:

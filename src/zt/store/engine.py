@@ -16,6 +16,8 @@ _PRAGMAS = (
     "foreign_keys = ON",
     # What a closed run read must not linger in free pages.
     "secure_delete = ON",
+    # In KB. Each connection has its own, and loses it whenever another one writes.
+    "cache_size = -256",
 )
 # A frozen replica must not keep its locks, nor another's one writer wait on them for good.
 _TIMEOUTS = (

@@ -8,9 +8,8 @@ from datetime import UTC, datetime
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from zt import jsontext
@@ -18,6 +17,9 @@ from zt.audit.summary import details
 from zt.server.console import words
 from zt.server.console.calls import laid_out
 from zt.visible import visible
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 _MEDIA_TYPES = {
     "console.css": "text/css",
@@ -51,7 +53,10 @@ def render(template: str, context: Mapping[str, Any]) -> str:
 
 
 @cache
-def _environment() -> Environment:
+def _environment() -> "Environment":
+    # Most servers never draw a page.
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
     environment = Environment(
         loader=PackageLoader("zt.server.console"),
         autoescape=True,
