@@ -281,7 +281,8 @@ class Exchange:
         if recorded:
             if recorded.readings.start == run.loaded:
                 run.loaded = recorded.readings.stop
-            self._report(step, recorded)
+            # Once the reply is on its way.
+            asyncio.get_running_loop().call_soon(self._report, step, recorded)
         return recorded
 
     def _report(self, step: Step, recorded: Recorded) -> None:

@@ -4,6 +4,7 @@ import ipaddress
 import socket
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from urllib.parse import quote
 
 from yarl import URL
@@ -43,9 +44,7 @@ class Upstream:
             path = f"/openai/deployments/{quote(model, safe='')}{path}"
         elif self.provider.api == "azure":
             path = f"/openai{path}"
-        url = URL(base)
-        url = url.with_path(url.raw_path.rstrip("/") + path, encoded=True, keep_query=True)
-        return url.update_query({"api-version": version}) if version else url
+        return _under(base, path, version)
 
     def masked(self, error: bytes) -> bytes:
         """A provider's error may quote the key that it was sent."""
@@ -101,6 +100,13 @@ class Providers:
                     f"{upstream.origin} points back at zt. Give zt the real provider's address, "
                     "and set zt's address only in the agent's environment."
                 )
+
+
+@lru_cache(maxsize=64)
+def _under(base: str, path: str, version: str | None) -> URL:
+    url = URL(base)
+    url = url.with_path(url.raw_path.rstrip("/") + path, encoded=True, keep_query=True)
+    return url.update_query({"api-version": version}) if version else url
 
 
 def _upstream(origin: str, provider: Provider, environment: Mapping[str, str]) -> Upstream:
