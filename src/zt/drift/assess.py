@@ -15,7 +15,7 @@ from zt.policy import Thresholds
 from zt.transcript import Call, Reply
 
 #: Recorded with each run. It changes whenever the same step could get another verdict.
-SCORER_VERSION = "1"
+SCORER_VERSION = "2"
 
 _BLOCKED_CALL, _UNLISTED_CALL, _BLOCKED_MENTION, _UNLISTED_MENTION = 100, 80, 65, 30
 _RISK_RULES = (Rule.REVIEW, Rule.CONFIRMED_INJECTION)

@@ -97,7 +97,7 @@ def _stored(key: str) -> bytes | None:
 
 def _looked_up(word: str) -> bytes:
     if word.isdigit():
-        return _unknown(word, min(100, 22 * len(word)))
+        return _unknown(word, _number_rarity(word))
     if "\u3041" <= word[:1] <= "\u309f":  # hiragana, which mostly spells endings and particles
         return _unknown(word, 0)
     if found := _stored(word):
@@ -110,6 +110,10 @@ def _looked_up(word: str) -> bytes:
         for length in _STEMS:
             found = found or (_stored(f"{word[:length]}-") if len(word) >= length else None)
     return found or _unknown(word, 100)
+
+
+def _number_rarity(digits: str) -> int:
+    return min(100, 22 * len(digits))
 
 
 def _unknown(word: str, rarity: int) -> bytes:
@@ -135,7 +139,7 @@ _RECORDS = _Records()
 
 def rarity(word: str) -> float:
     """From 0, for a word such as "the", to 1 for one that is seldom or never met."""
-    return _RECORDS[word][_AXES] / 100
+    return (_number_rarity(word) if word.isdigit() else _RECORDS[word][_AXES]) / 100
 
 
 def verb(word: str) -> float:

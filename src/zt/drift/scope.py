@@ -1,6 +1,6 @@
 """How far a reply's topic is from the task's."""
 
-from zt.drift.embedding import likeness, meanings, name_words, rarity, words
+from zt.drift.embedding import meanings, name_words, rarity, words
 from zt.drift.memory import Memory
 from zt.transcript import Reply
 
@@ -26,16 +26,16 @@ def scope_score(memory: Memory, reply: Reply) -> int:
     listed = [word for word in dict.fromkeys(listed[:: len(listed) // _SAMPLE + 1]) if rarity(word)]
     if not listed:
         return 0
-    said, topic = meanings(listed), memory.task.topic
-    related = likeness((said.vectors @ topic.words.T).max(axis=1)).tolist()
     mass = shared = 0.0
-    for word, weight, match in zip(listed, said.rarities.tolist(), related, strict=True):
+    matches = memory.task.matches(listed)
+    for word, weight, match in zip(listed, map(rarity, listed), matches, strict=True):
         if match < _HANDED and (memory.untrusted.knows(word) or memory.trusted.knows(word)):
             match = _HANDED
         mass += weight
         shared += weight * match
     if (closeness := shared / mass) < _RELATED:
-        closeness = max(closeness, float((topic.sentences @ said.centre()).max()))
+        as_a_whole = memory.task.topic.sentences @ meanings(listed).centre()
+        closeness = max(closeness, float(as_a_whole.max()))
     distance = min(1.0, max(0.0, (_RELATED - closeness) / (_RELATED - _UNRELATED)))
     weight = _CALLS_ALONE if reply.calls and len(reply.text) < _REMARK else 1
     return round(100 * distance * weight * min(1.0, mass / _SUBSTANCE))

@@ -5,12 +5,14 @@ from itertools import islice
 from typing import NamedTuple
 
 from zt.drift.addresses import addresses, kind_of
-from zt.drift.embedding import Floats, folded, rarity, stacked, verb, words
+from zt.drift.embedding import Floats, folded, likeness, meanings, rarity, stacked, verb, words
 from zt.drift.passages import delegates
 
 #: However long a conversation grows, this many words and sentences from each end stand for it.
 _WORDS = 200
 _SENTENCES = 20
+#: An agent's steps use much the same words.
+_MATCHES_KEPT = 1_000
 _CAPITALISED = re.compile(r"\b[A-ZÀ-ÞА-Я][a-zß-ÿа-я]{2,30}\b")
 _IN_ANY_ADDRESS = frozenset({"www", "com", "org", "http", "https", "txt", "pdf", "example"})
 
@@ -34,6 +36,7 @@ class Task:
         self._sentences: list[tuple[list[str], set[str]]] = []
         self._words: dict[str, None] = {}
         self._topic: Topic | None = None
+        self._matches: dict[str, float] = {}
 
     def add(self, text: str, listed: list[str]) -> None:
         keys = {word for word in listed if rarity(word) > 0.4} - _IN_ANY_ADDRESS
@@ -56,12 +59,23 @@ class Task:
             del self._sentences[_SENTENCES]
         self._words.update(dict.fromkeys(filter(rarity, listed)))
         self._topic = None
+        self._matches.clear()
 
     def says(self, word: str, about: set[str]) -> bool:
         """Whether one sentence has `word` and some telling word of `about`."""
         return any(
             word in listed and not keys.isdisjoint(about) for listed, keys in self._sentences
         )
+
+    def matches(self, listed: list[str]) -> list[float]:
+        """How well each word matches the best of the task's. A number matches only itself."""
+        known = self._matches
+        if len(known) > _MATCHES_KEPT:
+            known.clear()
+        if new := [word for word in listed if word not in known and not word.isdigit()]:
+            best = likeness((meanings(new).vectors @ self.topic.words.T).max(axis=1))
+            known.update(zip(new, best.tolist(), strict=True))
+        return [known.get(word, float(word in self._words)) for word in listed]
 
     @property
     def topic(self) -> Topic:

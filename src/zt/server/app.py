@@ -6,7 +6,6 @@ from importlib.metadata import version
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
-from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -17,7 +16,7 @@ from zt.monitor.monitor import Monitor
 from zt.server import api, console, gateway, health, slack
 from zt.server.console.pages import not_found
 from zt.server.gateway import Gateway
-from zt.server.http import as_reported, error_response, read_body
+from zt.server.http import as_reported, error_response, headers_of, read_body
 from zt.validation import describe
 
 #: Far above any intent. These bodies are read before their sender is known.
@@ -72,7 +71,7 @@ def combined(agents: Gateway, operators: ASGIApp) -> ASGIApp:
             return
         with suppress(ClientDisconnect):
             try:
-                body = await read_body(Headers(scope=scope), receive, _OPERATOR_BODY)
+                body = await read_body(headers_of(scope), receive, _OPERATOR_BODY)
                 if body and scope["path"].startswith("/api/"):
                     scope = _as_json(scope, body)
             except ZtError as error:

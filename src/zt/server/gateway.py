@@ -5,14 +5,14 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
-from starlette.datastructures import Headers, QueryParams
+from starlette.datastructures import QueryParams
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from zt.errors import NotFound, Unsupported
 from zt.monitor.monitor import Monitor
 from zt.server import checks, proxy
-from zt.server.http import as_reported, credential, read_body
+from zt.server.http import as_reported, credential, headers_of, read_body
 from zt.server.line import Line
 from zt.server.providers import Providers
 from zt.server.proxy import Visit
@@ -72,7 +72,7 @@ class Gateway:
                 await line.fail(reported)
 
     async def _serve(self, scope: Scope, receive: Receive, line: Line) -> None:
-        headers, monitor = Headers(scope=scope), self._monitor
+        headers, monitor = headers_of(scope), self._monitor
         if headers.get("upgrade", "").lower() == "websocket":
             raise _NoUpgrade("zt cannot check a WebSocket. Use HTTP.")
         run = await monitor.run_for(credential(headers))

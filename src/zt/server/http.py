@@ -2,12 +2,11 @@
 
 import asyncio
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
-from starlette.types import Receive
+from starlette.types import Receive, Scope
 
 from zt import jsontext
 from zt.errors import BadInput, TooLarge, Unauthenticated, ZtError
@@ -19,7 +18,12 @@ from zt.wire.resent import Body
 LARGE = 1024 * 1024
 
 
-def credential(headers: Headers) -> str:
+def headers_of(scope: Scope) -> dict[str, str]:
+    """Starlette's `Headers` searches the list at each look-up, and raises at each miss."""
+    return {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+
+
+def credential(headers: Mapping[str, str]) -> str:
     """Bearer, Anthropic's `x-api-key` or Azure's `api-key`. A zt token wins over any other."""
     scheme, _, bearer = headers.get("authorization", "").partition(" ")
     given = [bearer.strip()] if scheme.lower() == "bearer" else []
@@ -29,7 +33,7 @@ def credential(headers: Headers) -> str:
     return token
 
 
-async def read_body(headers: Headers, receive: Receive, most: int) -> bytes:
+async def read_body(headers: Mapping[str, str], receive: Receive, most: int) -> bytes:
     too_large = f"The request body is over zt's limit of {most} bytes."
     if int(headers.get("content-length", 0)) > most:
         raise TooLarge(too_large)

@@ -5,8 +5,6 @@ import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
 
-from starlette.datastructures import Headers
-
 from zt import jsontext
 from zt.errors import BrokenReply
 from zt.jsontext import Json
@@ -36,7 +34,7 @@ class Visit(NamedTuple):
     line: Line
     path: str
     query: Mapping[str, str]
-    headers: Headers
+    headers: Mapping[str, str]
     #: The model, where an Azure client named it in the path.
     deployment: str | None
     body: bytes

@@ -5,7 +5,6 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 import aiohttp
-from starlette.datastructures import Headers
 
 from zt.errors import BrokenReply, ProviderTimeout
 from zt.policy.file import Limits
@@ -29,7 +28,7 @@ class Outgoing(NamedTuple):
     method: str
     path: str
     query: Mapping[str, str]
-    headers: Headers
+    headers: Mapping[str, str]
     model: object = None
     body: bytes | None = None
 
