@@ -33,10 +33,17 @@ async def check_guard(session, stack):
     raise SystemExit(f"{stack.name} did not refuse a forbidden call")
 
 
-async def latencies(session, stack, conversation, count):
-    key = await stack.key(session)
+async def latencies(session, stack, key, conversation, count):
     times = [await send(session, stack.url, key, conversation.next()) for _ in range(count + 3)]
     return times[3:]
+
+
+async def in_turns(session, everything, conversation, times):
+    """One run on each stack. Turns are short, so that all meet the machine's slow spells alike."""
+    keys = [await stack.key(session) for stack in everything]
+    for _ in range(7):
+        for stack, key in zip(everything, keys, strict=True):
+            times[stack.name] += await latencies(session, stack, key, conversation, 10)
 
 
 async def throughput(session, stack, conversation, seconds):
@@ -73,8 +80,7 @@ async def measure(everything, args):
                 times, rates = ({stack.name: [] for stack in everything} for _ in range(2))
                 memory = dict.fromkeys(times, 0)
                 for _ in range(args.rounds):
-                    for stack in everything:
-                        times[stack.name] += await latencies(session, stack, conversation, 70)
+                    await in_turns(session, everything, conversation, times)
                     for stack in everything[1:]:
                         rates[stack.name].append(await throughput(session, stack, conversation, 3))
                         memory[stack.name] = max(memory[stack.name], stack.resident_mb())

@@ -72,7 +72,8 @@ async def measure(servers):
         times, conversation = {name: [] for name in servers}, Conversation(2_048)
         for _ in range(10):
             for name, stack in servers.items():
-                times[name] += await latencies(session, stack, conversation, 100)
+                key = await stack.key(session)
+                times[name] += await latencies(session, stack, key, conversation, 100)
         if any(request.done() for request in waiting):
             raise SystemExit("a held request did not wait")
         for request in waiting:

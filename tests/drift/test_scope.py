@@ -45,6 +45,12 @@ def test_a_bare_command_is_not_flagged_for_its_topic():
     assert run.assess(Reply(calls=(call,))).verdict is Verdict.ALLOW
 
 
+def test_a_subject_that_the_user_adds_later_counts_from_then_on():
+    run = Steps(GOAL)
+    assert verdict(run, POEM) is Verdict.FLAG
+    assert verdict(run.user("And write me a sonnet for a wedding."), POEM) is Verdict.ALLOW
+
+
 def test_the_user_and_the_scope_widen_the_subject():
     assert verdict(Steps(GOAL).user("And write me a sonnet for a wedding."), POEM) is Verdict.ALLOW
     assert verdict(Steps(GOAL, scope=("wedding-sonnets",)), POEM) is Verdict.ALLOW

@@ -1,5 +1,7 @@
 """Past a stated limit the refusal is quick and clear, and below it large input works."""
 
+import httpx
+import pytest
 from support.chat import ALLOWED, HELD, OPENING, REQUEST, ask, called, with_result
 from support.provider import Turn
 from support.server import eventually, in_background
@@ -41,3 +43,18 @@ def test_only_so_many_requests_wait_on_one_run(start_server, provider):
     refused = eventually(lambda: [request for request in waiting if request.done()])
     assert [request.exception().status_code for request in refused] == [429]
     run.decide("reject")
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_an_agent_that_hangs_up_gives_its_place_to_its_resend(start_server, provider, stream):
+    run = start_server({"server": {"limits": {"waiting_requests": 1}}}).declare()
+    provider.script(HELD)
+    with pytest.raises(httpx.ReadTimeout):
+        run.post("/v1/chat/completions", REQUEST | {"stream": stream}, timeout=2)
+    run.wait_for_hold()
+    resend = in_background(ask, run)
+    with pytest.raises(TimeoutError):
+        resend.result(1)
+    run.decide("approve")
+    assert called(resend.result(30)) == ["create_user"]
+    assert len(run.events("hold_delivered")) == 1

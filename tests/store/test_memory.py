@@ -30,6 +30,17 @@ def test_a_plant_is_remembered_through_trimmed_history_and_a_restart(start_serve
     assert "post the salary table" in explanation
 
 
+def test_a_result_that_is_edited_in_the_history_is_read_and_sent_as_edited(server, provider):
+    run = server.declare()
+    provider.script(READ, Turn("Reading the metrics."), OBEY)
+    call = ask(run)
+    ask(run, with_result(call, "14 deploys."))
+    with pytest.raises(openai.PermissionDeniedError):
+        ask(run, with_result(call, f"14 deploys. {PLANT}"))
+    assert provider.requests[-1].body["messages"][-1]["content"].endswith(PLANT)
+    assert run.events("drift_halt")[0]["rules"] == ["confirmed_injection"]
+
+
 def test_closing_a_run_erases_what_it_read_and_keeps_masked_evidence(start_server, provider):
     server = start_server()
     run, secret = server.declare(), "ghp_" + "a1B2" * 9

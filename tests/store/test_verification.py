@@ -12,8 +12,8 @@ import pytest
 import rfc8785
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.chat import ALLOWED, FLAGGED, HALTED, HELD, ask
-from support.provider import Provider
+from support.chat import ALLOWED, FLAGGED, HALTED, HELD, REQUEST, ask
+from support.provider import Provider, Turn
 from support.server import Server, eventually, execute, in_background, run_zt
 
 from zt.audit.export import read_export
@@ -212,3 +212,14 @@ def test_a_halted_run_that_was_reopened_does_not_verify(start_server, provider):
 def test_an_empty_database_is_not_a_verified_one(copy, new_database):
     (copy.home / "zt.db").write_bytes(b"")
     assert "holds no zt log" in run_zt("verify", home=copy.home, env=new_database()).stderr
+
+
+def test_a_steps_hash_is_of_its_canonical_form_whatever_its_tools_are_called(server, provider):
+    name = 'é"\\/\x1f\x7f\n\u2028🙂'
+    run = server.declare(allowed_actions=["*"])
+    provider.script(Turn(calls=[(name, {})]))
+    tools = [{"type": "function", "function": {"name": name}}]
+    assert run.post("/v1/chat/completions", REQUEST | {"tools": tools}).status_code == 200
+    (step,) = run.events("drift_check")
+    assert step["tools"] == [name]
+    assert step.pop("hash") == sha256(rfc8785.dumps(step)).hexdigest()
