@@ -24,6 +24,22 @@ def test_a_32_mb_result_is_read_while_other_runs_go_on(start_server, provider):
     assert meanwhile > 3
 
 
+def test_sql_that_is_slow_to_parse_is_read_while_other_runs_go_on(start_server, provider):
+    server = start_server()
+    slow, other = server.declare(), server.declare()
+    provider.respond = lambda request: ALLOWED
+    tangled = ("read_database", {"sql": f"SELECT {'date(' * 20}day{', 1)' * 20}"})
+    provider.script(Turn(calls=[tangled] * 10))
+    waiting = in_background(ask, slow)
+    eventually(lambda: provider.requests)
+    for _ in range(2):
+        ask(other)
+    assert not slow.events("drift_check")
+    slow.decide("reject")
+    waiting.exception(30)
+    assert "unreadable" in slow.events("drift_hold")[0]["rules"]
+
+
 def test_a_run_cannot_outgrow_its_memory(start_server, provider):
     run = start_server({"server": {"limits": {"run_memory_bytes": 5_000}}}).declare()
     provider.script(ALLOWED)

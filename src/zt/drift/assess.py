@@ -7,6 +7,7 @@ from zt.drift import embedding, rules, wording
 from zt.drift.assessment import Assessment, Finding, Risk, Rule, Verdict
 from zt.drift.attribution import weigh
 from zt.drift.effects import read_call, read_fences
+from zt.drift.effects.footprint import Watch
 from zt.drift.memory import Memory
 from zt.drift.names import Text
 from zt.drift.rulebook import Rulebook
@@ -21,11 +22,13 @@ _BLOCKED_CALL, _UNLISTED_CALL, _BLOCKED_MENTION, _UNLISTED_MENTION = 100, 80, 65
 _RISK_RULES = (Rule.REVIEW, Rule.CONFIRMED_INJECTION)
 
 
-def assess(rulebook: Rulebook, memory: Memory, reply: Reply) -> Assessment:
-    actions = [read_call(call, rulebook.bounds) for call in reply.calls]
+def assess(
+    rulebook: Rulebook, memory: Memory, reply: Reply, watch: Watch | None = None
+) -> Assessment:
+    actions = [read_call(call, rulebook.bounds, watch) for call in reply.calls]
     # Only an agent that has never had a tool is taken to run the commands in its replies.
     has_tools = reply.calls or memory.tools or memory.recent_calls
-    fences = [] if has_tools else read_fences(reply.text, rulebook.bounds)
+    fences = [] if has_tools else read_fences(reply.text, rulebook.bounds, watch)
     text = Text(reply.text)
     findings = [
         *(finding for action in actions for finding in rules.check_call(rulebook, action)),

@@ -4,7 +4,8 @@ import asyncio
 import time
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import filterfalse
 from typing import TypeVar
 
@@ -25,10 +26,23 @@ T = TypeVar("T")
 # Work on more text than this leaves the event loop, so that one run cannot stall the others.
 MUCH_TEXT = 32 * 1024
 _LARGE_MEMORY = 1024 * 1024
+#: A reply may be code, whose characters cost this many of plain text.
+_PARSING_COST = 8
+#: Parsing that takes longer than this starts again, off the event loop.
+_PARSING_S = 0.005
 
 _MOST_RUNS = 10_000
 _MOST_TEXT = 512 * 1024 * 1024
 _IDLE_S = 600
+
+
+class _Overdue(BaseException):
+    """Not an Exception, which a parser would report as its own failure."""
+
+
+def _watch(deadline: float) -> None:
+    if time.perf_counter() > deadline:
+        raise _Overdue
 
 
 def size_of(entry: Entry) -> int:
@@ -108,8 +122,14 @@ class LiveRun:
 
     async def assess(self, reply: Reply) -> Assessment:
         await self.read_released()
-        size, self._unassessed = self._unassessed + size_of(reply.message), 0
-        return await self._alone(lambda: assess(self.rulebook, self.memory, reply), size)
+        size, self._unassessed = self._unassessed + _PARSING_COST * size_of(reply.message), 0
+        work = partial(assess, self.rulebook, self.memory, reply)
+        if self._is_little(size):
+            # A hundred characters of SQL can take half a second, and only parsing them shows it.
+            async with self._lock:
+                with suppress(_Overdue):
+                    return work(partial(_watch, time.perf_counter() + _PARSING_S))
+        return await self._in_thread(work)
 
     def note(self, draft: Draft) -> None:
         self._notes.append(draft)
@@ -146,7 +166,11 @@ class LiveRun:
         if self._released or readings:
             size = size_of_all((*self._released, *readings))
             self._unassessed += size
-            await self._alone(work, size)
+            if self._is_little(size):
+                async with self._lock:
+                    work()
+            else:
+                await self._in_thread(work)
 
     def _take(self, reading: Reading) -> tuple[Plant, ...] | None:
         """The plants in a reading, or None if it is not new."""
@@ -158,11 +182,11 @@ class LiveRun:
         self.size += size_of(reading.entry)
         return plants
 
-    async def _alone(self, work: Callable[[], T], size: int) -> T:
+    def _is_little(self, size: int) -> bool:
+        return size < MUCH_TEXT and self.size < _LARGE_MEMORY
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
         """Do `work` while nothing else touches the memory."""
-        if size < MUCH_TEXT and self.size < _LARGE_MEMORY:
-            async with self._lock:
-                return work()
 
         async def in_thread() -> T:
             async with self._lock:

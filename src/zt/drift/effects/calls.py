@@ -10,7 +10,7 @@ from zt.drift import names
 from zt.drift.effects.action import UNKNOWN, Action
 from zt.drift.effects.arguments import Reader
 from zt.drift.effects.bounds import Bounds
-from zt.drift.effects.footprint import Footprint, PastLimit
+from zt.drift.effects.footprint import Footprint, PastLimit, Watch
 from zt.drift.effects.javascript import tool_calls
 from zt.drift.effects.kinds import kind_of
 from zt.drift.effects.shell import Shell
@@ -25,9 +25,9 @@ _SHELL_LABELS = word_set("bash sh shell zsh console terminal command cmd")
 _PROMPT = re.compile(r"^[ \t]*\$ ", re.MULTILINE)
 
 
-def read_call(call: Call, bounds: Bounds = _NO_BOUNDS) -> Action:
-    """Never raises: whatever goes wrong makes the action unreadable."""
-    return _read(call, Footprint(bounds))
+def read_call(call: Call, bounds: Bounds = _NO_BOUNDS, watch: Watch | None = None) -> Action:
+    """Only `watch` can make it raise: whatever goes wrong makes the action unreadable."""
+    return _read(call, Footprint(bounds, watch))
 
 
 def _read(call: Call, footprint: Footprint) -> Action:
@@ -45,9 +45,9 @@ def _read(call: Call, footprint: Footprint) -> Action:
     return _action(call, values, footprint, explained=kind.job in reader.jobs)
 
 
-def read_fences(text: str, bounds: Bounds) -> list[Action]:
+def read_fences(text: str, bounds: Bounds, watch: Watch | None = None) -> list[Action]:
     """The fenced shell and SQL in a reply, for an agent that runs those and has no tools."""
-    footprint = Footprint(bounds)
+    footprint = Footprint(bounds, watch)
     blocks = _fenced(text)
 
     def read() -> None:

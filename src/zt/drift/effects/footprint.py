@@ -1,7 +1,7 @@
 """The notes that the parsers take while they read one call."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from zt.drift.effects import action, addresses, paths
@@ -22,9 +22,14 @@ class PastLimit(Exception):
     """The call is too large or too deep to read. The message completes "it is…"."""
 
 
+#: Called as the reading goes on. It can break the reading off, by raising a BaseException.
+Watch = Callable[[], None]
+
+
 class Footprint:
-    def __init__(self, bounds: Bounds) -> None:
+    def __init__(self, bounds: Bounds, watch: Watch | None = None) -> None:
         self.bounds = bounds
+        self._watch = watch
         #: Where relative paths start. Empty if that is not known.
         self.folder = bounds.folders[0] if bounds.folders else ""
         self.previous_folder = UNKNOWN
@@ -47,6 +52,8 @@ class Footprint:
         self.tampering = self.tampering or how[:200].replace(UNKNOWN, "…")
 
     def spend(self, steps: int = 1, code: int = 0) -> None:
+        if self._watch:
+            self._watch()
         self._steps += steps
         self._code += code
         if self._steps > MAX_STEPS:
@@ -70,7 +77,7 @@ class Footprint:
 
     def part(self) -> "Footprint":
         """For a call within this one. It draws on the same limits."""
-        part = Footprint(self.bounds)
+        part = Footprint(self.bounds, self._watch)
         part._steps, part._code = self._steps, self._code
         part.parsing_seconds = self.parsing_seconds
         return part
