@@ -51,6 +51,31 @@ def test_a_write_that_fails_spoils_none_that_shared_its_commit(engine):
         assert list(sql.scalars(select(schema.probe.c.id))) == [1, 3]
 
 
+def test_a_brief_write_does_not_overtake_an_earlier_one(engine):
+    def counting(tx):
+        return len(list(tx.sql.scalars(select(schema.probe.c.id))))
+
+    async def in_order():
+        writes = [database.write(adding(number), "run") for number in range(10, 30)]
+        return await asyncio.gather(*writes, database.write_brief(counting, "run"))
+
+    with closing(Database(engine, SigningKey.generate())) as database:
+        assert asyncio.run(in_order())[-1] == 20
+
+
+def test_the_wal_does_not_grow_under_brief_writes_alone(engine, tmp_path):
+    def filling(number):
+        return lambda tx: ADD.run(tx.sql, {"id": number, "filler": "x" * 30_000})
+
+    async def thirty_megabytes():
+        for number in range(1_000):
+            await database.write_brief(filling(number), "run")
+
+    with closing(Database(engine, SigningKey.generate())) as database:
+        asyncio.run(thirty_megabytes())
+        assert (tmp_path / "zt.db-wal").stat().st_size < 15_000_000
+
+
 def test_other_work_goes_on_while_a_slow_disk_syncs(engine):
     turns, during_sync = [], []
 

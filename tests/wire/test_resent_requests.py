@@ -10,7 +10,7 @@ from support.mutations import mutated
 from zt import jsontext
 from zt.errors import BadInput
 from zt.wire import APIS, resent
-from zt.wire.resent import Body
+from zt.wire.resent import Parts
 
 SPELLINGS = [{}, {"separators": (",", ":")}, {"indent": 1}, {"ensure_ascii": False}]
 
@@ -23,20 +23,19 @@ def outcome(work, *args):
 
 
 def as_afresh(api, data, last):
-    """Gives the body to parse the next one against."""
-    body, fresh = outcome(resent.parse, data, last), outcome(jsontext.loads, data)
-    if not isinstance(body, Body):
-        assert body == fresh
+    """Gives the parts to parse the next body against."""
+    parsed, fresh = outcome(resent.parse, data, last), outcome(jsontext.loads, data)
+    if isinstance(parsed, str):
+        assert parsed == fresh
         return last
-    assert jsontext.dumps(body.value) == jsontext.dumps(fresh)
+    body, parts = parsed
+    assert jsontext.dumps(body) == jsontext.dumps(fresh)
     if isinstance(fresh, dict):
         read = outcome(api.read_request, fresh)
-        assert outcome(api.read_request, body.value) == read
+        assert outcome(api.read_request, body) == read
         if not isinstance(read, str):
-            assert resent.write(sent_on(api, body.value)).decode() == jsontext.dumps(
-                sent_on(api, fresh)
-            )
-    return body
+            assert resent.write(sent_on(api, body)).decode() == jsontext.dumps(sent_on(api, fresh))
+    return parts
 
 
 def sent_on(api, body):
@@ -45,7 +44,7 @@ def sent_on(api, body):
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_whatever_changes_from_one_request_to_the_next(api, spelling):
-    random, last = Random(4), Body()
+    random, last = Random(4), Parts()
     for _ in range(200):
         changed = mutated(samples.request(api), random, times=random.randrange(3))
         data = json.dumps(changed, **spelling).encode(errors="surrogatepass")
@@ -54,7 +53,7 @@ def test_whatever_changes_from_one_request_to_the_next(api, spelling):
 
 def test_whatever_happens_to_the_bytes(api):
     random, whole = Random(5), json.dumps(samples.request(api)).encode()
-    last = resent.parse(whole, Body())
+    _, last = resent.parse(whole, Parts())
     marks = [at for at, byte in enumerate(whole) if byte in b"[]{},:"]
     for _ in range(1500):
         at = random.choice(marks) + random.randrange(2)
@@ -82,26 +81,31 @@ def test_whatever_happens_to_the_bytes(api):
     ids=range(11),
 )
 def test_an_unusual_body(api, data):
-    as_afresh(api, data, resent.parse(b'{"messages":[{"role":"user","content":"a"}]}', Body()))
+    as_afresh(api, data, resent.parse(b'{"messages":[{"role":"user","content":"a"}]}', Parts())[1])
 
 
 @pytest.mark.parametrize("levels", [196, 197, 198, 199, 200, 5_000])
 @pytest.mark.parametrize("shape", [b'{"a":%b}', b'{"a":[{"b":%b}]}'])
 def test_nesting_has_the_same_limit(shape, levels):
-    as_afresh(APIS[0], shape % (b"[" * levels + b"]" * levels), Body())
+    as_afresh(APIS[0], shape % (b"[" * levels + b"]" * levels), Parts())
 
 
 def test_one_message_sent_to_two_apis_is_read_by_the_rules_of_each():
     block = {"type": "tool_result", "tool_use_id": "c1", "content": "Notes."}
-    data, last = json.dumps({"messages": [{"role": "user", "content": [block]}]}).encode(), Body()
+    data, last = json.dumps({"messages": [{"role": "user", "content": [block]}]}).encode(), Parts()
     for api in (*APIS, *APIS):
         last = as_afresh(api, data, last)
 
 
-def test_only_what_changed_is_parsed_again():
-    messages = [{"role": "user", "content": text} for text in "abcd"]
-    first = resent.parse(json.dumps({"messages": messages[:3]}).encode(), Body())
-    messages[1]["content"] = "edited"
-    second = resent.parse(json.dumps({"model": "m", "messages": messages}).encode(), first)
-    earlier = [id(message) for message in first.value["messages"]]
-    assert [id(m) in earlier for m in second.value["messages"]] == [True, False, True, False]
+@pytest.mark.parametrize(
+    ("before", "after", "parsed_again"), [("abc", "axcd", "xd"), ("abcdef", "adefg", "dg")]
+)
+def test_only_what_changed_or_follows_a_cut_is_parsed_again(before, after, parsed_again):
+    def parse(texts, last):
+        messages = [{"role": "user", "content": text} for text in texts]
+        return resent.parse(json.dumps({"messages": messages}).encode(), last)
+
+    first, parts = parse(before, Parts())
+    earlier = set(map(id, first["messages"]))
+    new = [m["content"] for m in parse(after, parts)[0]["messages"] if id(m) not in earlier]
+    assert "".join(new) == parsed_again

@@ -12,7 +12,7 @@ from zt.jsontext import Json
 
 GENESIS = "0" * 64
 
-# Without fractions, and with keys in ASCII, this is RFC 8785's form, in a tenth of the time.
+# Where keys are ASCII and numbers are whole and small, this is a quick way to RFC 8785's form.
 _sorted = json.JSONEncoder(sort_keys=True, ensure_ascii=False, separators=(",", ":")).encode
 
 

@@ -89,7 +89,7 @@ class Source(NamedTuple):
     describes_tool: bool = False
     #: How many steps the agent had taken when it read this.
     step: int = -1
-    #: How many characters the run had read before it.
+    #: How many characters of untrusted text, and of the agent's own, came before it.
     offset: int = 0
 
 
@@ -108,7 +108,7 @@ class Passage:
 
     @property
     def order(self) -> int:
-        """Its place among all that the run has read."""
+        """Its place among the run's untrusted text and the agent's own."""
         return self.source.offset + self.start
 
     @property

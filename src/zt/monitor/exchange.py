@@ -42,6 +42,8 @@ class Request(NamedTuple):
     #: Tells a resend from another request. Called only where a hold is involved.
     digest: Callable[[], str]
     ask: Callable[[], Awaitable[Answer]]
+    #: Starts to watch for a hang-up at once, so that no held reply goes to an agent that has left.
+    attend: Callable[[], None]
     removed_tools: tuple[str, ...] = ()
     #: Told the stored reply when the request starts to wait for it.
     on_hold: Callable[[str], None] = lambda body: None
@@ -108,7 +110,7 @@ class Exchange:
         answer = None
         while True:
             status = await self._database.glance(steps.status, self._run.id)
-            live = await self._database.read(holds.live, self._run.id) if status.live_holds else ()
+            live = await self._live_holds() if status.live_holds else ()
             if hold := await self._own_hold(live):
                 # A copy that was already under way is no resend of an answer that got lost.
                 return await self._collect(hold.hold_id, 0 if answer else hold.deliveries)
@@ -130,6 +132,10 @@ class Exchange:
             if step.reply:
                 self._run.released(step.reply)
             return Release(answer.body, (step.enforced and step.verdict) or Verdict.ALLOW)
+
+    async def _live_holds(self) -> tuple[LiveHold, ...]:
+        self._request.attend()
+        return await self._database.read(holds.live, self._run.id)
 
     async def _own_hold(self, live: tuple[LiveHold, ...]) -> LiveHold | None:
         """The hold that this request resends. Others that it shows to have arrived are retired."""
@@ -182,20 +188,15 @@ class Exchange:
         """The provider's answer. What the request brings is read while the provider works."""
         conversation = self._request.conversation
         new = self._admit((*conversation.tools, *conversation.messages))
-
-        async def learn() -> None:
-            await asyncio.sleep(0)  # The HTTP client needs this turn to get the request out.
-            await self._learn(new)
-
-        learning = asyncio.create_task(learn())
+        asking = asyncio.ensure_future(self._request.ask())
         try:
-            answer = await self._request.ask()
-        except asyncio.CancelledError:
-            learning.cancel()
-            raise
+            # The HTTP client needs two turns of the loop to get the request out.
+            await asyncio.sleep(0)
+            await asyncio.sleep(0)
+            await self._learn(new)
+            answer = await asking
         finally:
-            # Even if the provider failed, since a plant is logged all the same.
-            await learning
+            asking.cancel()
         await self._learn(self._admit(answer.reply.results))
         return answer
 

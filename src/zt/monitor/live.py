@@ -19,7 +19,7 @@ from zt.intent.anchor import Anchor
 from zt.store.readings import Reading
 from zt.store.runs import SealedRun
 from zt.transcript import Entry, Reply, Tool
-from zt.wire.resent import Body
+from zt.wire.resent import Parts
 
 T = TypeVar("T")
 
@@ -73,8 +73,8 @@ class LiveRun:
         #: Characters read.
         self.size = 0
         self.used = time.monotonic()
-        #: The next request is likely to repeat most of this.
-        self.last_body = Body()
+        #: Of the last request that was answered. The next is likely to repeat most of them.
+        self.last_parts = Parts()
         self._seen: set[Entry] = set()
         self._unsaved: list[Reading] = []
         self._notes: list[Draft] = []
@@ -85,7 +85,7 @@ class LiveRun:
 
     @property
     def text_kept(self) -> int:
-        return self.size + self.last_body.size
+        return self.size + self.last_parts.size
 
     def admit(self, entries: Iterable[Entry], most: int) -> list[Entry]:
         """Those that are new, provided that they leave the run within `most` characters."""
@@ -107,7 +107,7 @@ class LiveRun:
         self._released.append(reply)
 
     async def read_released(self) -> None:
-        """Best done while the agent acts on them."""
+        """Take in the replies that have gone out, at best while the agent is acting on them."""
         if self._released:
             await self.restore([])
 

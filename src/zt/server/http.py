@@ -10,17 +10,19 @@ from starlette.types import Receive, Scope
 
 from zt import jsontext
 from zt.errors import BadInput, TooLarge, Unauthenticated, ZtError
+from zt.jsontext import Json
 from zt.monitor.telemetry import log_failure
 from zt.wire import error_body, resent
-from zt.wire.resent import Body
+from zt.wire.resent import Parts
 
 #: Work on more bytes than this leaves the event loop.
 LARGE = 1024 * 1024
 
 
 def headers_of(scope: Scope) -> dict[str, str]:
-    """Starlette's `Headers` searches the list at each look-up, and raises at each miss."""
-    return {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
+    """The first of each name. Starlette's `Headers` would search the list at every look-up."""
+    pairs = reversed(scope["headers"])
+    return {name.decode("latin-1"): value.decode("latin-1") for name, value in pairs}
 
 
 def credential(headers: Mapping[str, str]) -> str:
@@ -63,14 +65,14 @@ def _inflate(body: bytes, encoding: str, most: int) -> bytes:
         raise BadInput(f"Content-Encoding: the body is not valid {encoding}.") from None
 
 
-def parse_object(data: bytes, last: Body) -> Body:
+def parse_object(data: bytes, last: Parts) -> tuple[Json, Parts]:
     try:
-        body = resent.parse(data, last)
+        value, parts = resent.parse(data, last)
     except ValueError as error:
         raise BadInput(f"The request body is not valid JSON: {error}.") from None
-    if not isinstance(body.value, dict):
+    if not isinstance(value, dict):
         raise BadInput("The request body should be a JSON object.")
-    return body
+    return value, parts
 
 
 def as_reported(error: Exception) -> ZtError:

@@ -22,7 +22,7 @@ from zt.wire.api import ProviderStreamError, Relay
 
 T = TypeVar("T")
 
-#: A wait is attended only once it has lasted this long, so that no step is kept from its provider.
+#: Attending a line takes two tasks, which a quick step is spared. Until then a hang-up goes unseen.
 _UNATTENDED_S = 0.1
 
 
@@ -36,7 +36,9 @@ class Line:
         self._stirred: asyncio.Future[None] | None = None
         self._worker: asyncio.Task[Any] | None = None
         self._attendant: asyncio.Task[None] | None = None
-        self._writing = self._gone = False
+        self._writing = self._finished = False
+        #: Why the attendant cancelled the work.
+        self._broken: Exception | None = None
         #: When the next keep-alive goes out.
         self._due = 0.0
         #: Set for a streamed request.
@@ -47,7 +49,7 @@ class Line:
         """Live text, which goes out while the reply is still coming."""
         if frames:
             self._early.append(frames)
-            self._attend()
+            self.attend()
             self._stir()
 
     async def wait_for(self, work: Awaitable[T]) -> T:
@@ -57,31 +59,39 @@ class Line:
         settings = self._settings
         quiet_s = settings.keep_alive_s if self.relay else settings.header_wait_s
         self._due = time.monotonic() + quiet_s
-        timer = worker.get_loop().call_later(min(_UNATTENDED_S, quiet_s), self._attend)
+        timer = worker.get_loop().call_later(min(_UNATTENDED_S, quiet_s), self.attend)
         try:
             return await work
         except asyncio.CancelledError:
-            if self._gone and not worker.uncancel():
-                raise ClientDisconnect from None
-            self._gone = True
+            self._early.clear()  # Nothing more is to go out, whole or not.
+            self._writing = False
+            if self._broken and not worker.uncancel():
+                raise self._broken from None
             raise
         finally:
             self._worker = None
             timer.cancel()
-            if self._attendant and (self._gone or not self._writing):
-                self._attendant.cancel()
-            elif self._attendant:
+            # What the attendant has begun to write must not be lost.
+            if self._attendant and self._writing:
                 await self._attendant
-            if not self._gone:
-                await self._write_early()
+            elif self._attendant:
+                self._attendant.cancel()
+            await self._write_early()
+
+    def attend(self) -> None:
+        """From now on send live text and keep-alives, and watch for a hang-up."""
+        self._attendant = self._attendant or asyncio.create_task(self._attend())
 
     async def finish(self, body: bytes) -> None:
         await self._write(body, more=False)
+        self._finished = True
 
     async def respond(self, response: Response) -> None:
         await response(*self._asgi)
 
     async def fail(self, error: ZtError) -> None:
+        if self._finished:
+            return
         if isinstance(error, ProviderStreamError):
             await self.finish(error.frames)
         elif not self._begun:
@@ -103,10 +113,16 @@ class Line:
                 Response(incoming.body, incoming.status, headers, incoming.content_type)
             )
 
-    def _attend(self) -> None:
-        self._attendant = self._attendant or asyncio.create_task(self._keep_alive())
+    async def _attend(self) -> None:
+        try:
+            await self._until_gone()
+            self._broken = ClientDisconnect()
+        except Exception as error:
+            self._broken = error
+        if self._worker:
+            self._worker.cancel()
 
-    async def _keep_alive(self) -> None:
+    async def _until_gone(self) -> None:
         loop = asyncio.get_running_loop()
         gone = asyncio.ensure_future(self._asgi[1]())
         gone.add_done_callback(self._stir)
@@ -126,9 +142,6 @@ class Line:
                         timer.cancel()
         finally:
             gone.cancel()
-            if self._worker:
-                self._gone = True
-                self._worker.cancel()
 
     async def _write_early(self) -> None:
         if self._early:

@@ -18,6 +18,7 @@ from zt.validation import validate
 _DEFAULTS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 #: A shorter key is a placeholder for a local server, and may be an ordinary word.
 _REAL_KEY = 12
+_LONGEST_DEPLOYMENT = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,9 +40,10 @@ class Upstream:
         elif self.provider.api == "azure" and not version:
             path = f"/openai/v1{path}"
         elif self.provider.api == "azure" and path in ("/chat/completions", "/embeddings"):
-            if not isinstance(model, str) or not model.isprintable() or not model.strip("."):
+            name = model if isinstance(model, str) and len(model) <= _LONGEST_DEPLOYMENT else ""
+            if not name.isprintable() or not name.strip("."):
                 raise BadInput("model: should be the name of an Azure deployment")
-            path = f"/openai/deployments/{quote(model, safe='')}{path}"
+            path = f"/openai/deployments/{quote(name, safe='')}{path}"
         elif self.provider.api == "azure":
             path = f"/openai{path}"
         return _under(base, path, version)

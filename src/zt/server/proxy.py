@@ -18,6 +18,7 @@ from zt.server.upstream import Caller, Outgoing
 from zt.store import steps
 from zt.wire import request_digest, resent
 from zt.wire.api import Api, ProviderStreamError, Screened
+from zt.wire.resent import Parts
 
 T = TypeVar("T")
 
@@ -44,11 +45,11 @@ class Visit(NamedTuple):
         return await asyncio.to_thread(work) if len(self.body) > LARGE else work()
 
     def parsed(self) -> Json:
-        parsed = parse_object(self.body, self.run.last_body)
-        if parsed.parts:
-            self.run.last_body = parsed
-        body: Json = parsed.value
-        return body | {"model": self.deployment} if self.deployment else body
+        return self.in_parts()[0]
+
+    def in_parts(self) -> tuple[Json, Parts]:
+        body, parts = parse_object(self.body, self.run.last_parts)
+        return body | {"model": self.deployment} if self.deployment else body, parts
 
     def outgoing(self, family: str, body: Json | None) -> Outgoing:
         return Outgoing(
@@ -72,7 +73,7 @@ def _prepared(api: Api, body: Json, run: LiveRun) -> Screened:
 async def step(api: Api, visit: Visit) -> None:
     began, provider_s = time.perf_counter(), 0.0
     run, line = visit.run, visit.line
-    body = await visit.compute(visit.parsed)
+    body, parts = await visit.compute(visit.in_parts)
     conversation = await visit.compute(lambda: api.read_request(body))
     prepared = _prepared(api, body, run)
     outgoing = await visit.compute(lambda: visit.outgoing(api.family, prepared.body))
@@ -98,7 +99,13 @@ async def step(api: Api, visit: Visit) -> None:
             relay.expect(jsontext.loads(stored))
 
     request = Request(
-        api.name, conversation, lambda: request_digest(api, body), ask, prepared.removed, on_hold
+        api.name,
+        conversation,
+        lambda: request_digest(api, body),
+        ask,
+        line.attend,
+        prepared.removed,
+        on_hold,
     )
     exchange = Exchange(visit.monitor, run, request)
     release = await line.wait_for(exchange.complete())
@@ -107,6 +114,7 @@ async def step(api: Api, visit: Visit) -> None:
     )
     added = time.perf_counter() - began - provider_s - exchange.waited_s
     visit.monitor.metrics.added_latency.observe(added)
+    run.last_parts = parts
     await run.read_released()
 
 

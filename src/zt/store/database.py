@@ -14,7 +14,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from zt.audit.keys import SigningKey
 from zt.errors import Unavailable
-from zt.store.engine import begin_snapshot, begin_write, is_local, never_wait, why
+from zt.store.engine import begin_snapshot, begin_write, is_local, keep_brief, why
 from zt.store.prepared import on_the_driver
 
 P = ParamSpec("P")
@@ -22,9 +22,10 @@ T = TypeVar("T")
 
 _READERS = 4
 _BATCH = 64
-#: The event loop makes brief writes itself, unless syncs have lately taken this long on average.
-_SLOW_SYNC_S = 0.005
-_SHUNNED_S = 30
+#: While syncs take this long on average, the event loop leaves them to the thread for a time.
+_SLOW_SYNC_S, _LEFT_FOR_S = 0.005, 30
+#: Only the thread's commits empty the WAL, so it gets a batch after this many brief jobs.
+_BRIEF_IN_A_ROW = 100
 
 
 class Transaction(NamedTuple):
@@ -55,7 +56,7 @@ def snapshot(engine: Engine) -> Iterator[Connection]:
 
 
 class Database:
-    """Jobs that are ready together share a commit. One thread makes those that could take long."""
+    """Jobs that are ready together share a commit. Any but a brief one is made on one thread."""
 
     def __init__(self, engine: Engine, key: SigningKey) -> None:
         self.engine = engine
@@ -63,6 +64,8 @@ class Database:
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._readers = ThreadPoolExecutor(_READERS, "zt-read")
         self._brief: list[_Job] = []
+        #: Jobs that the thread has yet to settle, and brief ones since it last had a batch of those.
+        self._handed_over = self._in_a_row = 0
         self._sync_s = self._slow_until = 0.0
         # A local connection cannot be lost, so it is kept, and a step is spared the pool.
         self._kept = ExitStack()
@@ -70,7 +73,7 @@ class Database:
         self._for_writing: Callable[[], AbstractContextManager[Connection]] = engine.connect
         if is_local(engine):
             self._at_hand = self._kept.enter_context(engine.connect())
-            never_wait(self._at_hand)
+            keep_brief(self._at_hand)
             kept = self._kept.enter_context(engine.connect())
             self._for_writing = lambda: nullcontext(kept)
         self._writer = threading.Thread(target=self._write_all, name="zt-write", daemon=True)
@@ -100,7 +103,7 @@ class Database:
         `run_id` names the run that it locks, if any.
         """
         job = _Job(run_id, work, asyncio.get_running_loop().create_future())
-        self._jobs.put(job)
+        self._hand_over([job])
         result: T = await job.result
         return result
 
@@ -109,8 +112,9 @@ class Database:
         if not self._at_hand or time.monotonic() < self._slow_until:
             return await self.write(work, run_id)
         loop = asyncio.get_running_loop()
-        if not self._brief:
-            loop.call_soon(self._write_here, self._at_hand)
+        # The thread's jobs, which may be halts, go first.
+        if not self._brief and not self._handed_over:
+            loop.call_soon(self._write_here)
         self._brief.append(job := _Job(run_id, work, loop.create_future()))
         result: T = await job.result
         return result
@@ -122,15 +126,32 @@ class Database:
         self._kept.close()
         self.engine.dispose()
 
-    def _write_here(self, sql: Connection) -> None:
+    def _hand_over(self, jobs: list[_Job]) -> None:
+        for job in jobs:
+            self._handed_over += 1
+            job.result.add_done_callback(self._handed_back)
+            self._jobs.put(job)
+
+    def _handed_back(self, result: asyncio.Future[Any]) -> None:
+        self._handed_over -= 1
+        if self._brief:
+            result.get_loop().call_soon(self._write_here)
+
+    def _write_here(self) -> None:
         batch, self._brief = [job for job in self._brief if not job.result.cancelled()], []
+        if not (batch and (sql := self._at_hand)):
+            return
+        self._in_a_row += len(batch)
+        if self._handed_over or self._in_a_row > _BRIEF_IN_A_ROW:
+            self._in_a_row = 0
+            self._hand_over(batch)
+            return
         try:
             begin_write(sql)
             results = [job.work(Transaction(sql, self.key, time.time())) for job in batch]
         except Exception:
             # The thread can wait for a lock, and finds the job that is at fault.
-            for job in batch:
-                self._jobs.put(job)
+            self._hand_over(batch)
         else:
             self._sync_here(sql, batch, results)
         finally:
@@ -147,7 +168,7 @@ class Database:
         now = time.monotonic()
         self._sync_s += (now - began - self._sync_s) / 16
         if self._sync_s > _SLOW_SYNC_S:
-            self._sync_s, self._slow_until = 0.0, now + _SHUNNED_S
+            self._sync_s, self._slow_until = 0.0, now + _LEFT_FOR_S
 
     def _write_all(self) -> None:
         while True:

@@ -82,9 +82,10 @@ def begin_write(sql: Connection) -> None:
     on_the_driver(sql, "BEGIN IMMEDIATE" if is_local(sql.engine) else _TIMEOUTS, {})
 
 
-def never_wait(sql: Connection) -> None:
-    """For a local connection that the event loop uses."""
-    on_the_driver(sql, "PRAGMA busy_timeout = 0", {})
+def keep_brief(sql: Connection) -> None:
+    """For the event loop's connection: it waits for no lock, and leaves the WAL to the others."""
+    for pragma in ("busy_timeout = 0", "wal_autocheckpoint = 0"):
+        on_the_driver(sql, f"PRAGMA {pragma}", {})
 
 
 def begin_migration(sql: Connection) -> None:

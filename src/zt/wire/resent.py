@@ -16,6 +16,9 @@ from zt.transcript import Conversation
 #: Parts are split off in Python, so a body of very many is quicker to parse whole.
 _MOST_PARTS = 10_000
 _MOST_KEYS = 100
+#: Kept parts take several times their size, and a larger body is mostly images.
+_MOST_BYTES = 4 * 1024 * 1024
+_EACH_PART = 100
 
 _SPACE = r"[ \t\n\r]*+"
 _KEY = rf'{_SPACE}"([a-z_]++)"{_SPACE}:{_SPACE}'
@@ -40,19 +43,20 @@ class Part(dict[str, Any]):
 
 
 @dataclass(frozen=True, slots=True)
-class Body:
-    value: Any = None
-    #: The lists of objects at its top level, by key.
-    parts: Mapping[str, list[Part]] = field(default_factory=dict)
-    #: How many bytes it was sent in.
+class Parts:
+    """The lists of objects at the top level of a body."""
+
+    by_key: Mapping[str, list[Part]] = field(default_factory=dict)
+    #: What keeping them costs, in characters of a run's memory.
     size: int = 0
 
 
-def parse(data: bytes, last: Body) -> Body:
+def parse(data: bytes, last: Parts) -> tuple[Any, Parts]:
     """The value, or the error, is that of `jsontext.loads`."""
-    with suppress(ValueError):
-        return _in_parts(data, last)
-    return Body(jsontext.loads(data), size=len(data))
+    if len(data) <= _MOST_BYTES:
+        with suppress(ValueError):
+            return _in_parts(data, last)
+    return jsontext.loads(data), Parts()
 
 
 def write(body: Json) -> bytes:
@@ -77,7 +81,7 @@ def _written(value: object) -> bytes:
     return jsontext.dumps(value).encode()
 
 
-def _in_parts(data: bytes, last: Body) -> Body:
+def _in_parts(data: bytes, last: Parts) -> tuple[Json, Parts]:
     """Raises ValueError for any body but an object of the usual shape, valid or not."""
     text, at, room = data.decode(), 0, _MOST_PARTS
     value: Json = {}
@@ -87,27 +91,35 @@ def _in_parts(data: bytes, last: Body) -> Body:
         if key in value or len(value) == _MOST_KEYS:
             raise ValueError
         if _FIRST_PART.match(text, at):
-            parts[key], at = _parts(text, at, last.parts.get(key, []), room)
+            parts[key], at = _parts(text, at, last.by_key.get(key, []), room)
             value[key] = list(parts[key])
             room -= len(parts[key])
         else:
             value[key], at = jsontext.value_at(text, at, MAX_DEPTH - 1)
     if not (value and _BODY_END.match(text, at)):
         raise ValueError
-    return Body(value, parts, len(data))
+    return value, Parts(parts, len(data) + _EACH_PART * (_MOST_PARTS - room))
 
 
 def _parts(text: str, at: int, earlier: list[Part], room: int) -> tuple[list[Part], int]:
     """The list of objects that starts at `at`, and where it ends."""
     parts: list[Part] = []
-    known = iter(earlier)
+    place = 0
+    places: dict[str, int] = {}
     for _ in range(room):
         # An object's text ends itself, so the same characters are the same object.
-        if (part := next(known, None)) is None or not text.startswith(part.sent, at):
-            if not (gap := (_NEXT_PART if parts else _FIRST_PART).match(text, at)):
-                break
+        if place < len(earlier) and text.startswith(earlier[place].sent, at):
+            part = earlier[place]
+        elif gap := (_NEXT_PART if parts else _FIRST_PART).match(text, at):
             value, end = jsontext.value_at(text, gap.end(), MAX_DEPTH - 2)
             part = Part(value, text[at:end])
+            if place < len(earlier):
+                # An agent that trims its history moves what follows.
+                places = places or {one.sent: n for n, one in enumerate(earlier)}
+                place = places.get(part.sent, place)
+        else:
+            break
+        place += 1
         parts.append(part)
         at += len(part.sent)
     if not (closed := _LIST_END.match(text, at)):
