@@ -64,8 +64,9 @@ class Database:
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._readers = ThreadPoolExecutor(_READERS, "zt-read")
         self._brief: list[_Job] = []
-        #: Jobs that the thread has yet to settle, and brief ones since it last had a batch of those.
-        self._handed_over = self._in_a_row = 0
+        #: Jobs that the thread has yet to settle.
+        self._handed_over = 0
+        self._in_a_row = 0
         self._sync_s = self._slow_until = 0.0
         # A local connection cannot be lost, so it is kept, and a step is spared the pool.
         self._kept = ExitStack()
