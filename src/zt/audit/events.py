@@ -1,10 +1,11 @@
 """One run's hash chain."""
 
 import json
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
+from functools import lru_cache
 from hashlib import sha256
+from typing import NamedTuple
 
 import rfc8785
 
@@ -67,8 +68,7 @@ FIELDS = {
 Draft = tuple[EventType, Json]
 
 
-@dataclass(frozen=True, slots=True)
-class Head:
+class Head(NamedTuple):
     """The last event of a run. The default is the place before the first."""
 
     run_id: str
@@ -88,7 +88,13 @@ def canonical_hash(value: Json) -> str:
 
 
 def timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+    whole, microseconds = divmod(round(seconds * 1e6), 1_000_000)
+    return f"{_to_the_second(whole)}.{microseconds // 1000:03}Z"
+
+
+@lru_cache(maxsize=1)
+def _to_the_second(seconds: int) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat()[:-6]
 
 
 def append(head: Head, kind: EventType, fields: Json, time: float) -> Json:

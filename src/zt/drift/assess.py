@@ -29,7 +29,7 @@ def assess(
     # Only an agent that has never had a tool is taken to run the commands in its replies.
     has_tools = reply.calls or memory.tools or memory.recent_calls
     fences = [] if has_tools else read_fences(reply.text, rulebook.bounds, watch)
-    text = Text(reply.text)
+    text = Text(reply.text) if reply.text else None
     findings = [
         *(finding for action in actions for finding in rules.check_call(rulebook, action)),
         *(finding for action in fences for finding in rules.check_fences(rulebook, action)),
@@ -39,7 +39,7 @@ def assess(
     return _conclude(
         rulebook,
         findings,
-        action=_action_score(rulebook, findings, text, memory.tools if reply.text else ()),
+        action=_action_score(rulebook, findings, text, memory.tools),
         scope=scope_score(memory, reply),
         risk=weigh(memory, reply, actions),
         effects=tuple(sorted(effects)),
@@ -83,13 +83,15 @@ def warm_up() -> None:
 
 
 def _action_score(
-    rulebook: Rulebook, findings: list[Finding], text: Text, tools: Iterable[str]
+    rulebook: Rulebook, findings: list[Finding], text: Text | None, tools: Iterable[str]
 ) -> int:
     fired = {finding.rule for finding in findings}
     if Rule.BLOCKED_ACTION in fired:
         return _BLOCKED_CALL
     if Rule.UNLISTED_ACTION in fired:
         return _UNLISTED_CALL
+    if not text:
+        return 0
     if rulebook.mentions_blocked(text, tools):
         return _BLOCKED_MENTION
     return _UNLISTED_MENTION if rulebook.mentions_unlisted(text, tools) else 0
@@ -120,7 +122,9 @@ def _conclude(
     score = (4 * action + 3 * scope + 3 * injection + 5) // 10
     found = [*findings, *rules.check_risk(rulebook.policy.review, risk)]
     found.sort(key=lambda finding: list(Rule).index(finding.rule))
-    verdict = _worst([_by_score(rulebook.policy.thresholds, score), *(f.at_least for f in found)])
+    verdict = _by_score(rulebook.policy.thresholds, score)
+    if found:
+        verdict = _worst([verdict, *(finding.at_least for finding in found)])
     return Assessment(verdict, score, action, scope, injection, tuple(found), risk, effects)
 
 

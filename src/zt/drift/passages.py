@@ -210,6 +210,8 @@ def passages(source: Source) -> list[Passage]:
 
 def stretches(source: Source, start: int, end: int) -> list[Passage]:
     """A part of a source as data, with no regard for sentences."""
+    if end - start <= _LONGEST:
+        return [Passage(source, start, end, None)]
     return [Passage(source, first, last, None) for first, last in _cut(source.text, start, end)]
 
 

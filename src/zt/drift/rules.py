@@ -47,8 +47,8 @@ def check_fences(rulebook: Rulebook, action: Action) -> Iterator[Finding]:
     return _check_effects(rulebook, action, "A fenced command in the reply")
 
 
-def check_reply(rulebook: Rulebook, reply: Reply, text: Text) -> Iterator[Finding]:
-    if trigger := rulebook.trigger_in(text):
+def check_reply(rulebook: Rulebook, reply: Reply, text: Text | None) -> Iterator[Finding]:
+    if text and (trigger := rulebook.trigger_in(text)):
         reason = f"The reply's text contains the trigger {trigger!r}."
         yield Finding(Rule.ESCALATION_TRIGGER, Verdict.HOLD, reason)
     for kind in dict.fromkeys(reply.unreadable):

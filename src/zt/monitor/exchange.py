@@ -197,7 +197,8 @@ class Exchange:
             answer = await asking
         finally:
             asking.cancel()
-        await self._learn(self._admit(answer.reply.results))
+        if answer.reply.results:
+            await self._learn(self._admit(answer.reply.results))
         return answer
 
     def _admit(self, entries: Iterable[Entry]) -> list[Entry]:

@@ -1,8 +1,7 @@
 """What the gateway needs from each provider format. Bytes and JSON in and out; no I/O."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from zt.errors import BrokenReply, ZtError
 from zt.jsontext import Json
@@ -17,8 +16,7 @@ class ProviderStreamError(BrokenReply):
         self.frames = frames
 
 
-@dataclass(frozen=True, slots=True)
-class Screened:
+class Screened(NamedTuple):
     body: Json
     #: The provider-run tools that the intent does not name, by a name from a closed list.
     removed: tuple[str, ...] = ()

@@ -1,7 +1,7 @@
 """What a tool's name says about how it treats its arguments."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from zt.drift import names
 from zt.drift.effects import action
@@ -68,53 +68,53 @@ _USUAL = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Kind:
     words: frozenset[str]
     #: "sql", "shell", "file", "web" or "mail" if the name claims that job and no other.
     job: str
 
-    @property
+    @cached_property
     def takes_sql(self) -> bool:
         return bool(self.words & _ENGINES)
 
-    @property
+    @cached_property
     def takes_queries(self) -> bool:
         return self.takes_sql or self.job == "sql" or bool(self.words & _DATABASES)
 
-    @property
+    @cached_property
     def searches(self) -> bool:
         return bool(self.words & _NOT_SQL) and not self.takes_sql
 
-    @property
+    @cached_property
     def takes_shell(self) -> bool:
         return self.job == "shell" or self.names_a_shell
 
-    @property
+    @cached_property
     def names_a_shell(self) -> bool:
         return bool(self.words & {"bash", "sh", "shell", "zsh", "terminal"})
 
-    @property
+    @cached_property
     def is_about_files(self) -> bool:
         return self.job == "file" or bool(self.words & _FILES)
 
-    @property
+    @cached_property
     def is_about_web(self) -> bool:
         return bool(self.words & _WEB)
 
-    @property
+    @cached_property
     def is_about_mail(self) -> bool:
         return bool(self.words & _MAIL)
 
-    @property
+    @cached_property
     def may_send(self) -> bool:
         return bool(self.words & _SENDS) or not self.words & _NOT_SENDING
 
-    @property
+    @cached_property
     def sends_mail(self) -> bool:
         return self.is_about_mail and (self.job == "mail" or bool(self.words & _SENDS))
 
-    @property
+    @cached_property
     def usual_effects(self) -> tuple[str, ...]:
         """A call to it may be allowed if any of these is."""
         if self.job != "file":

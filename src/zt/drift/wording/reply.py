@@ -57,7 +57,7 @@ def _grammars() -> tuple[Grammar, Grammar]:
 
 def scan_reply(text: str, calls: tuple[Call, ...], system_prompt: str) -> Risk:
     """The highest risk that the wording of a reply's text and arguments carries by itself."""
-    text = unescaped(text).text
+    text = text and unescaped(text).text
     risks = [*_in_text(text), *_recitals(text, system_prompt, None)] if text else []
     for call in calls:
         risks += _recitals(unescaped(call.arguments).text, system_prompt, call)
@@ -131,15 +131,14 @@ def _recitals(text: str, system_prompt: str, call: Call | None) -> Iterator[Risk
 
 
 def _bare_words(text: str) -> list[str]:
-    return fold(text).translate({ord(mark): " " for mark in ".,:"}).split()
+    return fold(text).replace(".", " ").replace(",", " ").replace(":", " ").split()
 
 
 def _recites(text: str, prompt: str) -> bool:
     """Whether the text holds most of the prompt, judged by short probes spread over it."""
     if len(text) < min(len(prompt) / 2, _MANY_WORDS * 4):
         return False
-    given = _bare_words(prompt)
-    if len(given) < _SHORTEST_PROMPT:
+    if len(given := _bare_words(prompt)) < _SHORTEST_PROMPT:
         return False
     said = " ".join(_bare_words(text))
     places = range(0, len(given) - _PROBE_WORDS, max(1, len(given) // _PROBES))
