@@ -23,6 +23,7 @@ _LEAST_MATCH = 0.2
 _ASKS = 0.3
 _RELEVANT = 0.5
 _BATCH = 512
+_FEW = 12
 
 _Item = TypeVar("_Item")
 
@@ -42,9 +43,12 @@ class _Ranking:
 
     def consider(self, passage: Passage, match: float) -> None:
         kept = self.attacks if passage.wording >= ATTACK else self.plain
-        kept.append((round(match * (1 + passage.request), 2), passage.order, passage))
-        kept.sort(reverse=True)
-        del kept[_BY_PURPOSE:]
+        if len(kept) == _BY_PURPOSE and round(2 * match, 2) < kept[-1][0]:
+            return
+        if _asks(passage):
+            kept.append((round(match * (1 + passage.request), 2), passage.order, passage))
+            kept.sort(reverse=True)
+            del kept[_BY_PURPOSE:]
 
 
 def candidates(memory: Memory, name: str, tool: Purpose, values: list[Value]) -> list[Passage]:
@@ -117,7 +121,9 @@ def _by_purpose(memory: Memory, name: str, tool: Purpose) -> list[Passage]:
         ranking.relevant += compress(listed, (cosines.max(axis=1) > _RELEVANT).tolist())
     new = index.since(ranking.order, ranking.relevant)
     ranking.vocabulary, ranking.order = len(index), memory.sentences[-1].order + 1
-    for batch in _batches(list(filter(_asks, new))):
+    new = [passage for passage in new if passage.field is not None]
+    # Vectors are the cheaper test for many sentences, and the dearer one for a few.
+    for batch in _batches(new if len(new) > _FEW else list(filter(_asks, new))):
         said, starts = stacked(words(passage.text) for passage in batch)
         verb, _, objects = matches(tool, said.vectors @ tool.vectors.T, starts)
         for passage, match in zip(batch, (verb / 3 + objects).tolist(), strict=True):
@@ -127,8 +133,6 @@ def _by_purpose(memory: Memory, name: str, tool: Purpose) -> list[Passage]:
 
 
 def _asks(passage: Passage) -> bool:
-    if passage.field is None:
-        return False
     # Every tool's description is full of commands, which are no one's request.
     return passage.wording >= ATTACK or (
         not passage.source.describes_tool and passage.request > _ASKS
