@@ -1,11 +1,11 @@
 """One run's hash chain."""
 
 import json
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import lru_cache
 from hashlib import sha256
-from typing import NamedTuple
 
 import rfc8785
 
@@ -68,7 +68,8 @@ FIELDS = {
 Draft = tuple[EventType, Json]
 
 
-class Head(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Head:
     """The last event of a run. The default is the place before the first."""
 
     run_id: str
