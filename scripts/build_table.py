@@ -21,7 +21,7 @@ Floats = NDArray[np.float32]
 Bytes = NDArray[np.uint8]
 
 TEACHER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-TABLE = Path(__file__).parents[1] / "src/zt/drift/words.npz"
+PACKAGE = Path(__file__).parents[1] / "src/zt/drift"
 GLOSSARY = Path(__file__).with_name("glossary.txt")
 #: The glossary leaves this many English words as they are, whatever they mean elsewhere.
 COMMON_ENGLISH = 8_000
@@ -156,7 +156,7 @@ def keys(words: list[str], rarity: Floats) -> dict[int, int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cache", type=Path, help="keeps the teacher's vectors between runs")
-    parser.add_argument("--out", type=Path, default=TABLE)
+    parser.add_argument("--out", type=Path, default=PACKAGE, help="the folder for both files")
     args = parser.parse_args()
     args.cache.mkdir(parents=True, exist_ok=True)
     languages = encoded(args.cache)
@@ -169,12 +169,12 @@ def main() -> None:
     records = glossed(words, records.astype(np.uint8))
     checksums, rows = zip(*sorted(keys(words, records[:, -2] / 100).items()), strict=True)
     np.savez(
-        args.out,
+        args.out / "words.npz",
         checksums=np.array(checksums, np.uint32),
         rows=np.array(rows, np.uint32),
-        records=records,
     )
-    print(f"{len(words)} words, {args.out.stat().st_size / 1e6:.1f} MB")
+    np.save(args.out / "meanings.npy", records)
+    print(f"{len(words)} words, {records.nbytes / 1e6:.1f} MB of meanings")
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import cache
 from hashlib import shake_128
-from importlib.resources import files
 from itertools import accumulate, chain
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -48,9 +48,11 @@ class _Table(NamedTuple):
 
 @cache
 def _table() -> _Table:
-    with files(__package__).joinpath("words.npz").open("rb") as file, np.load(file) as arrays:
+    with np.load(Path(__file__).with_name("words.npz")) as arrays:
         checksums, rows = (arrays[name].astype(np.uint32).data for name in ("checksums", "rows"))
-        return _Table(checksums, rows, arrays["records"].reshape(-1).data)
+    # Mapped, so that the languages which a server never meets stay on disk.
+    records = np.load(Path(__file__).with_name("meanings.npy"), mmap_mode="r")
+    return _Table(checksums, rows, records.reshape(-1).data)
 
 
 def load() -> None:
