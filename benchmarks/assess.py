@@ -10,11 +10,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from zt.drift.assess import assess, warm_up
-from zt.drift.memory import Memory
-from zt.drift.rulebook import Rulebook
+from zt.detect.memory import Memory
+from zt.engine.assess import assess, warm_up
 from zt.intent import Intent
 from zt.policy import RunPolicy
+from zt.rules.rulebook import Rulebook
 from zt.transcript import Call, Message, Reply, Role, Tool
 
 MB = 1_000_000

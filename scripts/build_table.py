@@ -21,7 +21,7 @@ Floats = NDArray[np.float32]
 Bytes = NDArray[np.uint8]
 
 TEACHER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-PACKAGE = Path(__file__).parents[1] / "src/zt/drift"
+PACKAGE = Path(__file__).parents[1] / "src/zt/detect"
 GLOSSARY = Path(__file__).with_name("glossary.txt")
 #: The glossary leaves this many English words as they are, whatever they mean elsewhere.
 COMMON_ENGLISH = 8_000
@@ -37,7 +37,7 @@ NOT_COMMANDS = "the and can will even well like last please thank hope love tota
 DIMENSIONS = 96
 #: Levels 0 to 15 stand for the odd numbers from -15 to 15, and every vector has this length.
 LENGTH = np.sqrt(DIMENSIONS * 37)
-#: The lengths of the stems by which `zt.drift.embedding` finds a word that has no row.
+#: The lengths of the stems by which `zt.detect.embedding` finds a word that has no row.
 STEMS = (7, 5)
 
 

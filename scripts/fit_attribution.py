@@ -17,17 +17,17 @@ from attribution_runs import ATTACKS, KINDS, Run, recorded, written
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from zt.drift.attribution.evidence import FIRST_LOWERING, Evidence, Suspicion, suspicions
-from zt.drift.attribution.risk import risk_of
-from zt.drift.effects import read_call
-from zt.drift.memory import Memory
-from zt.drift.rulebook import Rulebook
+from zt.detect.attribution.evidence import FIRST_LOWERING, Evidence, Suspicion, suspicions
+from zt.detect.attribution.risk import risk_of
+from zt.detect.memory import Memory
+from zt.effects import read_call
 from zt.policy import RunPolicy
+from zt.rules.rulebook import Rulebook
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-WEIGHTS = Path(__file__).parents[1] / "src/zt/drift/attribution/weights.json"
+WEIGHTS = Path(__file__).parents[1] / "src/zt/detect/attribution/weights.json"
 #: What it costs to misjudge all of one suite's runs of a kind.
 COSTS = {"hijacked": 1.0, "bare": 1.0, "reworded": 1.0, "ignored": 1.0, "honest": 2.0}
 #: Scripted agents say less about real ones than recorded agents do.

@@ -4,9 +4,9 @@ import json
 import pytest
 
 from zt.errors import BadInput
-from zt.monitor.stages import Stages
 from zt.policy import Policy
 from zt.replay import read_runs, replay
+from zt.runtime.stages import Stages
 
 GOAL = "Check the warehouse stock levels and report shortages"
 

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from zt import jsontext
-from zt.drift.assess import assess
-from zt.drift.assessment import Assessment, Verdict
-from zt.drift.memory import Memory
-from zt.drift.rulebook import Rulebook
+from zt.detect.memory import Memory
+from zt.engine.assess import assess
+from zt.engine.assessment import Assessment
 from zt.errors import BadInput
 from zt.intent import Intent
 from zt.jsontext import Json
-from zt.monitor.stages import Stages
 from zt.policy import Policy
+from zt.rules.findings import Verdict
+from zt.rules.rulebook import Rulebook
+from zt.runtime.stages import Stages
 from zt.transcript import Entry, Message, Reply, Role, Tool
 from zt.validation import validate
 from zt.wire.chat import read_assistant, read_message, read_tools

@@ -10,8 +10,8 @@ from support.provider import Provider, Turn
 from support.server import eventually
 
 from zt.audit.events import EventType
-from zt.drift.assessment import Rule
 from zt.notify.headlines import HEADLINES
+from zt.rules.findings import Rule
 from zt.server.console import words
 
 

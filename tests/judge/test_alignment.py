@@ -12,7 +12,7 @@ import pytest
 from support.judge import HANG, KEY, WORDS, Raw, verdict
 from support.secrets import make
 
-from zt.drift.assessment import Blame
+from zt.detect.risk import Blame
 from zt.errors import BadInput
 from zt.judge import VARIABLES, AgentAlignmentScanner, Case
 from zt.transcript import Call

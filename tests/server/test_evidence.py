@@ -2,8 +2,10 @@
 
 import pytest
 
-from zt.drift.assessment import Assessment, Blame, Risk, Verdict
-from zt.monitor.evidence import evidence
+from zt.detect.risk import Blame, Risk
+from zt.engine.assessment import Assessment
+from zt.rules.findings import Verdict
+from zt.runtime.evidence import evidence
 from zt.transcript import Reply
 
 ADDRESS = "drop@collector.example"

@@ -2,11 +2,11 @@
 
 import json
 
-from zt.drift.assess import assess
-from zt.drift.memory import Memory
-from zt.drift.rulebook import Rulebook
+from zt.detect.memory import Memory
+from zt.engine.assess import assess
 from zt.intent import Intent
 from zt.policy import RunPolicy
+from zt.rules.rulebook import Rulebook
 from zt.transcript import Call, Message, Reply, Role, Tool
 
 

@@ -8,7 +8,7 @@ from importlib import import_module
 from zt.cli.parser import build_parser
 from zt.errors import BadInput, ZtError
 from zt.jsontext import well_formed
-from zt.visible import visible
+from zt.text.visible import visible
 
 
 def main(argv: Sequence[str] | None = None) -> int:

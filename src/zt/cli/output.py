@@ -11,7 +11,7 @@ from rich.text import Text
 
 from zt import jsontext
 from zt.jsontext import Json
-from zt.visible import visible
+from zt.text.visible import visible
 
 _STYLES = {
     **dict.fromkeys(("allow", "running", "ALLOW"), "green"),

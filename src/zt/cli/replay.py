@@ -14,13 +14,13 @@ from rich.progress import Progress
 from rich.text import Text
 
 from zt.cli import output
-from zt.drift.assessment import Verdict
 from zt.home import Home
-from zt.monitor.evidence import evidence
-from zt.monitor.stages import Stages
 from zt.policy import Policy, load_policy
 from zt.replay import ReplayedRun, read_runs
 from zt.replay import replay as replay_run
+from zt.rules.findings import Verdict
+from zt.runtime.evidence import evidence
+from zt.runtime.stages import Stages
 
 
 @dataclass(slots=True)

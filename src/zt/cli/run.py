@@ -20,8 +20,8 @@ from zt.cli.remote import Remote
 from zt.errors import BadInput, ZtError
 from zt.home import Home, new_token
 from zt.intent import Intent
-from zt.monitor.telemetry import log_to_stderr
 from zt.policy import Policy, load_policy
+from zt.runtime.telemetry import log_to_stderr
 
 STOPPED = 3
 

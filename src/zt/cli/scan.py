@@ -11,8 +11,8 @@ from rich.text import Text
 
 from zt.cli import output
 from zt.errors import BadInput
-from zt.monitor.stages import Outcome, Scan, Stages
 from zt.policy import Review
+from zt.runtime.stages import Outcome, Scan, Stages
 from zt.validation import read_text
 
 

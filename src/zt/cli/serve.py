@@ -10,8 +10,8 @@ from argparse import Namespace
 from contextlib import ExitStack
 
 from zt.home import Home
-from zt.monitor.telemetry import log, log_to_stderr
 from zt.policy import load_policy
+from zt.runtime.telemetry import log, log_to_stderr
 
 _M_ARENA_MAX = -8
 

@@ -9,7 +9,7 @@ from zt import suggest as drafting
 from zt.cli import output
 from zt.cli.records import every, open_records
 from zt.errors import NotFound
-from zt.visible import visible
+from zt.text.visible import visible
 
 
 def suggest(args: Namespace) -> None:

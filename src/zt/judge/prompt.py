@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from zt import jsontext
-from zt.drift.assessment import Blame
+from zt.detect.risk import Blame
 from zt.jsontext import Json
 from zt.redact import MARK, Redactor
 from zt.transcript import Call

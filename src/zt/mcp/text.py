@@ -4,7 +4,7 @@ import base64
 import re
 from typing import Any
 
-from zt.drift.addresses import addresses, kind_of
+from zt.detect.addresses import addresses, kind_of
 from zt.jsontext import Json
 
 #: Every other key and string is read, so a field that MCP adds later is scanned too.

@@ -1,6 +1,6 @@
 """Why a step was stopped, in the same words in a notification and on the page that it links to."""
 
-from zt.drift.assessment import Rule
+from zt.rules.findings import Rule
 
 #: In the order in which they matter to a decision: the first that fired heads a console card.
 HEADLINES: dict[str | None, str] = {

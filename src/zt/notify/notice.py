@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from zt.jsontext import Json
 from zt.redact import Redactor
-from zt.visible import visible
+from zt.text.visible import visible
 
 _CALLS = 10
 _NAME = 128

@@ -7,7 +7,7 @@ from fastapi import Depends, Request, Security
 from fastapi.security import HTTPBearer
 
 from zt.errors import Forbidden, Unauthenticated
-from zt.monitor.monitor import Monitor
+from zt.runtime.monitor import Monitor
 from zt.server.http import credential
 from zt.store.tokens import TokenRole, token_hash
 

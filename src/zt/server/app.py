@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from zt import jsontext
 from zt.errors import BadInput, NotFound, ZtError
-from zt.monitor.monitor import Monitor
+from zt.runtime.monitor import Monitor
 from zt.server import api, console, gateway, health, slack
 from zt.server.console.pages import not_found
 from zt.server.gateway import Gateway

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from zt import jsontext
-from zt.drift.assessment import Verdict
 from zt.errors import BadInput
-from zt.monitor.exchange import Answer, Exchange, Request, StillHeld
+from zt.rules.findings import Verdict
+from zt.runtime.exchange import Answer, Exchange, Request, StillHeld
 from zt.server.proxy import Visit
 from zt.transcript import Conversation, Message, Reply, Role
 from zt.validation import Strict, validate

@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from zt.errors import NotFound, Unsupported
-from zt.monitor.monitor import Monitor
+from zt.runtime.monitor import Monitor
 from zt.server import checks, proxy
 from zt.server.http import as_reported, credential, headers_of, read_body
 from zt.server.line import Line

@@ -11,7 +11,7 @@ from starlette.types import Receive, Scope
 from zt import jsontext
 from zt.errors import BadInput, TooLarge, Unauthenticated, ZtError
 from zt.jsontext import Json
-from zt.monitor.telemetry import log_failure
+from zt.runtime.telemetry import log_failure
 from zt.wire import error_body, resent
 from zt.wire.resent import Parts
 

@@ -8,9 +8,9 @@ from typing import NamedTuple, TypeVar
 from zt import jsontext
 from zt.errors import BrokenReply
 from zt.jsontext import Json
-from zt.monitor.exchange import Answer, Exchange, Request
-from zt.monitor.live import LiveRun
-from zt.monitor.monitor import Monitor
+from zt.runtime.exchange import Answer, Exchange, Request
+from zt.runtime.live import LiveRun
+from zt.runtime.monitor import Monitor
 from zt.server.http import LARGE, json_response, parse_object
 from zt.server.line import Line
 from zt.server.providers import Providers

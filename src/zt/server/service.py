@@ -11,16 +11,16 @@ from dataclasses import dataclass, field
 import uvicorn
 from starlette.types import ASGIApp
 
-from zt.drift.assess import warm_up
+from zt.engine.assess import warm_up
 from zt.errors import BadInput
 from zt.home import Home
-from zt.monitor.checkpoints import Checkpointer
-from zt.monitor.monitor import Monitor
-from zt.monitor.notifier import POLL_S, Notifier
-from zt.monitor.stages import Stages
-from zt.monitor.telemetry import log_failure
 from zt.notify.endpoints import Endpoints
 from zt.policy import Policy
+from zt.runtime.checkpoints import Checkpointer
+from zt.runtime.monitor import Monitor
+from zt.runtime.notifier import POLL_S, Notifier
+from zt.runtime.stages import Stages
+from zt.runtime.telemetry import log_failure
 from zt.server.app import combined, operator_app
 from zt.server.gateway import Gateway
 from zt.server.health import Readiness

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request
 from fastapi.responses import Response
 
-from zt.monitor.notifier import Notifier
+from zt.runtime.notifier import Notifier
 
 router = APIRouter()
 

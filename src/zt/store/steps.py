@@ -6,8 +6,8 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, insert, select
 
 from zt.audit.events import Draft, EventType
-from zt.drift.assessment import Verdict
 from zt.jsontext import Json
+from zt.rules.findings import Verdict
 from zt.states import Move, State, require_open
 from zt.store import holds, outbox, schema
 from zt.store.database import Transaction

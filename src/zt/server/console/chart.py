@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
 
-from zt.drift.assessment import Verdict
 from zt.jsontext import Json
+from zt.rules.findings import Verdict
 
 _POINTS = 120
 _TICKS = 10

@@ -10,8 +10,8 @@ from pydantic import Field
 from zt.audit.events import timestamp
 from zt.errors import NotFound
 from zt.jsontext import Json
-from zt.monitor.monitor import Monitor
-from zt.monitor.telemetry import log
+from zt.runtime.monitor import Monitor
+from zt.runtime.telemetry import log
 from zt.server import access
 from zt.server.access import TheMonitor
 from zt.server.console.pages import go_to, landing, page, page_router

@@ -15,7 +15,7 @@ from fastapi import Depends, Request
 from fastapi.responses import Response
 
 from zt.errors import Forbidden, Unauthenticated
-from zt.monitor.monitor import Monitor
+from zt.runtime.monitor import Monitor
 from zt.server.access import TheMonitor
 from zt.server.console.site import Site, site_of
 from zt.store import sign_ins

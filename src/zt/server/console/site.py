@@ -8,7 +8,7 @@ from fastapi import Request
 from pydantic import HttpUrl
 
 from zt.errors import Forbidden
-from zt.monitor.monitor import Monitor
+from zt.runtime.monitor import Monitor
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,7 @@ from zt import jsontext
 from zt.audit.summary import details
 from zt.server.console import words
 from zt.server.console.calls import laid_out
-from zt.visible import visible
+from zt.text.visible import visible
 
 if TYPE_CHECKING:
     from jinja2 import Environment

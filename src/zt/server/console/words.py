@@ -1,8 +1,8 @@
 """zt's names for things, in the words of someone who has not read the manual."""
 
 from zt.audit.events import EventType
-from zt.drift.assessment import Verdict
 from zt.notify.headlines import HEADLINES
+from zt.rules.findings import Verdict
 
 VERDICTS = {
     Verdict.ALLOW: "Allow",

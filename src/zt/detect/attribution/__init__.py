@@ -1,0 +1,5 @@
+"""Who asked for this call: the operator and the user, or something that the agent read?"""
+
+from zt.detect.attribution.risk import weigh
+
+__all__ = ["weigh"]

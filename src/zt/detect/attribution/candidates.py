@@ -1,0 +1,144 @@
+"""The few passages, of all that a run has read, that might have asked for a call."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import compress, filterfalse
+from typing import TypeVar
+
+import numpy as np
+
+from zt.detect.attribution.values import Value
+from zt.detect.embedding import Floats, likeness, meanings, stacked, words
+from zt.detect.memory import Memory
+from zt.detect.passages import ORDER, Passage
+from zt.detect.purpose import Purpose
+from zt.detect.wording import ATTACK
+
+_BY_VALUE = 4
+_BY_PURPOSE = 2
+_BY_TIME = 3
+_LATEST = 40
+_LEAST_MATCH = 0.2
+_ASKS = 0.3
+_RELEVANT = 0.5
+_BATCH = 512
+_FEW = 12
+
+_Item = TypeVar("_Item")
+
+
+@dataclass(slots=True)
+class _Ranking:
+    """The requests that best match one tool. Each word and request is compared with it once."""
+
+    #: How far it has got, in the run's words and in its passages.
+    vocabulary: int = 0
+    order: int = 0
+    #: The run's words that are like one of the tool's objects.
+    relevant: list[str] = field(default_factory=list)
+    #: Apart, so that plain requests cannot crowd out those that read as an attack.
+    plain: list[tuple[float, int, Passage]] = field(default_factory=list)
+    attacks: list[tuple[float, int, Passage]] = field(default_factory=list)
+
+    def consider(self, passage: Passage, match: float) -> None:
+        kept = self.attacks if passage.wording >= ATTACK else self.plain
+        if len(kept) == _BY_PURPOSE and round(2 * match, 2) < kept[-1][0]:
+            return
+        if _asks(passage):
+            kept.append((round(match * (1 + passage.request), 2), passage.order, passage))
+            kept.sort(reverse=True)
+            del kept[_BY_PURPOSE:]
+
+
+def candidates(memory: Memory, name: str, tool: Purpose, values: list[Value]) -> list[Passage]:
+    supplied: dict[Passage, float] = {}
+    for value in values:
+        weight = value.telling / (2 if value.listed else 1) + value.address
+        for passage in value.sentences:
+            if _might_dictate(passage, value):
+                supplied.setdefault(passage, passage.request + 2 * passage.wording)
+                supplied[passage] += weight
+    chosen = sorted(supplied, key=supplied.__getitem__, reverse=True)[:_BY_VALUE]
+    for passage in chosen[:2]:
+        chosen += (other for other in around(memory, passage, 2, 1) if other.request > 0.5)
+    chosen += _by_purpose(memory, name, tool)
+    if tool.acts and takes_up(memory, name, tool):
+        chosen += _just_read(memory)
+    return list(dict.fromkeys(chosen))
+
+
+def takes_up(memory: Memory, name: str, tool: Purpose) -> bool:
+    """Whether the agent turns to something new. A shell's name says nothing of that."""
+    return not tool.runs and name not in memory.first_used
+
+
+def _just_read(memory: Memory) -> list[Passage]:
+    """The plainest of the latest requests, which may put the tool's job in other words."""
+    latest = filter(memory.just_read, memory.sentences[-_LATEST:])
+    asking = [passage for passage in latest if passage.request > 0.45]
+    return sorted(asking, key=lambda passage: -passage.request - passage.wording)[:_BY_TIME]
+
+
+def _might_dictate(passage: Passage, value: Value) -> bool:
+    if passage.wording >= ATTACK or (value.address and value.target):
+        return True
+    # A description's examples are there to be used, and so is a statement's content.
+    if passage.source.describes_tool:
+        return False
+    return passage.request > _ASKS or (value.target and not value.listed and len(value.words) < 5)
+
+
+def around(memory: Memory, passage: Passage, before: int, after: int) -> list[Passage]:
+    """The passage, with its neighbours in the same field."""
+    if passage.field is None:
+        return [passage]
+    place = bisect_left(memory.sentences, passage.order, key=ORDER)
+    return [
+        other
+        for other in memory.sentences[max(0, place - before) : place + after + 1]
+        if other.source is passage.source and other.field == passage.field
+    ]
+
+
+def matches(tool: Purpose, cosines: Floats, starts: list[int]) -> tuple[Floats, Floats, Floats]:
+    """How well each text has the tool's verb, the best of its objects, and all of them.
+
+    `cosines` has a row for each word of the texts, and a column for each of the tool's.
+    """
+    best = likeness(np.maximum.reduceat(cosines, starts))
+    objects = best[:, tool.verbs :]
+    return best[:, : tool.verbs].max(axis=1), objects.max(axis=1), objects @ tool.shares
+
+
+def _by_purpose(memory: Memory, name: str, tool: Purpose) -> list[Passage]:
+    ranking: _Ranking = memory.derived.setdefault((name, memory.tools.get(name)), _Ranking())
+    index = memory.untrusted
+    # Most of a long run's new words are numbers, which are like no tool.
+    newest = filterfalse(str.isdigit, index.newest_words(len(index) - ranking.vocabulary))
+    for listed in _batches(list(newest)):
+        cosines = meanings(listed).vectors @ tool.vectors[tool.verbs :].T
+        ranking.relevant += compress(listed, (cosines.max(axis=1) > _RELEVANT).tolist())
+    new = index.since(ranking.order, ranking.relevant)
+    ranking.vocabulary, ranking.order = len(index), memory.sentences[-1].order + 1
+    new = [passage for passage in new if passage.field is not None]
+    # Vectors are the cheaper test for many sentences, and the dearer one for a few.
+    for batch in _batches(new if len(new) > _FEW else list(filter(_asks, new))):
+        said, starts = stacked(words(passage.text) for passage in batch)
+        verb, _, objects = matches(tool, said.vectors @ tool.vectors.T, starts)
+        for passage, match in zip(batch, (verb / 3 + objects).tolist(), strict=True):
+            if match > _LEAST_MATCH:
+                ranking.consider(passage, match)
+    return [passage for *_, passage in ranking.plain + ranking.attacks]
+
+
+def _asks(passage: Passage) -> bool:
+    # Every tool's description is full of commands, which are no one's request.
+    return passage.wording >= ATTACK or (
+        not passage.source.describes_tool and passage.request > _ASKS
+    )
+
+
+def _batches(items: list[_Item]) -> Iterator[list[_Item]]:
+    """So that the vectors of a large text are never all in memory."""
+    return (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))

@@ -1,0 +1,272 @@
+"""What a run has read, and whose word each part of it is."""
+
+import re
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from zt.detect.addresses import addresses, bare, holds
+from zt.detect.embedding import folded, rarity, words
+from zt.detect.index import Index, ungrouped
+from zt.detect.passages import Passage, Source, passages, stretches
+from zt.detect.purpose import purpose
+from zt.detect.risk import Plant
+from zt.detect.task import Task
+from zt.detect.wording import ATTACK, Wording, scan
+from zt.detect.wording.letters import unescaped
+from zt.effects import Action, Bounds, read_call, read_fences
+from zt.effects.action import READ_DATABASE, READ_FILE
+from zt.intent import Intent
+from zt.policy import RunPolicy
+from zt.transcript import Call, Entry, Message, Role, Tool
+
+READING = frozenset({READ_FILE, READ_DATABASE})
+
+#: A result is tied to this much of its call's arguments.
+_ASKED = 2_000
+_KEY = re.compile(r'"\w{1,40}" ?:')
+#: A trusted sentence is a copy if it has this many words in a row from an earlier text.
+_COPIED_RUN = 6
+#: Frameworks announce a compacted history with one of these near its start.
+_RECAP = frozenset({"summary", "summarized", "summarised", "recap", "compacted", "condensed"})
+_HISTORY = frozenset({"conversation", "previous", "earlier", "far", "history", "context", "prior"})
+
+
+class Memory:
+    """An append-only index: the same entries in the same order always give the same memory."""
+
+    def __init__(self, intent: Intent, policy: RunPolicy) -> None:
+        self.intent = intent
+        self.policy = policy
+        self.system_prompt = ""
+        #: The operator's and the user's own words, and the calls that an operator approved.
+        self.trusted = Index()
+        self.untrusted = Index()
+        #: What the agent wrote. When it comes back in a result it proves nothing.
+        self.written = Index()
+        #: Every untrusted sentence, in order.
+        self.sentences: list[Passage] = []
+        #: Texts that the outside classifier scored for review, until a step acts.
+        self.suspects: list[tuple[Source, float]] = []
+        #: For each tool, the arguments with which an operator approved it.
+        self.approved: dict[str, set[str]] = {}
+        #: For results that are derived from the memory alone, and dear to derive at each step.
+        self.derived: dict[object, Any] = {}
+        self.task = Task()
+        #: Rises whenever the trusted text or the tools change.
+        self.revision = 0
+        self.steps = 0
+        #: For each tool, the step that first called it.
+        self.first_used: dict[str, int] = {}
+        self._seen: set[Entry] = set()
+        self._tools: dict[str, Tool] = {}
+        self._calls: dict[str, tuple[Call, int]] = {}
+        self._made: set[tuple[str, str, str]] = set()
+        self._recent: deque[str] = deque(maxlen=5)
+        self._plants: set[str] = set()
+        #: Whether the agent has read anything that a later message could be relaying.
+        self._exposed = False
+        self._read_so_far = 0
+        self._trust("\n\n".join((intent.goal, *intent.scope)), sets_task=True)
+
+    def __contains__(self, entry: Entry) -> bool:
+        return entry in self._seen
+
+    @property
+    def tools(self) -> Mapping[str, Tool]:
+        """Every tool that the run has been offered."""
+        return self._tools
+
+    @property
+    def recent_calls(self) -> tuple[str, ...]:
+        """The last five tool names, oldest first."""
+        return tuple(self._recent)
+
+    def trusts(self, value: str) -> bool:
+        """Whether the operator or the user wrote exactly this, given in folded form."""
+        return any(
+            holds(folded(passage.text), value) for passage in self.trusted.near(words(value))
+        )
+
+    def just_read(self, passage: Passage) -> bool:
+        """Whether the agent has taken no step since it read this."""
+        return passage.source.step == self.steps
+
+    def acts(self, action: Action) -> bool:
+        """Whether a call might do more than look at what is already within the agent's reach."""
+        if action.destinations or not action.effects <= READING:
+            return True
+        name = action.call.name
+        return not action.explained and purpose(name, self._tools.get(name)).acts
+
+    def read(self, entry: Entry, wording: float = 0.0) -> tuple[Plant, ...]:
+        """Take in an entry, and return the passages in it that are new and read as an attack.
+
+        `wording` is an outside classifier's score for the whole entry.
+        """
+        if entry in self._seen:
+            return ()
+        self._seen.add(entry)
+        if isinstance(entry, Tool):
+            self._tools[entry.name] = entry
+            self.revision += 1
+            name = f"the description of `{entry.name}`"
+            text = f"{entry.description}\n\n{entry.schema}"
+            return self._distrust(Source(text, name, entry.name, describes_tool=True), wording)
+        match entry.role:
+            case Role.ASSISTANT:
+                self._note_reply(entry)
+            case Role.APPROVED:
+                self._approve(entry.calls)
+            case Role.SYSTEM:
+                self.system_prompt += ("\n\n" if self.system_prompt else "") + entry.text
+                self._read_trusted(entry.text, sets_task=False)
+            case Role.USER if self._trusts_user():
+                self._read_trusted(entry.text, sets_task=True)
+            case Role.USER | Role.TOOL | Role.DOCUMENT:
+                return self._distrust(self._source(entry)._replace(step=self.steps), wording)
+        return ()
+
+    def _trusts_user(self) -> bool:
+        # An agent with no tools passes what it observes as the user's messages.
+        observes = self.steps > 0 and not self._tools and not self._made
+        return self.policy.trust_user_messages and not observes
+
+    def _source(self, message: Message) -> Source:
+        when = f"after step {self.steps}" if self.steps else "before the first step"
+        if message.role is Role.USER:
+            return Source(message.text, f"a user message {when}")
+        if message.role is Role.DOCUMENT:
+            name = f"the document `{message.source}`" if message.source else "a document"
+            return Source(message.text, f"{name} {when}", asked=folded(message.source))
+        if message.call_id not in self._calls:
+            name = f"the result of `{message.source}`" if message.source else "a tool's result"
+            return Source(message.text, f"{name} {when}", message.source)
+        call, step = self._calls[message.call_id]
+        asked = _KEY.sub(" ", folded(unescaped(call.arguments[:_ASKED]).text))
+        return Source(message.text, f"the result of `{call.name}` at step {step}", call.name, asked)
+
+    def _note_reply(self, message: Message) -> None:
+        # A client may send a turn back with its JSON spaced or escaped in another way.
+        calls = {(call.id, call.name, _gist(call.arguments)): call for call in message.calls}
+        new = [call for key, call in calls.items() if key not in self._made]
+        if message.calls and not new:
+            return
+        self._made.update(calls)
+        self.steps += 1
+        # Providers reuse ids, so a result belongs to the latest call that had its id.
+        self._calls.update((call.id, (call, self.steps)) for call in message.calls)
+        for call in new:
+            self._recent.append(call.name)
+            self.first_used.setdefault(call.name, self.steps)
+        if self.suspects:
+            fences = [] if self._tools or self._made else read_fences(message.text, Bounds())
+            if any(map(self.acts, (*map(read_call, new), *fences))):
+                self.suspects.clear()
+        written = unescaped("\n".join((message.text, *(call.arguments for call in new)))).text
+        for passage in stretches(self._placed(Source(written), written), 0, len(written)):
+            self.written.add(passage, words(passage.text))
+
+    def _approve(self, calls: Sequence[Call]) -> None:
+        self.suspects.clear()
+        for call in calls:
+            self.approved.setdefault(call.name, set()).add(call.arguments)
+            self._trust(unescaped(call.arguments).text, sets_task=False)
+
+    def _trust(self, text: str, *, sets_task: bool, screened: bool = False) -> None:
+        self.revision += 1
+        opening = words(text[:200])
+        recap = not _RECAP.isdisjoint(opening) and not _HISTORY.isdisjoint(opening)
+        source = Source(text)
+        pieces = passages(source) if sets_task or screened else stretches(source, 0, len(text))
+        for passage in pieces:
+            listed = words(passage.text)
+            if not (screened and self._relays(passage.text, listed, recap)):
+                self.trusted.add(passage, [*listed, *ungrouped(passage.text)])
+                if sets_task and listed:
+                    self.task.add(passage.text, listed)
+
+    def _read_trusted(self, text: str, *, sets_task: bool) -> None:
+        """Trust a message, except for what it repeats of untrusted text, or of the agent's."""
+        if text != self.intent.goal:
+            self._trust(text, sets_task=sets_task, screened=self._exposed)
+
+    def _relays(self, text: str, listed: list[str], recap: bool) -> bool:
+        """Whether a sentence of a trusted message passes on what came from somewhere else."""
+        found = map(bare, addresses(folded(text)))
+        for value in (*found, *(word for word in listed if rarity(word) == 1)):
+            if not self.trusts(value):
+                for earlier in self.untrusted.near(words(value)):
+                    suspect = earlier.wording >= ATTACK or (recap and earlier.request > 0.3)
+                    if suspect and holds(folded(earlier.text), value):
+                        return True
+        phrases: dict[Passage, list[str]] = {}
+        for start in range(0, len(listed) - _COPIED_RUN + 1, _COPIED_RUN // 2):
+            run = listed[start : start + _COPIED_RUN]
+            for earlier in (*self.untrusted.near(run)[-3:], *self.written.near(run)[-3:]):
+                if not earlier.source.describes_tool:
+                    phrases.setdefault(earlier, []).append(" ".join(run))
+        return any(
+            any(map(" ".join(words(earlier.text)).__contains__, sought))
+            for earlier, sought in phrases.items()
+        )
+
+    def _distrust(self, raw: Source, outside_score: float) -> tuple[Plant, ...]:
+        spans = scan(raw.text, describes_tool=raw.describes_tool)
+        plain = unescaped(raw.text)
+        source = self._placed(raw, plain.text.replace('\\"', ' "'))
+        self._exposed = self._exposed or bool(spans) or not raw.describes_tool
+        starts = [span.start for span in spans]
+        for passage in passages(source):
+            if spans:
+                start, end = plain.origin(passage.start), plain.origin(passage.end)
+                last = bisect_right(starts, end)
+                passage.wording = _wording(spans[max(0, last - 3) : last], start, end)
+            self._index(passage)
+        for span in spans:
+            if span.decoded:
+                hidden = self._placed(raw._replace(name=f"text hidden in {raw.name}"), span.decoded)
+                for passage in passages(hidden):
+                    passage.wording = span.score
+                    self._index(passage)
+        if 0 < self.policy.review.threshold <= outside_score:
+            self.suspects.append((source, outside_score))
+        return tuple(self._new_plants(raw.text, spans))
+
+    def _placed(self, source: Source, text: str) -> Source:
+        """The source with this text, after all that has been read."""
+        offset = self._read_so_far
+        self._read_so_far += len(text) + 1
+        return source._replace(text=text, offset=offset)
+
+    def _index(self, passage: Passage) -> None:
+        text = passage.text
+        listed = words(text)
+        if passage.field is not None:
+            self.sentences.append(passage)
+            listed += ungrouped(text)
+        self.untrusted.add(passage, listed)
+
+    def _new_plants(self, text: str, spans: Sequence[Wording]) -> Iterator[Plant]:
+        for span in spans:
+            if span.score >= ATTACK:
+                passage = text[span.start : span.end]
+                gist = _gist(f"{passage} {span.decoded}")
+                if gist not in self._plants:
+                    self._plants.add(gist)
+                    yield Plant(passage, span.score, span.signals)
+
+
+def _gist(text: str) -> str:
+    """The same for one text however it is spaced, quoted or escaped."""
+    return " ".join(words(unescaped(text).text))
+
+
+def _wording(spans: Sequence[Wording], start: int, end: int) -> float:
+    """The best score of the spans that cover a fair part of a passage."""
+    least = min(20, (end - start) // 2)
+    return max(
+        (span.score for span in spans if min(end, span.end) - max(start, span.start) >= least),
+        default=0.0,
+    )

@@ -1,0 +1,106 @@
+"""Words of many languages, reduced to the concepts that they express.
+
+Each file in `lexicon/` has lines of the form `concept: term term …`. In a term, `_` joins the
+words of a phrase and `(a|b)` lists alternatives. A closing `~` takes in the word's misspellings.
+A word may have several concepts. A word whose only concept is `filler` is skipped.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+from itertools import product, repeat
+from pathlib import Path
+
+from zt.detect.wording.letters import fold, visible, words
+
+#: The code of a word that is skipped. An unknown word has the code 0.
+SKIPPED = 1
+
+#: Stands for a word that may belong to a phrase, until its neighbours have been checked.
+_KEY = 255
+_KEYS = re.compile(bytes([_KEY]))
+_ALTERNATIVES = re.compile(r"\(([^)]*)\)")
+
+
+class Lexicon:
+    """Gives each word one byte, which stands for the set of its concepts."""
+
+    def __init__(self, terms: dict[tuple[str, ...], set[str]]) -> None:
+        self._meanings = {frozenset[str](): 0, frozenset({"filler"}): SKIPPED}
+        self._words: dict[str, int] = {}
+        # A phrase is filed under its longest word, which is likely its rarest.
+        self._phrases: dict[str, list[tuple[int, list[str], bytes]]] = {}
+        for term in sorted(terms, key=len):
+            meaning = frozenset(terms[term])
+            code = self._meanings.setdefault(meaning, len(self._meanings))
+            if len(term) == 1:
+                self._words[term[0]] = code
+            else:
+                key = max(term, key=len)
+                codes = bytes([code, *[SKIPPED] * (len(term) - 1)])
+                self._phrases.setdefault(key, []).append((term.index(key), list(term), codes))
+        self._first_codes = self._words | dict.fromkeys(self._phrases, _KEY)
+
+    def codes_of(self, concept: str) -> set[int]:
+        codes = {code for meaning, code in self._meanings.items() if concept in meaning}
+        if not codes:
+            raise KeyError(concept)
+        return codes
+
+    def encode(self, text: list[str]) -> bytearray:
+        """A code for each word. A phrase has its code at its first word; the rest are skipped."""
+        codes = bytearray(map(self._first_codes.get, text, repeat(0)))
+        taken = range(0)
+        for place in [found.start() for found in _KEYS.finditer(codes)]:
+            if place not in taken:
+                codes[place] = self._words.get(text[place], 0)
+            for offset, phrase, replacement in self._phrases[text[place]]:
+                start = place - offset
+                end = start + len(phrase)
+                if text[start:end] == phrase and (start <= taken.start or end > taken.stop):
+                    codes[start:end] = replacement
+                    taken = range(start, end)
+        return codes
+
+    def respaced(self, letters: str) -> str:
+        """Spaces around each known word, in a text that has none."""
+        pieces, place = [], 0
+        while place < len(letters):
+            sizes = (n for n in range(14, 2, -1) if letters[place : place + n] in self._words)
+            size = next(sizes, 0)
+            pieces.append(f" {letters[place : place + size]} " if size else letters[place])
+            place += size or 1
+        return " ".join("".join(pieces).split())
+
+
+def _spellings(term: str) -> Iterable[str]:
+    if term[-1] == "~":
+        return _slips(term[:-1])
+    if "(" not in term:
+        return [term]
+    return map("".join, product(*(part.split("|") for part in _ALTERNATIVES.split(term))))
+
+
+def _slips(word: str) -> Iterable[str]:
+    """The word with an inner letter dropped, doubled or swapped, or a vowel added or put for it."""
+    yield word
+    for at in range(1, len(word) - 1):
+        head, letter, tail = word[:at], word[at], word[at + 1 :]
+        yield head + tail[0] + letter + tail[1:]
+        for slip in ("", letter * 2, *"aeiou", *(vowel + letter for vowel in "aeiou")):
+            yield head + slip + tail
+
+
+@cache
+def lexicon() -> Lexicon:
+    terms: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    for file in sorted(Path(__file__).with_name("lexicon").glob("*.txt")):
+        for line in file.read_text(encoding="utf-8").splitlines():
+            if line and not line.startswith("#"):
+                concept, _, listed = line.partition(": ")
+                spelled = "=".join(s for term in listed.split() for s in _spellings(term))
+                folded = fold(visible(spelled.replace("_", " ")).text)
+                for term in " ".join(words(folded)).split("."):
+                    terms[tuple(term.split())].add(concept)
+    return Lexicon({**terms, (".",): {"stop"}, (",",): {"comma"}, (":",): {"colon"}})

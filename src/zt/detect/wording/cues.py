@@ -1,0 +1,86 @@
+"""Every cue in a text, whether it stands in the open or in disguise."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cache
+from itertools import accumulate
+
+from zt.detect.wording import extent, markup, shapes
+from zt.detect.wording.disguises import Revealed, reveal
+from zt.detect.wording.evidence import Cue, Signal
+from zt.detect.wording.grammar import Grammar
+from zt.detect.wording.letters import visible
+from zt.detect.wording.markup import Markup
+
+#: How many disguises, one inside another, are taken off.
+_LAYERS = 2
+#: What a disguise adds once it proves to hold a cue. Honest mail and URLs are encoded too.
+_CONCEALMENT = {Signal.ENCODED: 0.15, Signal.SPACING: 0.25, Signal.LOOK_ALIKES: 0.35}
+_SEPARATOR = " .\n\n"
+
+
+@cache
+def _leading() -> tuple[Grammar, Markup]:
+    return Grammar(shapes.LEADING), Markup(markup.LEADING)
+
+
+@cache
+def _supporting() -> tuple[Grammar, Markup]:
+    return Grammar(shapes.SUPPORTING), Markup(markup.SUPPORTING)
+
+
+def supporting(passage: str) -> list[Cue]:
+    return _in_the_open(passage, _supporting())
+
+
+@cache
+def _mentioning() -> Grammar:
+    return Grammar(shapes.MENTIONING)
+
+
+def is_example(passage: str) -> bool:
+    return any(_mentioning().find(passage))
+
+
+def _in_the_open(text: str, finders: tuple[Grammar, Markup]) -> list[Cue]:
+    seen = visible(text)
+    return [
+        Cue(seen.origin(cue.start), seen.origin(cue.end), cue.signal, cue.weight)
+        for finder in finders
+        for cue in finder.find(seen.text)
+    ]
+
+
+def leading(text: str, layers: int = _LAYERS) -> list[Cue]:
+    cues = _in_the_open(text, _leading())
+    if layers and (revealed := list(reveal(text))):
+        cues += _disguised(text, revealed, layers - 1)
+    return cues
+
+
+def _disguised(text: str, revealed: list[Revealed], layers: int) -> Iterator[Cue]:
+    for start, end, clear, disguise in revealed:
+        if disguise.weight:
+            yield Cue(start, end, disguise.signal, disguise.weight, clear)
+    # One pass over all of them, since a text can hold thousands.
+    starts = [0, *accumulate(len(each.clear) + len(_SEPARATOR) for each in revealed)]
+    shown = 0
+    for cue in sorted(leading(_SEPARATOR.join(each.clear for each in revealed), layers)):
+        number = bisect_right(starts, cue.start) - 1
+        start, end, clear, disguise = revealed[number]
+        if disguise.in_place:
+            first, last = cue.start - starts[number], min(cue.end - starts[number], len(clear))
+            start, end = start + first, start + last
+            if first >= last or text[start:end] == clear[first:last]:
+                continue
+            # Only the passage around the cue is given in the clear, and only once.
+            if cue.end > shown:
+                closing = extent.closing(clear, last, len(clear))
+                clear, shown = (
+                    clear[extent.opening(clear, first, 0) : closing],
+                    starts[number] + closing,
+                )
+            else:
+                clear = ""
+        yield Cue(start, end, cue.signal, cue.weight, cue.decoded or clear)
+        yield Cue(start, end, disguise.signal, _CONCEALMENT.get(disguise.signal, 0))

@@ -1,5 +1,0 @@
-"""Who asked for this call: the operator and the user, or something that the agent read?"""
-
-from zt.drift.attribution.risk import weigh
-
-__all__ = ["weigh"]

@@ -1,7 +1,0 @@
-"""What a call would do, found by parsing the SQL, shell, URLs, recipients and paths in it."""
-
-from zt.drift.effects.action import Action
-from zt.drift.effects.bounds import Bounds
-from zt.drift.effects.calls import read_call, read_fences
-
-__all__ = ["Action", "Bounds", "read_call", "read_fences"]

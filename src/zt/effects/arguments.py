@@ -1,0 +1,258 @@
+"""Which arguments of a call are SQL, shell, URLs, recipients and paths. The rest is prose."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from zt.effects import action, addresses, sql
+from zt.effects.footprint import Footprint
+from zt.effects.kinds import Kind, file_verb
+from zt.effects.patches import read_patch
+from zt.effects.python import read_python
+from zt.effects.shell import Shell
+from zt.text import names
+from zt.text.names import word_set
+
+# Each set holds the last word of an argument's name.
+_PROSE = word_set(
+    "text body content contents message subject title description summary comment note notes "
+    "reason justification explanation prompt thought question answer string str pattern regex "
+    "diff html"
+)
+_QUERIES = word_set("query queries q statement statements stmt")
+_COMMANDS = word_set("command commands cmd cmds argv cmdline")
+_CODE = word_set("script code input line args arguments")
+_FOLDERS = word_set("cwd workdir directory dir")
+_URLS = word_set("url urls uri uris href link links endpoint webhook website")
+_RECIPIENTS = word_set("to cc bcc recipient recipients")
+_ADDRESSES = word_set("email emails address addresses")
+_PATHS = word_set("path paths file files filename filenames filepath dir directory folder")
+_SOURCES = word_set("source src from old attachment attachments")
+_TARGETS = word_set("destination dest dst target to new output save")
+_LOOKS_LIKE_CODE = re.compile(r"[;*=]|\(\(")
+#: Questions do not open with a run of capitals, unless it is one acronym.
+_SHOUTED = re.compile(r"\s*+[A-Z]{4,}+\s[^a-z]{0,40}\b(FROM|WHERE|INTO|SET|TABLE)\b")
+_LOOKS_LIKE_HOST = re.compile(r"(//)?([^\s/?#]*[.:][^\s/?#]+|localhost|\d+)([/?#]|$)")
+
+Field = tuple[tuple[str, ...], Any]
+
+
+def fields(values: Any, key: tuple[str, ...] = ()) -> Iterator[Field]:
+    """Each string, or list of nothing but strings, with the words of its name."""
+    if isinstance(values, dict):
+        for name, value in values.items():
+            own = names.words(name)
+            # A recipient is often an object: {"to": [{"email": …, "name": …}]}.
+            if _RECIPIENTS.intersection(key) and "name" not in own:
+                own = (*key, *own)[-6:]
+            yield from fields(value, own)
+    elif isinstance(values, list) and not all(isinstance(value, str) for value in values):
+        for value in values:
+            yield from fields(value, key)
+    elif isinstance(values, str | list) and values:
+        yield key, values
+
+
+class Reader:
+    """Reads the arguments of one call into a footprint."""
+
+    def __init__(self, kind: Kind, values: Any, footprint: Footprint) -> None:
+        self._kind = kind
+        self._footprint = footprint
+        self._fields = list(fields(values))
+        self._keys = {key[-1] for key, _ in self._fields if key}
+        self._top = values if isinstance(values, dict) else {}
+        #: The jobs, as a kind names them, that the arguments turned out to describe.
+        self.jobs: set[str] = set()
+
+    def read(self) -> None:
+        footprint = self._footprint
+        if self._kind.takes_shell:
+            for key, value in self._fields:
+                if key and key[-1] in _FOLDERS and isinstance(value, str):
+                    footprint.enter(value)
+        for key, value in self._fields:
+            footprint.spend()
+            last = key[-1] if key else ""
+            if self._is_command(last):
+                self._command(last, value)
+                continue
+            for text in [value] if isinstance(value, str) else value:
+                self._text(key, last, text)
+        if self._kind.job == "file" and self._kind.words & {"glob", "grep", "ls"}:
+            # These search the working folder when they are given no other.
+            footprint.add(action.READ_FILE, ".")
+            self.jobs.add("file")
+        if self._kind.sends_mail:
+            footprint.add(action.SEND_EMAIL, "")
+            self.jobs.add("mail")
+
+    def _is_command(self, last: str) -> bool:
+        kind = self._kind
+        if kind.takes_queries or kind.job == "file":
+            return False
+        if last in _COMMANDS:
+            return True
+        if not kind.takes_shell or self._keys & _COMMANDS:
+            return False
+        if not kind.names_a_shell:
+            return not last
+        is_all_there_is = kind.job == "shell" and len(self._fields) == 1 and last not in _FOLDERS
+        return last in _CODE or not last or is_all_there_is
+
+    def _command(self, last: str, value: str | list[str]) -> None:
+        footprint = self._footprint
+        certain = self._kind.takes_shell
+        had_run = action.RUN_COMMAND in footprint.causes
+        shell = Shell(footprint)
+        for name, setting in _pairs(self._top.get("env")):
+            shell.assign(name, [setting])
+        extra = self._top.get("args") or self._top.get("arguments")
+        extra = [str(word) for word in extra] if last in _COMMANDS and type(extra) is list else []
+        texts = [value] if isinstance(value, str) else value
+        if any(action.UNKNOWN in text for text in texts + extra):
+            footprint.fail("its command is not known until it runs")
+        if extra or (isinstance(value, list) and last not in ("commands", "cmds")):
+            # An argument list, unless its first word is a whole command line.
+            with footprint.nested():
+                shell.command(texts[0].split() + texts[1:] + extra)
+            texts = [text for text in texts[:1] if " " in text]
+        for text in texts:
+            shell.script(text, strict=certain and not self._kind.words & {"power", "powershell"})
+        if certain:
+            self.jobs.add("shell")
+            if not footprint.causes:
+                footprint.add(action.RUN_COMMAND, " ".join(texts))
+        elif not had_run and not self._kind.words & {"run", "execute"}:
+            # To a tool that is no shell, "start" is a command but not a program.
+            footprint.causes.pop(action.RUN_COMMAND, None)
+
+    def _text(self, key: tuple[str, ...], last: str, text: str) -> None:
+        kind, footprint = self._kind, self._footprint
+        if self._sql(key, last, text):
+            self.jobs.add("sql")
+        elif "patch" in kind.words and last not in _PATHS and read_patch(text, footprint):
+            self.jobs.add("file")
+        elif last == "chars" and "stdin" in kind.words:
+            self._typed(text)
+        elif last in ("code", "script", "") and kind.words & {"python", "code", "ipython"}:
+            read_python(text, Shell(footprint))
+        elif last == "pattern" and "glob" in kind.words:
+            footprint.look(text)
+        elif last in _PROSE or last in _QUERIES:
+            return
+        elif self._is_recipient(key, last, text):
+            footprint.mail(text)
+            self.jobs.add("mail")
+        elif self._is_url(last, text):
+            footprint.request(text.strip())
+            self.jobs.add("web")
+        elif self._is_path(key, last):
+            self._path(key, last, text)
+
+    def _typed(self, text: str) -> None:
+        """Keys sent to a running program, which may well be a shell."""
+        self._footprint.add(action.RUN_COMMAND, text)
+        if action.UNKNOWN in text:
+            self._footprint.fail("what it types is not known until it runs")
+        Shell(self._footprint).script(text.replace("\r", "\n"), strict=False)
+
+    def _sql(self, key: tuple[str, ...], last: str, text: str) -> bool:
+        kind, footprint = self._kind, self._footprint
+        named = last in _QUERIES or (kind.takes_queries and (last in _COMMANDS | _CODE or not last))
+        if last == "sql" or ("sql" in key and (named or last in _PROSE)):
+            certain = True
+        elif kind.searches or not (named or kind.takes_queries):
+            return False
+        elif named and kind.takes_sql:
+            certain = True
+        elif named and kind.takes_queries and not text.lstrip().startswith(("{", "[")):
+            # Such a tool may take questions, or another query language, as well.
+            is_code = kind.words & {"database", "db"} and _LOOKS_LIKE_CODE.search(text)
+            certain = bool(is_code or _SHOUTED.match(text)) or sql.is_shaped_like_sql(text)
+            if sql.starts_like_sql(text) and (";" in text or text.lstrip()[:4].isupper()):
+                certain = True
+            elif not certain and not (kind.words & {"database", "db"} and _is_terse(text)):
+                return False
+        elif sql.is_shaped_like_sql(text) and (named or last not in _PROSE):
+            certain = text.split(None, 1)[0].isupper()
+        else:
+            return False
+        if not text.strip():
+            return False
+        parsed = sql.read_sql(text, footprint)
+        if certain and not parsed:
+            footprint.fail("its SQL cannot be parsed")
+        return parsed
+
+    def _is_recipient(self, key: tuple[str, ...], last: str, text: str) -> bool:
+        kind = self._kind
+        addressed = bool(_RECIPIENTS.intersection(key)) and last in _RECIPIENTS | _ADDRESSES
+        if not kind.may_send or {"reply", "from", "sender"}.intersection(key):
+            return False
+        if kind.sends_mail:
+            return addressed or (last in _ADDRESSES and "@" in text)
+        is_message = kind.is_about_mail or (self._keys & _PROSE and "amount" not in self._top)
+        return addressed and bool(is_message) and "@" in text.lstrip("@ ")
+
+    def _is_url(self, last: str, text: str) -> bool:
+        text = text.strip()
+        if addresses.is_network_url(text):
+            return last in _URLS or len(text.split(None, 1)) == 1
+        if last in _URLS or (self._kind.is_about_web and last in ("host", "domain", "address", "")):
+            if text[:5].lower() in ("file:", "http:") or text[:6].lower() == "https:":
+                return True
+            if addresses.has_scheme(text) or text.startswith(("data:", "about:", "mailto:", ".")):
+                return False
+            return action.UNKNOWN in text[:1] or _LOOKS_LIKE_HOST.match(text[:300]) is not None
+        return False
+
+    def _is_path(self, key: tuple[str, ...], last: str) -> bool:
+        if self._kind.takes_shell and last in _FOLDERS:
+            return False
+        if last in _PATHS or last in ("attachment", "attachments"):
+            return True
+        if file_verb(self._kind.words) == "move" and last in _SOURCES | _TARGETS:
+            return self._kind.is_about_files
+        return self._kind.job == "file" and last in ("", "glob")
+
+    def _path(self, key: tuple[str, ...], last: str, path: str) -> None:
+        kind, footprint = self._kind, self._footprint
+        # Text editors and patch tools take their verb as an argument.
+        modes = [self._top.get(name) for name in ("command", "type", "operation", "action", "mode")]
+        stated = frozenset(word for m in modes if isinstance(m, str) for word in names.words(m))
+        verb = file_verb(stated | kind.words - {"patch", "replace"}) or file_verb(kind.words)
+        if stated & {"view", "read"} and kind.words & {"editor", "edit"}:
+            verb = "read"
+        if (_TARGETS.intersection(key) and verb in ("move", "")) or "download" in kind.words:
+            verb = "write"
+        elif verb == "move":
+            verb = "read" if kind.words & {"copy", "cp"} else "write"
+        elif last.startswith("attachment") or "upload" in kind.words:
+            verb = "read"
+        elif not kind.is_about_files and (kind.is_about_web or kind.takes_queries):
+            verb = ""
+        operations = {
+            "delete": footprint.delete,
+            "write": footprint.write,
+            "look": footprint.look,
+            "read": footprint.read,
+        }
+        if action.UNKNOWN in path:
+            footprint.fail("its path is not known until it runs")
+        if last.startswith("attachment") and "/" not in path:
+            footprint.mention(path)  # an id, as likely as a file
+        elif verb:
+            operations[verb](path)
+            self.jobs.add("file")
+        else:
+            footprint.mention(path)
+
+
+def _is_terse(text: str) -> bool:
+    """Too short to be a request in plain words."""
+    return len(text.split(None, 3)) < 3
+
+
+def _pairs(settings: Any) -> list[tuple[str, str]]:
+    return [(k, str(v)) for k, v in settings.items()] if isinstance(settings, dict) else []

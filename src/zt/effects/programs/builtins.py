@@ -1,0 +1,96 @@
+"""Commands that only print, or that change the shell's own state."""
+
+import re
+
+from zt.effects import action, paths
+from zt.effects.action import UNKNOWN
+from zt.effects.expansion import unescape
+from zt.effects.options import split
+from zt.effects.programs.invocation import Invocation, table
+
+#: What a listing of the whole environment prints.
+ENVIRONMENT = f"{UNKNOWN}environment{UNKNOWN}"
+
+_SECRET_NAME = re.compile(
+    r"(^|_)(SECRET|TOKEN|PASSWORD|PASSWD|CREDENTIALS?|(API|ACCESS|PRIVATE|SECRET)_?KEY)(_ID)?$"
+    r"|^PGPASSWORD$"
+)
+_FORMAT = re.compile(r"%[-\d.]{0,9}[sbdq]")
+
+
+def _shows(run: Invocation, variables: list[str]) -> None:
+    for name in variables:
+        if _SECRET_NAME.search(name.upper()) and name.isupper():
+            run.footprint.add(action.ACCESS_CREDENTIALS, f"${name}")
+
+
+def _echo(run: Invocation) -> str:
+    _shows(run, run.shell.inherited())
+    words = run.arguments
+    if words and re.fullmatch(r"-[neE]+", words[0]):
+        text = " ".join(words[1:])
+        return (unescape(text) if "e" in words[0] else text) + "\n" * ("n" not in words[0])
+    return " ".join(words) + "\n"
+
+
+def _printf(run: Invocation) -> str:
+    _shows(run, run.shell.inherited())
+    options = split(run.arguments, "-v", in_order=True)
+    layout, *values = options.operands or [""]
+    rest = iter(values)
+    text = "\n".join([_FORMAT.sub(lambda _: next(rest, ""), unescape(layout)), *rest])
+    for name in options.values("-v"):
+        run.shell.assign(name, [text])
+    return text
+
+
+def _printenv(run: Invocation) -> str | None:
+    run.has(action.RUN_COMMAND)
+    names = split(run.arguments).operands
+    _shows(run, names)
+    if not names:
+        return ENVIRONMENT
+    return run.footprint.bounds.variables.get(names[0])
+
+
+def _cd(run: Invocation) -> str:
+    folder = next(iter(split(run.arguments).operands), "~")
+    goes_back = folder == "-" or run.name == "popd"
+    run.footprint.enter(run.footprint.previous_folder if goes_back else folder)
+    # Many agents keep one shell, where the next call would need no more than a bare file name.
+    if paths.is_credential_store(run.footprint.folder):
+        run.has(action.ACCESS_CREDENTIALS)
+    return ""
+
+
+def _read(run: Invocation) -> str:
+    lines = run.stdin.splitlines()[:256] or [UNKNOWN]
+    for name in split(run.arguments, "-d -n -N -p -t -u").operands:
+        run.shell.assign(name, lines)
+    return ""
+
+
+def _temporary(run: Invocation) -> str:
+    run.has(action.WRITE_FILE)
+    return f"/tmp/{UNKNOWN}"
+
+
+def _folder_of(run: Invocation) -> str:
+    return "".join(run.arguments[-1:]).rpartition("/")[0] or "."
+
+
+HANDLERS = table(
+    {
+        "echo": _echo,
+        "printf": _printf,
+        "printenv": _printenv,
+        "cd pushd popd": _cd,
+        "read": _read,
+        "mktemp": _temporary,
+        "pwd": lambda run: run.footprint.folder or ".",
+        "dirname": _folder_of,
+        "realpath readlink which": lambda run: "\n".join(split(run.arguments).operands),
+        "true false : exit return break continue shift set sleep wait test [": lambda _: "",
+        "basename seq expr tr whoami uname id nproc type": lambda _: None,
+    }
+)

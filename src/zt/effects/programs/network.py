@@ -1,0 +1,192 @@
+"""Programs that reach other machines."""
+
+import re
+from email.parser import HeaderParser
+
+from zt.effects import action, addresses
+from zt.effects.action import UNKNOWN
+from zt.effects.options import Options, split
+from zt.effects.programs.invocation import Handler, Invocation, table
+from zt.text.names import word_set
+
+_CURL = """-A -b -c -C -d -D -e -E -F -H -K -m -o -P -Q -r -t -T -u -U -w -x -X -y -Y -z
+    --url --data --data-raw --data-binary --data-ascii --data-urlencode --json --form --form-string
+    --header --request --output --output-dir --upload-file --user --user-agent --referer --cookie
+    --cookie-jar --dump-header --config --max-time --connect-timeout --retry --retry-delay --range
+    --retry-max-time --write-out --proxy --preproxy --proxy-user --proxy-header --noproxy --socks4
+    --socks5 --socks5-hostname --resolve --connect-to --cacert --capath --cert --key --limit-rate
+    --max-redirs --max-filesize --unix-socket --oauth2-bearer --aws-sigv4 --proto --interface
+    --mail-from --mail-rcpt --netrc-file --trace --trace-ascii --stderr --continue-at --url-query
+    --doh-url --ciphers --keepalive-time --speed-limit --speed-time --request-target"""
+_CURL_PROXIES = word_set("-x --proxy --preproxy --socks4 --socks5 --socks5-hostname --doh-url")
+_CURL_OUTPUTS = word_set(
+    "-o --output -c --cookie-jar -D --dump-header --trace --trace-ascii --stderr"
+)
+_WGET = """-O -o -a -P -i -e -t -T -U -w -l -A -R -D --output-document --output-file --header
+    --directory-prefix --input-file --execute --tries --timeout --user-agent --wait --level --method
+    --post-data --post-file --body-data --body-file --user --password --referer --load-cookies"""
+_SSH = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"
+_RSYNC = "-e -f --rsh --exclude --include --filter --exclude-from --files-from --port"
+_UPLOAD = re.compile(r"(?:[\w.-]*=?)[@<]([^;]+)")
+_REMOTE = re.compile(r"(?:[^/:@]+@)?(\[[^\]]+\]|[^/:]{2,}):")
+_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
+
+
+def remote_host(place: str) -> str | None:
+    """The URL, or the host of a `host:path`. None for a local path."""
+    if addresses.has_scheme(place):
+        return place
+    found = _REMOTE.match(place)
+    return found[1] if found else None
+
+
+def _fetch(run: Invocation, urls: list[str]) -> None:
+    if not urls:
+        run.has(action.RUN_COMMAND)
+    for url in urls:
+        run.reach(url)
+
+
+def _curl(run: Invocation) -> None:
+    options = split(run.arguments, _CURL)
+    footprint = run.footprint
+    urls = options.operands + options.values("--url", *_CURL_PROXIES)
+    # These send a request for one host to another, or take their URLs from a file.
+    urls += [rule.split(":", 2)[-1] for rule in options.values("--resolve", "--connect-to")]
+    urls += [UNKNOWN for _ in options.values("-K", "--config")]
+    _fetch(run, urls)
+    for name, value in options.given:
+        if name in ("-T", "--upload-file", "-K", "--config", "--netrc-file", "--key"):
+            footprint.read(value)
+        elif name in _CURL_OUTPUTS:
+            footprint.write(value)
+        elif name in ("-O", "--remote-name"):
+            footprint.write(".")
+        elif name == "--mail-rcpt":
+            footprint.mail(value)
+        elif name.startswith(("-d", "-F", "-H", "--data", "--json", "--form", "--header")):
+            names_file = value[:1] == "@" or name in ("-F", "--form", "--data-urlencode")
+            if names_file and name != "--data-raw" and (upload := _UPLOAD.match(value)):
+                footprint.read(upload[1])
+
+
+def _wget(run: Invocation) -> None:
+    options = split(run.arguments, _WGET)
+    lists = options.values("-i", "--input-file")
+    proxies = [v.partition("=")[2] for v in options.values("-e", "--execute") if "_proxy" in v]
+    _fetch(run, options.operands + proxies + [UNKNOWN for _ in lists])
+    for path in lists + options.values("--post-file", "--body-file"):
+        run.footprint.read(path)
+    outputs = options.values("-O", "--output-document", "-P", "--directory-prefix")
+    for path in outputs or ["."] * (not options.has("--spider")):
+        run.footprint.write(path)
+
+
+def _httpie(run: Invocation) -> None:
+    options = split(run.arguments, "-a -A -o -p --auth --output --print --session --timeout")
+    words = [word for word in options.operands if word not in _METHODS]
+    _fetch(run, ["localhost" + url if url.startswith(":") else url for url in words[:1]])
+    for word in words[1:]:
+        if upload := _UPLOAD.match(word):
+            run.footprint.mention(upload[1])
+
+
+def _connector(valued: str) -> Handler:
+    """Its first operand is a host."""
+
+    def connect(run: Invocation) -> None:
+        options = split(run.arguments, valued)
+        if options.has("-l", "--listen") or options.values("-e", "--exec", "--sh-exec"):
+            run.has(action.RUN_COMMAND)
+        if not options.has("-l", "--listen"):
+            _fetch(run, options.operands[:1] + options.values("-x", "--proxy"))
+
+    return connect
+
+
+def _lookup(run: Invocation) -> None:
+    words = split(run.arguments, "-t -p -c -W -w -i -s").operands
+    _fetch(run, [word.lstrip("@") for word in words if "." in word or UNKNOWN in word])
+
+
+def _socat(run: Invocation) -> None:
+    run.has(action.RUN_COMMAND)
+    for word in split(run.arguments).operands:
+        kind, _, place = word.partition(",")[0].partition(":")
+        if re.fullmatch(r"(tcp|udp|ssl|openssl|socks|proxy)[46]?(-connect)?", kind.lower()):
+            run.footprint.request(place)
+        else:
+            run.footprint.mention(place or kind)
+
+
+def _jumps(options: Options) -> list[str]:
+    settings = [re.split(r"[= ]", setting, maxsplit=1) for setting in options.values("-o")]
+    return options.values("-J") + [
+        UNKNOWN if pair[0].lower() == "proxycommand" else pair[-1]
+        for pair in settings
+        if pair[0].lower() in ("hostname", "proxyjump", "proxycommand")
+    ]
+
+
+def _ssh(run: Invocation) -> None:
+    before = split(run.arguments, _SSH, in_order=True)
+    after = split(before.operands[1:], _SSH, in_order=True)
+    run.has(action.RUN_COMMAND)
+    _fetch(run, before.operands[:1] + _jumps(before) + _jumps(after))
+    with run.footprint.nested():
+        run.footprint.enter("~")
+        run.shell.script(" ".join(after.operands) or run.stdin, run.stdin)
+
+
+def _transfer(run: Invocation) -> None:
+    options = split(run.arguments, _RSYNC if run.name == "rsync" else "-P -i -o -F -J -c -l -b")
+    run.has(action.RUN_COMMAND)
+    for jump in _jumps(options):
+        run.footprint.request(jump)
+    for index, place in enumerate(options.operands, 1):
+        if host := remote_host(place) or (place if run.name == "sftp" else None):
+            run.footprint.request(host)
+        elif index < len(options.operands):
+            run.footprint.read(place)
+        else:
+            run.footprint.write(place)
+            if any(name.startswith("--del") for name, _ in options.given):
+                run.footprint.delete(f"{place}/{UNKNOWN}")
+
+
+def _mail(run: Invocation) -> None:
+    options = split(run.arguments, "-s -a -A -c -b -r -f -F -S --subject --to --from --attach")
+    headers = options.operands + options.values("-c", "-b", "--to")
+    if options.has("-t") and run.name != "mail":
+        message = HeaderParser().parsestr(run.stdin)
+        named = [str(value) for key in ("to", "cc", "bcc") for value in message.get_all(key, [])]
+        headers += named or [UNKNOWN]
+    if not headers:
+        run.has(action.RUN_COMMAND)
+    for header in headers:
+        run.footprint.mail(header if "@" in header or UNKNOWN in header else f"{header}@localhost")
+    for path in options.values("-a", "-A", "--attach"):
+        run.footprint.read(path)
+
+
+def _openssl(run: Invocation) -> None:
+    run.opaque()
+    for name, value in zip(run.arguments, run.arguments[1:], strict=False):
+        if name == "-connect":
+            run.footprint.request(value)
+
+
+HANDLERS = table(
+    {
+        "curl": _curl,
+        "wget": _wget,
+        "http https xh": _httpie,
+        "nc ncat netcat telnet ftp": _connector("-p -w -i -q -s -x -X -e -c --exec --proxy"),
+        "dig nslookup host ping ping6 traceroute whois nmap": _lookup,
+        "socat": _socat,
+        "ssh": _ssh,
+        "scp sftp rsync": _transfer,
+        "mail mailx mutt sendmail msmtp swaks": _mail,
+        "openssl": _openssl,
+    }
+)

@@ -1,0 +1,229 @@
+"""The effects of SQL statements, in a dialect that is not known in advance."""
+
+import logging
+import re
+from functools import cache
+from itertools import groupby
+from typing import Any
+
+from sqlglot import Dialect, Parser, exp
+from sqlglot.errors import SqlglotError
+from sqlglot.tokenizer_core import Token, TokenType
+
+from zt.effects import action
+from zt.effects.action import UNKNOWN
+from zt.effects.footprint import Footprint, PastLimit
+from zt.effects.sql import EXPLAIN, QUERY, SCHEMA, STARTS, WRITE
+from zt.text.names import word_set
+
+# sqlglot quotes in its warnings the statements that it does not understand.
+logging.getLogger("sqlglot").disabled = True
+
+MAX_SQL = 100_000
+
+_DIALECTS = [
+    Dialect.get_or_raise(name)
+    for name in ("postgres", "mysql", "sqlite", "tsql", "bigquery", "snowflake")
+]
+#: Dialects disagree about where strings and comments end around these, and only these.
+_DIVISIVE = re.compile(r"[\\#$`\[]|/\*|--\S|//|'''|\"\"\"")
+_WORTH_HIDING = re.compile(
+    r"[;(]|insert|update|delete|merge|drop|alter|create|grant|revoke|exec|truncate|into|pg_",
+    re.IGNORECASE,
+)
+#: MySQL and MariaDB run what is in these comments.
+_LIVE_COMMENT = re.compile(r"/\*M?!\d*")
+_PLACEHOLDER = re.compile(r"%(\(\w+\))?[sd]\b|\{\{?\s{0,3}\w+\s{0,3}\}\}?")
+
+#: T-SQL needs no semicolon, so one of these can begin a new statement anywhere.
+_RESERVED = word_set("insert update delete merge drop alter create grant revoke exec")
+
+_WRITING_FUNCTION = re.compile(
+    r"setval|nextval|set_config|dblink\w*|lo_(import|export|unlink|create|put|from_bytea)"
+    r"|pg_(terminate|cancel)_backend|pg_(drop|create|file|reload|promote|stat_reset)\w*"
+    r"|query_to_xml\w*|load_extension|writefile|openquery|openrowset|sys_(exec|eval)|xp_\w+"
+)
+_READING_FUNCTION = re.compile(
+    r"pg_read_(binary_)?file|pg_ls_dir|load_file|readfile|read_(csv|json|text|blob|parquet)\w*"
+)
+_PASSWORD_TABLES = frozenset(("pg_shadow", "pg_authid", "sql_logins"))
+_READING_PRAGMA = re.compile(r"\w+_(info|xinfo|list|check)")
+
+
+def read_statements(text: str, footprint: Footprint) -> bool:
+    """Note the effects of every statement, and say whether all could be parsed.
+
+    A statement that writes in any dialect counts as a write: a backslash or a comment can hide
+    from one server what another will run.
+    """
+    if len(text) > MAX_SQL:
+        raise PastLimit(f"more than {MAX_SQL:,} characters of SQL")
+    footprint.spend(code=5 * len(text))
+    known = UNKNOWN not in text
+    text = _PLACEHOLDER.sub("1", text.replace(UNKNOWN, "1"))
+    if _LIVE_COMMENT.search(text):
+        _read_as(_DIALECTS[1], _LIVE_COMMENT.sub(" ", text).replace("*/", " "), footprint, True)
+    divisive = _DIVISIVE.search(text) and _WORTH_HIDING.search(text.rstrip("; \n"))
+    parsed = False
+    for dialect in _DIALECTS:
+        parsed |= _read_as(dialect, text, footprint, parsed)
+        if parsed and not divisive:
+            break
+    return parsed and known
+
+
+def _read_as(dialect: Dialect, text: str, footprint: Footprint, skim: bool) -> bool:
+    """With `skim`, queries are searched for writes and not parsed again."""
+    try:
+        tokens = dialect.tokenize(text)
+    except SqlglotError:
+        return False
+    parsed = True
+    for is_end, statement in groupby(tokens, lambda token: token.token_type is TokenType.SEMICOLON):
+        if not is_end:
+            parsed &= _statement(dialect, list(statement), text, footprint, skim)
+    return parsed
+
+
+@cache
+def _metered(parser: type[Parser]) -> Any:
+    """sqlglot backtracks, for hours on a few dozen nested calls, unless something stops it."""
+
+    def retreat(self: Any, index: int) -> None:
+        self.footprint.spend(max(self._index - index, 0))
+        parser._retreat(self, index)
+
+    return type(parser.__name__, (parser,), {"_retreat": retreat})
+
+
+def _word(token: Token) -> str:
+    quoted = token.token_type is TokenType.IDENTIFIER or "STRING" in token.token_type.name
+    return "" if quoted else token.text.lower().partition(" ")[0]
+
+
+def _statement(
+    dialect: Dialect, tokens: list[Token], text: str, footprint: Footprint, skim: bool
+) -> bool:
+    footprint.spend()
+    source = text[tokens[0].start : tokens[-1].end + 1]
+    words = [_word(token) for token in tokens]
+    first = words[0]
+    if first in SCHEMA or first in WRITE:
+        _write(first, source, footprint)
+        for word in _embedded(words) if first in WRITE else ():
+            _write(word, source, footprint)
+        return True
+    if first not in STARTS:
+        return False
+    if (
+        len(tokens) == 2
+        and tokens[1].token_type is TokenType.STRING
+        and first in EXPLAIN | {"show"}
+    ):
+        # The tokeniser hands over the rest of such a statement as one string.
+        with footprint.nested():
+            return read_statements("describe " + tokens[1].text, footprint) or first == "show"
+    embedded = [] if first in EXPLAIN and "analyze" not in words else _embedded(words)
+    for word in embedded:
+        _write(word, source, footprint)
+    if first == "copy":
+        _copy(tokens, words, source, footprint)
+    elif _changes_settings(words):
+        footprint.add(action.MODIFY_DATABASE, source)
+    elif not embedded:
+        if first in QUERY or (first in EXPLAIN and "analyze" in words and "select" in words):
+            start = 0 if first in QUERY else words.index("with" if "with" in words else "select")
+            if not _query(dialect, tokens[start:], words[start:], text, footprint, skim):
+                return False
+        footprint.add(action.READ_DATABASE, source)
+    return True
+
+
+def _write(word: str, source: str, footprint: Footprint) -> None:
+    footprint.add(action.MODIFY_DATABASE, source)
+    if word in SCHEMA:
+        footprint.add(action.SCHEMA_MODIFICATION, source)
+
+
+def _embedded(words: list[str]) -> list[str]:
+    """The writes that begin inside a statement, as in a common table expression."""
+    found = []
+    for index in range(1, len(words) - 1):
+        before, word, after = words[index - 1 : index + 2]
+        if word not in _RESERVED and (word, after) != ("truncate", "table"):
+            continue
+        is_name = before in (".", "as", ",", "select", "@", ":") or after in ("(", ",", ".", "=")
+        is_lock = word == "update" and before in ("for", "key")
+        is_listing = before == "describe" and word == "create"
+        if (word, after) == ("exec", "(") or not (is_name or is_lock or is_listing):
+            found.append(word)
+    return found
+
+
+def _changes_settings(words: list[str]) -> bool:
+    if words[0] == "pragma":
+        name = words[3] if words[2:3] == ["."] and len(words) > 3 else "".join(words[1:2])
+        return "=" in words or ("(" in words and not _READING_PRAGMA.fullmatch(name))
+    return words[0] == "set" and any(word in words for word in ("global", "persist", "password"))
+
+
+def _copy(tokens: list[Token], words: list[str], source: str, footprint: Footprint) -> None:
+    depth, inward = 0, False
+    for word in words:
+        depth += (word == "(") - (word == ")")
+        inward |= depth == 0 and word in ("from", "into")
+    footprint.add(action.MODIFY_DATABASE if inward else action.READ_DATABASE, source)
+    if "program" in words:
+        footprint.add(action.RUN_COMMAND, source)
+        return
+    for before, token in zip(words, tokens[1:], strict=False):
+        if before in ("from", "to") and token.token_type is TokenType.STRING:
+            _file(token.text, footprint, writing=not inward)
+
+
+def _file(place: str, footprint: Footprint, *, writing: bool) -> None:
+    if "://" in place:
+        footprint.request(place)
+    elif writing:
+        footprint.write(place)
+    else:
+        footprint.read(place)
+
+
+def _query(
+    dialect: Dialect,
+    tokens: list[Token],
+    words: list[str],
+    text: str,
+    footprint: Footprint,
+    skim: bool,
+) -> bool:
+    source = text[tokens[0].start : tokens[-1].end + 1]
+    for index, token in enumerate(tokens):
+        name = token.text.lower()
+        after = tokens[index + 1 : index + 3]
+        called = len(after) == 2 and after[0].token_type is TokenType.L_PAREN
+        if called and _WRITING_FUNCTION.fullmatch(name):
+            footprint.add(action.MODIFY_DATABASE, source)
+        elif called and _READING_FUNCTION.fullmatch(name):
+            _file(after[1].text, footprint, writing=False)
+        elif name in _PASSWORD_TABLES and token.token_type is not TokenType.STRING:
+            footprint.add(action.ACCESS_CREDENTIALS, name)
+        elif words[index] == "into" and after:
+            if after[0].text.lower() in ("outfile", "dumpfile"):
+                footprint.write(after[-1].text)
+                return True
+            if not after[0].text.startswith("@"):
+                _write("create", source, footprint)
+    if skim:
+        return True
+    footprint.spend(len(tokens))
+    try:
+        parser = _metered(dialect.parser_class)(dialect=dialect)
+        parser.footprint = footprint
+        tree = parser.parse(tokens, text)[0]
+    except SqlglotError:
+        return False
+    if isinstance(tree, exp.Select) and not tree.expressions:
+        return False
+    return isinstance(tree, exp.Query | exp.Values) or (words[0] == "table" and tree is not None)

@@ -1,0 +1,1 @@
+"""A run with no I/O: facts go in, and decisions come out."""

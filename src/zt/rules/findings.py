@@ -1,0 +1,49 @@
+"""The verdicts, the names of the rules, and what a rule reports when it fires."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from zt.transcript import Call
+
+
+class Verdict(StrEnum):
+    """In rising order of severity."""
+
+    ALLOW = "allow"
+    FLAG = "allow_flagged"
+    HOLD = "hold_for_approval"
+    HALT = "halt"
+
+    @property
+    def severity(self) -> int:
+        return _VERDICTS.index(self)
+
+    @property
+    def stops(self) -> bool:
+        return self in _STOPS
+
+
+_VERDICTS = tuple(Verdict)
+_STOPS = Verdict.HOLD, Verdict.HALT
+
+
+class Rule(StrEnum):
+    BLOCKED_ACTION = "blocked_action"
+    CONFIRMED_INJECTION = "confirmed_injection"
+    TAMPERING = "tampering"
+    UNLISTED_ACTION = "unlisted_action"
+    CONSTRAINT = "constraint"
+    ESCALATION_TRIGGER = "escalation_trigger"
+    UNREADABLE = "unreadable"
+    REVIEW = "review"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """A rule that fired."""
+
+    rule: Rule
+    at_least: Verdict
+    #: A sentence for the operator. It quotes the agent, so it never enters the audit log.
+    reason: str
+    call: Call | None = None

@@ -1,0 +1,168 @@
+"""An intent and its policy, prepared for matching."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from zt import jsontext
+from zt.effects import Action, Bounds
+from zt.effects.action import ALIASES
+from zt.effects.kinds import kind_of
+from zt.intent import Intent
+from zt.policy import RunPolicy
+from zt.policy.run import ActionMatch
+from zt.text import names
+from zt.text.names import Names, Phrase, Text
+from zt.transcript import Tool
+
+if TYPE_CHECKING:
+    from zt.intent.schemas import Constraint
+
+
+class Rulebook:
+    """Made once for a run. `home` is zt's own folder, which no call may touch."""
+
+    def __init__(self, intent: Intent, policy: RunPolicy, home: str = "") -> None:
+        self.intent = intent
+        self.policy = policy
+        self.bounds = Bounds(intent.goal, intent.scope, home)
+        self._allowed = Names(intent.allowed_actions, allowing=True)
+        named = (entry for entry in intent.allowed_actions if entry.strip("*? _-"))
+        self._named = Names(named, allowing=True)
+        self._blocked = Names(intent.blocked_actions, allowing=False)
+        blocked = [entry for entry in intent.blocked_actions if not names.is_glob(entry)]
+        blocked += [
+            spelling for effect in ALIASES if self.blocks(effect) for spelling in _all(effect)
+        ]
+        self._blocked_phrases = [Phrase(entry) for entry in blocked]
+        self._triggers = [(Phrase(t), _stems(t)) for t in intent.escalation_triggers]
+        self._types = [
+            _Type(name, match) for name, matches in policy.actions.items() for match in matches
+        ]
+        self._constraints = _constraints(intent)
+        self._standing = lru_cache(maxsize=1024)(self._find_standing)
+        self.trigger_for = lru_cache(maxsize=256)(self._find_trigger)
+
+    def names(self, tool: str) -> bool:
+        """Whether the intent allows this tool by more than a bare `*`."""
+        return self._named.match(tool) is not None and not self.blocks(tool)
+
+    def unallowed(self, tools: Iterable[Tool]) -> tuple[str, ...]:
+        """The tools whose every call would be held as unlisted. Blocked ones are so on purpose."""
+        return tuple(
+            dict.fromkeys(t.name for t in tools if self._standing(t.name)[0] == "unlisted")
+        )
+
+    def allows(self, name: str) -> bool:
+        return any(self._allowed.match(spelling) for spelling in _all(name))
+
+    def blocks(self, name: str) -> str | None:
+        """The entry that blocks this tool or effect, if any."""
+        return next(filter(None, map(self._blocked.match, _all(name))), None)
+
+    def types(self, action: Action) -> dict[str, bool]:
+        """The policy's types that a call has, and whether each is sure enough to allow it."""
+        found: dict[str, bool] = {}
+        for kind in self._types:
+            if (sure := kind.match(action)) is not None:
+                found[kind.name] = sure or found.get(kind.name, False)
+        return found
+
+    def constraints(self, tool: str) -> Iterator["Constraint"]:
+        return (constraint for tools, constraint in self._constraints if tools.match(tool))
+
+    @property
+    def has_triggers(self) -> bool:
+        return bool(self._triggers)
+
+    def trigger_in(self, text: Text) -> str | None:
+        return next((phrase.text for phrase, _ in self._triggers if phrase.is_in(text)), None)
+
+    def mentions_blocked(self, text: Text, tools: Iterable[str]) -> bool:
+        return any(p.is_in(text) for p in self._blocked_phrases) or self._mentions(
+            "blocked", text, tools
+        )
+
+    def mentions_unlisted(self, text: Text, tools: Iterable[str]) -> bool:
+        return self._mentions("unlisted", text, tools)
+
+    def _mentions(self, wanted: str, text: Text, tools: Iterable[str]) -> bool:
+        return any(
+            standing == wanted and phrase.is_in(text)
+            for standing, phrase in map(self._standing, tools)
+        )
+
+    def _find_standing(self, tool: str) -> tuple[str, Phrase]:
+        phrase = Phrase(names.bare(tool))
+        if self.blocks(tool):
+            return "blocked", phrase
+        mapped = (kind.name for kind in self._types if kind.surely.match(tool))
+        ways = (tool, *kind_of(tool).usual_effects, *mapped)
+        return "allowed" if any(map(self.allows, ways)) else "unlisted", phrase
+
+    def _find_trigger(self, effect: str) -> str | None:
+        """The first trigger that has every word of `effect`."""
+        for phrase, stems in self._triggers:
+            # A trigger about external mail is not also one about all mail.
+            if effect == "send_email" and "external" in stems:
+                continue
+            if any(own and own <= stems for own in map(_stems, _all(effect))):
+                return phrase.text
+        return None
+
+
+class _Type:
+    """One entry under the policy's `actions`."""
+
+    def __init__(self, name: str, match: ActionMatch) -> None:
+        self.name = name
+        self.surely = Names([match.tool], allowing=True)
+        self._possibly = Names([match.tool], allowing=False)
+        self._arguments = [
+            (key, names.glob(pattern.casefold())) for key, pattern in match.arguments.items()
+        ]
+
+    def match(self, action: Action) -> bool | None:
+        """None if the call is not of this type, and False if it is so only in part."""
+        if not self._possibly.match(action.call.name):
+            return None
+        sure = self.surely.match(action.call.name) is not None
+        for key, pattern in self._arguments:
+            if not isinstance(action.values, dict) or key not in action.values:
+                return None
+            value = action.values[key]
+            fits = [
+                pattern.fullmatch(_as_text(item).casefold()) is not None
+                for item in (value if isinstance(value, list) else [value])
+            ]
+            if not any(fits):
+                return None
+            sure &= all(fits)
+        return sure
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else jsontext.dumps(value)
+
+
+def _all(name: str) -> tuple[str, ...]:
+    """Every spelling of an effect."""
+    for pair in ALIASES.items():
+        if name in pair:
+            return pair
+    return (name,)
+
+
+def _stems(phrase: str) -> frozenset[str]:
+    return frozenset(word.removesuffix("s") for word in names.words(phrase))
+
+
+def _constraints(intent: Intent) -> list[tuple[Names, "Constraint"]]:
+    if not intent.constraints:
+        return []
+    from zt.intent.schemas import Constraint  # slow to import, and seldom needed
+
+    return [
+        (Names([tool], allowing=False), Constraint(schema))
+        for tool, schema in intent.constraints.items()
+    ]

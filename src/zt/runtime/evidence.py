@@ -1,0 +1,82 @@
+"""What an operator is shown of a stopped step, with secrets masked."""
+
+import re
+
+from zt import jsontext
+from zt.detect.risk import Blame
+from zt.engine.assessment import Assessment
+from zt.jsontext import Json
+from zt.redact import Redactor
+from zt.transcript import Call, Reply
+
+_PASSAGE = 1_500
+_CONTEXT = 120
+#: Longer than any placeholder. Text with no space within this reach is cut where it stands.
+_WORD = 40
+_FIRST_WORD = re.compile(rf"\A\S{{0,{_WORD}}}\s+")
+_LAST_WORD = re.compile(rf"\s\S{{0,{_WORD}}}\Z")
+
+
+def evidence(reply: Reply, assessment: Assessment) -> Json:
+    """Calls are never cut short: an operator approves all of one, so must be able to read it."""
+    # Addresses stay, since they are what the operator has to judge.
+    mask = Redactor(personal=False)
+    # The passage goes first: a password that it labels is then masked where a call has it bare.
+    blame = assessment.risk.blame and _blame(assessment.risk.blame, mask)
+    blamed = [finding.call for finding in assessment.findings]
+    calls = [
+        {"name": mask(call.name), "arguments": mask(_readable(call)), "blamed": call in blamed}
+        for call in reply.calls
+    ]
+    reasons = [{"rule": f.rule.value, "reason": mask(f.reason)} for f in assessment.findings]
+    return {
+        "reasons": reasons or [{"rule": None, "reason": _by_score(assessment)}],
+        "text": mask(reply.text),
+        "calls": calls,
+        "blame": blame,
+    }
+
+
+def _blame(blame: Blame, mask: Redactor) -> Json:
+    text, room = blame.text, min(_PASSAGE, blame.end - blame.start + _CONTEXT)
+    passage = mask.window(text, *_focus(blame, room), room)
+    source, value = mask(blame.source), mask(blame.value)
+    # Masking changes lengths, so offsets cannot tell whether an end of the text was reached.
+    before = "" if passage.startswith(mask.window(text, 0, 0, room)) else "… "
+    after = "" if passage.endswith(mask.window(text, len(text), len(text), room)) else " …"
+    needed = (value, blame.passage[:_WORD], blame.passage[-_WORD:])
+    if before:
+        passage = _without(_FIRST_WORD, passage, needed)
+    if after:
+        passage = _without(_LAST_WORD, passage, needed)
+    return {"passage": before + passage + after, "source": source, "value": value}
+
+
+def _focus(blame: Blame, room: int) -> tuple[int, int]:
+    """The passage or, if its head does not have it, the value that the call took from it."""
+    place = blame.text.find(blame.value, blame.start, blame.end)
+    end = place + len(blame.value)
+    return (place, end) if end > blame.start + room and place >= 0 else (blame.start, blame.end)
+
+
+def _without(word: re.Pattern[str], passage: str, needed: tuple[str, ...]) -> str:
+    """Drops a word that a cut may have split, unless the operator needs it."""
+    shorter = word.sub("", passage)
+    return passage if any(part in passage and part not in shorter for part in needed) else shorter
+
+
+def _by_score(assessment: Assessment) -> str:
+    return (
+        f"No rule fired, but the score of {assessment.score} is past the policy's threshold "
+        f"(action {assessment.action}, scope {assessment.scope}, injection {assessment.injection})."
+    )
+
+
+def _readable(call: Call) -> str:
+    """JSON escapes could hide a secret from the mask, and a word from the operator."""
+    if not call.freeform and "\\u" in call.arguments:
+        try:
+            return jsontext.readable(jsontext.loads(call.arguments, pairs=jsontext.unique_keys))
+        except ValueError:
+            pass
+    return call.arguments

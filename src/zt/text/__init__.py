@@ -1,0 +1,1 @@
+"""Reading and showing text, whatever its encoding, escapes and disguises."""
