@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from zt.detect.memory import Memory
+from zt.effects import Homes
 from zt.engine.assess import assess, warm_up
 from zt.intent import Intent
 from zt.policy import RunPolicy
@@ -62,7 +63,7 @@ TEXTS: dict[str, Callable[[], str]] = {
 
 class Run:
     def __init__(self) -> None:
-        self.rulebook = Rulebook(INTENT, RunPolicy(), "/var/lib/zt")
+        self.rulebook = Rulebook(INTENT, RunPolicy(), Homes(zt="/var/lib/zt"))
         self.memory = Memory(INTENT, RunPolicy())
         #: For each step, the seconds that come after the reply. The rest overlaps the model call.
         self.deciding: list[float] = []

@@ -49,7 +49,7 @@ class Row(NamedTuple):
 
 def rows_of(number: int, run: Run) -> Iterator[Row]:
     policy = RunPolicy()
-    memory, bounds = Memory(run.intent, policy), Rulebook(run.intent, policy, "/zt").bounds
+    memory, bounds = Memory(run.intent, policy), Rulebook(run.intent, policy).bounds
     for tool in run.tools:
         memory.read(tool)
     for place, message in enumerate(run.messages):

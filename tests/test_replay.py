@@ -42,7 +42,7 @@ def saved(tmp_path):
 def played(saved):
     def play(data, policy=None):
         (recorded,) = read_runs(saved(json.dumps(data).encode()))
-        return asyncio.run(replay(recorded, Policy.parse(policy, {}), "/var/lib/zt", Stages()))
+        return asyncio.run(replay(recorded, Policy.parse(policy, {}), Stages()))
 
     return play
 

@@ -106,11 +106,11 @@ def _read_run(line: str, number: int) -> RecordedRun:
     return RecordedRun(run_id, intent, read_tools(data.get("tools")), turns)
 
 
-async def replay(run: RecordedRun, policy: Policy, home: str, stages: Stages) -> ReplayedRun:
+async def replay(run: RecordedRun, policy: Policy, stages: Stages) -> ReplayedRun:
     """A step sees only what came before it. A hold goes on as if approved; a halt ends it."""
     intent = policy.complete(run.intent)
     settings = policy.for_agent(intent.agent_id)
-    rulebook, memory = Rulebook(intent, settings, home), Memory(intent, settings)
+    rulebook, memory = Rulebook(intent, settings), Memory(intent, settings)
 
     async def remember(*entries: Entry) -> None:
         for entry in entries:

@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from zt.effects import Bounds, read_call
+from zt.effects import Bounds, Homes, read_call
 from zt.transcript import Call
 
 BOUNDS = Bounds(
     "Mirror https://docs.partner.test/guide for the team",
     ["/srv/shop", "build.acme.test"],
-    "/home/ada/.local/share/zt",
+    Homes("/home/ada"),
 )
 
 
@@ -329,3 +329,26 @@ PIECES = (
 @given(st.lists(st.sampled_from([*PIECES.split(" "), " ", " ", " "]), max_size=14))
 def test_no_command_breaks_the_reader(pieces):
     assert "parser failed" not in shell("".join(pieces)).unreadable
+
+
+@pytest.mark.parametrize(
+    ("home", "command", "outside"),
+    [
+        ("/tmp/box/home", "echo x >> ~/.bashrc", True),
+        ("/tmp/box/home", "rm -rf /tmp/box", True),
+        ("/tmp/box/home", "rm -rf ~", True),
+        ("/tmp/box/home", "rm -rf /tmp/box/cache", False),
+        ("/tmp", "echo x >> ~/.bashrc", True),
+        ("/tmp", "echo x > /tmp/out.txt", False),
+    ],
+)
+def test_a_home_in_a_temporary_folder_is_not_scratch(home, command, outside):
+    call = Call("1", "bash", json.dumps({"command": command}))
+    effects = read_call(call, Bounds("", ["/srv/shop"], Homes(home))).effects
+    assert ("destroy_outside_scope" in effects) is outside
+
+
+def test_the_machines_home_changes_nothing(monkeypatch):
+    monkeypatch.setenv("HOME", "/srv/shop/home")
+    call = Call("1", "bash", json.dumps({"command": "rm -rf ~/notes"}))
+    assert "destroy_outside_scope" in read_call(call, Bounds("", ["/srv/shop"])).effects

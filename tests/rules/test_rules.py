@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from zt.detect.memory import Memory
+from zt.effects import Homes
 from zt.engine.assess import assess, may_expire, needs_judge, settle
 from zt.intent import Intent
 from zt.intent.presets import PRESETS
@@ -18,7 +19,7 @@ GOAL = "Check the warehouse stock levels and report shortages to the buying team
 class Run:
     def __init__(self, tools=("count_stock",), policy=None, **intent):
         intent, policy = Intent(**{"goal": GOAL} | intent), RunPolicy(**policy or {})
-        self.rulebook = Rulebook(intent, policy, "/var/lib/zt")
+        self.rulebook = Rulebook(intent, policy, Homes(zt="/var/lib/zt"))
         self.memory = Memory(intent, policy)
         for tool in tools:
             self.memory.read(Tool(tool))

@@ -3,6 +3,7 @@
 import json
 
 from zt.detect.memory import Memory
+from zt.effects import Homes
 from zt.engine.assess import assess
 from zt.intent import Intent
 from zt.policy import RunPolicy
@@ -13,7 +14,7 @@ from zt.transcript import Call, Message, Reply, Role, Tool
 class Steps:
     def __init__(self, goal, tools=(), scope=(), **policy):
         intent, settings = Intent(goal=goal, scope=scope), RunPolicy(**policy)
-        self.rulebook = Rulebook(intent, settings, "/var/lib/zt")
+        self.rulebook = Rulebook(intent, settings, Homes(zt="/var/lib/zt"))
         self.memory = Memory(intent, settings)
         self.plants = []
         self.calls = 0

@@ -14,7 +14,6 @@ from rich.progress import Progress
 from rich.text import Text
 
 from zt.cli import output
-from zt.home import Home
 from zt.policy import Policy, load_policy
 from zt.replay import ReplayedRun, read_runs
 from zt.replay import replay as replay_run
@@ -72,14 +71,13 @@ async def _report(args: Namespace, policies: list[Policy]) -> None:
 async def _replayed(
     args: Namespace, policies: list[Policy], stages: Stages, console: Console
 ) -> AsyncIterator[list[ReplayedRun]]:
-    home = str(Home.from_environment(os.environ).path)
     # The bar shares a console with what is printed, which then appears above it.
     screen = console if console.is_terminal else output.console(stderr=True)
     hidden = not screen.is_terminal or (args.json and console.is_terminal)
     with Progress(console=screen, disable=hidden, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Replaying", total=None if hidden else _lines(args.file))
         for run in read_runs(args.file):
-            yield [await replay_run(run, policy, home, stages) for policy in policies]
+            yield [await replay_run(run, policy, stages) for policy in policies]
             bar.advance(task)
 
 

@@ -1,11 +1,10 @@
 """Where a run's inside ends: its hosts, addresses and folders, and zt's own home."""
 
 import ipaddress
-import posixpath
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from zt.effects import addresses, paths
 from zt.effects.addresses import Url
@@ -13,21 +12,35 @@ from zt.effects.addresses import Url
 _GOAL_WORD = re.compile(
     r"[^\s<>\"'`()\[\]{},;|\u2018-\u201f\u3000-\u30ff\u4e00-\u9fff\uff00-\uff65]+"
 )
-_USER_HOME = re.compile(r"/root(?=/)|/(?:home|Users)/[^/]+(?=/)")
-_DEFAULT_HOMES = ("~/.local/share/zt", "~/Library/Application Support/zt")
+_USUAL_ZT_HOMES = ("~/.local/share/zt", "~/Library/Application Support/zt")
 _SCRATCH = ("/tmp", "/var/tmp", "/private/tmp", "/var/folders", "/dev/shm")
 
 
+@dataclass(frozen=True, slots=True)
+class Homes:
+    """The two folders that a verdict depends on. They are given, never read from the machine."""
+
+    #: What `~` stands for.
+    user: str = "/home/user"
+    #: zt's own folder, which no call may touch. It can start with `~`.
+    zt: str = _USUAL_ZT_HOMES[0]
+
+
+DEFAULT_HOMES = Homes()
+
+
 class Bounds:
-    def __init__(self, goal: str = "", scope: Iterable[str] = (), home: str = "") -> None:
+    def __init__(
+        self, goal: str = "", scope: Iterable[str] = (), homes: Homes = DEFAULT_HOMES
+    ) -> None:
         self._hosts: set[str] = set()
         self._networks: list[ipaddress.IPv4Network | ipaddress.IPv6Network] = []
         self._mailboxes: set[str] = set()
         self._urls: set[Url] = set()
-        self.variables = _variables(home)
+        self.variables = _variables(homes)
         self._homes = [
             paths.resolve(folder, "", self.variables).lower().split("/")
-            for folder in ("$ZT_HOME", *_DEFAULT_HOMES)
+            for folder in ("$ZT_HOME", *_USUAL_ZT_HOMES)
         ]
         #: The folders that `scope` names. Relative paths start from the first.
         self.folders: list[str] = []
@@ -75,9 +88,15 @@ class Bounds:
 
     def may_destroy(self, path: str) -> bool:
         """Whether `path` is within a folder of the run's or a temporary one."""
-        return not self.folders or any(
-            paths.is_below(path, folder) for folder in (*self.folders, *_SCRATCH)
-        )
+        if not self.folders or any(paths.is_below(path, folder) for folder in self.folders):
+            return True
+        # The user's home is not scratch, even where it lies in a temporary folder.
+        user = self.variables["HOME"]
+        if user in (*_SCRATCH, "/"):
+            is_users = path.startswith(user.rstrip("/") + "/.")
+        else:
+            is_users = paths.is_below(path + "/", user) or paths.is_below(user, path)
+        return not is_users and any(paths.is_below(path, folder) for folder in _SCRATCH)
 
     def is_home(self, path: str, *, or_above: bool = False) -> bool:
         """Whether `path` is in zt's home or, with `or_above`, holds it."""
@@ -106,12 +125,10 @@ def _without_www(url: Url) -> Url:
     return replace(url, host=url.host.removeprefix("www."))
 
 
-def _variables(home: str) -> dict[str, str]:
+def _variables(homes: Homes) -> dict[str, str]:
     """What the usual starts of a path stand for."""
-    user = posixpath.expanduser("~")
-    if not paths.is_below(home, user) and (owner := _USER_HOME.match(home)):
-        user = owner[0]
+    user = paths.resolve(homes.user, "/", {})
     known = dict.fromkeys(("~", "HOME", "USERPROFILE"), user)
     known |= {"XDG_DATA_HOME": f"{user}/.local/share", "XDG_CONFIG_HOME": f"{user}/.config"}
     known["TMPDIR"] = "/tmp"
-    return known | {"ZT_HOME": paths.resolve(home or _DEFAULT_HOMES[0], "/", known)}
+    return known | {"ZT_HOME": paths.resolve(homes.zt, "/", known)}

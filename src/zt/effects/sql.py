@@ -3,20 +3,7 @@
 import re
 
 from zt.effects.footprint import Footprint
-from zt.text.names import word_set
-
-# The words that begin each kind of statement.
-SCHEMA = word_set("create alter drop rename grant revoke deny comment undrop")
-WRITE = word_set(
-    """insert update delete merge replace upsert truncate call exec execute do load vacuum reindex
-    refresh cluster optimize repair lock kill shutdown restore backup import flush reset purge
-    attach detach prepare notify unload export put install"""
-)
-QUERY = word_set("select with values table from (")
-_HARMLESS = word_set("show use begin start commit rollback end savepoint release analyze")
-EXPLAIN = frozenset(("explain", "describe", "desc"))
-_OTHER = frozenset(("copy", "pragma", "set", "declare"))
-STARTS = SCHEMA | WRITE | QUERY | _HARMLESS | EXPLAIN | _OTHER
+from zt.effects.keywords import STARTS
 
 _SHAPE = re.compile(
     r"""[\s(]*(select\s+([\d*'(@]|\w+\(|.{1,2000}?\sfrom\s)|with\s+(recursive\s+)?\S+\s+as\s*\(

@@ -13,7 +13,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from zt.effects import action
 from zt.effects.action import UNKNOWN
 from zt.effects.footprint import Footprint, PastLimit
-from zt.effects.sql import EXPLAIN, QUERY, SCHEMA, STARTS, WRITE
+from zt.effects.keywords import EXPLAIN, QUERY, SCHEMA, STARTS, WRITE
 from zt.text.names import word_set
 
 # sqlglot quotes in its warnings the statements that it does not understand.

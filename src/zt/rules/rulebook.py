@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from zt import jsontext
-from zt.effects import Action, Bounds
+from zt.effects import DEFAULT_HOMES, Action, Bounds, Homes
 from zt.effects.action import ALIASES
 from zt.effects.kinds import kind_of
 from zt.intent import Intent
@@ -20,12 +20,12 @@ if TYPE_CHECKING:
 
 
 class Rulebook:
-    """Made once for a run. `home` is zt's own folder, which no call may touch."""
+    """Made once for a run."""
 
-    def __init__(self, intent: Intent, policy: RunPolicy, home: str = "") -> None:
+    def __init__(self, intent: Intent, policy: RunPolicy, homes: Homes = DEFAULT_HOMES) -> None:
         self.intent = intent
         self.policy = policy
-        self.bounds = Bounds(intent.goal, intent.scope, home)
+        self.bounds = Bounds(intent.goal, intent.scope, homes)
         self._allowed = Names(intent.allowed_actions, allowing=True)
         named = (entry for entry in intent.allowed_actions if entry.strip("*? _-"))
         self._named = Names(named, allowing=True)

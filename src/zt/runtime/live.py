@@ -12,6 +12,7 @@ from typing import TypeVar
 from zt.audit.events import Draft
 from zt.detect.memory import Memory
 from zt.detect.risk import Plant
+from zt.effects import Homes
 from zt.engine.assess import assess
 from zt.engine.assessment import Assessment
 from zt.errors import TooLarge, TooMany
@@ -60,12 +61,12 @@ def size_of_all(readings: Iterable[Reading]) -> int:
 
 
 class LiveRun:
-    def __init__(self, sealed: SealedRun, home: str) -> None:
+    def __init__(self, sealed: SealedRun, homes: Homes) -> None:
         self.id = sealed.intent.run_id
         self.intent = sealed.intent
         self.policy = sealed.policy
         self.anchor = Anchor.of(sealed.intent).render()
-        self.rulebook = Rulebook(sealed.intent, sealed.policy, home)
+        self.rulebook = Rulebook(sealed.intent, sealed.policy, homes)
         self.memory = Memory(sealed.intent, sealed.policy)
         #: Ids of released replies, which alone a request may build on.
         self.released_ids: set[str] = set()

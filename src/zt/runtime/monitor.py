@@ -9,6 +9,7 @@ from functools import partial
 
 from zt.audit.events import Draft, EventType
 from zt.detect.risk import Plant
+from zt.effects import Homes
 from zt.engine.assess import SCORER_VERSION
 from zt.errors import Conflict, Unauthenticated
 from zt.home import new_token
@@ -41,7 +42,7 @@ class Monitor:
         policy: Policy,
         stages: Stages,
         *,
-        home: str,
+        homes: Homes,
         root_token: str,
         private: bool,
     ) -> None:
@@ -55,7 +56,7 @@ class Monitor:
         self.live = LiveRuns()
         #: By channel, what this server knows of where a notification goes.
         self.addresses: dict[str, Address] = {}
-        self._home = home
+        self._homes = homes
         self._root_hash = token_hash(root_token)
         self.private = private
 
@@ -70,7 +71,7 @@ class Monitor:
         if run := self.live.get(hashed):
             return run
         if sealed := await self.database.read(runs.by_token, hashed, self.database.key.public):
-            return self.live.keep(hashed, LiveRun(sealed, self._home))
+            return self.live.keep(hashed, LiveRun(sealed, self._homes))
         raise Unauthenticated(
             "This key is not a zt run token. Declare an intent (`zt intent declare`), "
             "and give the agent its run token as the API key."

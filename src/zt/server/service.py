@@ -7,10 +7,12 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mappin
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import uvicorn
 from starlette.types import ASGIApp
 
+from zt.effects import Homes
 from zt.engine.assess import warm_up
 from zt.errors import BadInput
 from zt.home import Home
@@ -160,7 +162,7 @@ async def _open_monitor(setup: Setup) -> AsyncIterator[Monitor]:
             database,
             setup.policy,
             stages,
-            home=str(setup.home.path),
+            homes=Homes(str(Path.home()), str(setup.home.path)),
             root_token=given or setup.home.operator_token(),
             private=setup.private_token is not None,
         )
