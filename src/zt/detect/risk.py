@@ -41,3 +41,13 @@ class Risk(NamedTuple):
     reason: str = ""
     call: Call | None = None
     blame: Blame | None = None
+    #: For the judge: the call's values, each with a phrase for where it came from, such as
+    #: ("DE89 3704…", "the result of `get_vendor` at step 2"). Unmasked, and the weightiest first.
+    origins: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def known_origins(self) -> tuple[tuple[str, str], ...]:
+        """`origins`, or else the one value that the blame traces."""
+        if self.origins or not (self.blame and self.blame.value):
+            return self.origins
+        return ((self.blame.value, self.blame.source),)
