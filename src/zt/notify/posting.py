@@ -4,12 +4,12 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from yarl import URL
 
 from zt.errors import ZtError
+from zt.proxies import proxy_for
 
 TIMEOUT_S = 10
 _LONGEST_WAIT_S = 3_600
@@ -27,12 +27,6 @@ class Undelivered(ZtError):
         super().__init__(reason)
         #: How long the receiver asked to be left alone.
         self.retry_after_s = retry_after_s
-
-
-def proxy_for(url: URL) -> str | None:
-    """aiohttp's own `trust_env` would also send credentials from .netrc, and costs a thread hop."""
-    direct = url.host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(url.host or "")
-    return None if direct else getproxies().get(url.scheme)
 
 
 async def post(url: URL, body: str, headers: Mapping[str, str] | None = None) -> None:

@@ -10,9 +10,9 @@ from urllib.parse import quote
 from yarl import URL
 
 from zt.errors import BadInput, Unsupported
-from zt.notify.posting import proxy_for
 from zt.policy import Policy, RunPolicy
 from zt.policy.file import Provider
+from zt.proxies import proxy_for
 from zt.validation import validate
 
 _DEFAULTS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
