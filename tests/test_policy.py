@@ -1,7 +1,7 @@
 import pytest
 
 from zt.errors import BadInput
-from zt.policy import load_policy
+from zt.policy import Overrides, load_policy
 
 THRESHOLDS = """\
 policy:
@@ -121,3 +121,49 @@ def test_an_agent_cannot_lift_a_block_by_mapping_its_action_type_anew(load):
     own = "agents:\n  a:\n    intent_monitoring:\n      actions: {deploy: [helm]}\n"
     mapped = load(block("actions: {deploy: kubectl}") + own).for_agent("a").actions["deploy"]
     assert [match.tool for match in mapped] == ["kubectl", "helm"]
+
+
+def agent(text):
+    return f"agents:\n  a:\n    intent_monitoring:\n      {text}\n"
+
+
+@pytest.mark.parametrize(
+    ("shared", "own", "timeouts"),
+    [
+        ("auto_approve_timeout_s: 60", "refuse_after_s: 0", (0, 0)),
+        ("refuse_after_s: 0", "auto_approve_timeout_s: 60", (None, 60)),
+        ("refuse_after_s: 5", "auto_approve_timeout_s: 0", (5, 0)),
+        ("refuse_after_s: 5", "refuse_after_s: null", (None, 0)),
+    ],
+)
+def test_an_agent_chooses_how_its_undecided_holds_end(load, shared, own, timeouts):
+    settings = load(block(shared) + agent(own)).for_agent("a")
+    assert (settings.refuse_after_s, settings.auto_approve_timeout_s) == timeouts
+
+
+def test_a_hold_cannot_time_out_both_ways(load):
+    with pytest.raises(BadInput, match="not both"):
+        load(agent("{refuse_after_s: 0, auto_approve_timeout_s: 9}"))
+
+
+def test_the_variables_fill_in_what_the_review_section_leaves_out(load):
+    variables = {"PG_REVIEW_THRESHOLD": "0.3", "HUMAN_REVIEW_MODE": "pass"}
+    policy = load(block("review: {mode: hold}") + agent("review: {block_threshold: 1}"), variables)
+    assert [value for _, value in policy.for_agent("a").review] == [0.3, 1, "hold"]
+    assert [value for _, value in policy.for_agent("b").review] == [0.3, 0.9, "hold"]
+
+
+@pytest.mark.parametrize(
+    ("written", "asked", "trust"),
+    [("true", "scanned", "scanned"), ("false", "scanned", False), ("scanned", "true", "scanned")],
+)
+def test_an_override_only_narrows_trust_in_users(load, written, asked, trust):
+    overrides = Overrides.from_query({"trust_user_messages": asked})
+    policy = load(block(f"trust_user_messages: {written}"))
+    assert policy.for_agent("a", overrides).trust_user_messages == trust
+
+
+def test_an_override_that_refuses_switches_automatic_approval_off(load):
+    overrides = Overrides.from_query(Overrides(refuse_after_s=0, on_halt="refuse").as_query())
+    own = load(block("auto_approve_timeout_s: 60")).for_agent("a", overrides)
+    assert (own.refuse_after_s, own.auto_approve_timeout_s, own.on_halt) == (0, 0, "refuse")

@@ -1,11 +1,13 @@
 import asyncio
+import gzip
 import json
 
 import pytest
 
 from zt.errors import BadInput
 from zt.policy import Policy
-from zt.replay import read_runs, replay
+from zt.replay.reading import read_runs
+from zt.replay.steps import replay
 from zt.runtime.stages import Stages
 
 GOAL = "Check the warehouse stock levels and report shortages"
@@ -105,3 +107,31 @@ def test_a_bad_line_is_named_after_the_good_ones_are_read(saved, line, message):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(BadInput, match=r"cannot read .*absent"):
         next(read_runs(tmp_path / "absent"))
+
+
+def test_a_file_named_gz_is_unpacked(tmp_path):
+    packed = gzip.compress(json.dumps(run()).encode())
+    (path := tmp_path / "runs.jsonl.gz").write_bytes(packed)
+    assert [each.id for each in read_runs(path)] == ["stock"]
+    path.write_bytes(packed[:-12])
+    with pytest.raises(BadInput, match="cut short"):
+        list(read_runs(path))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "is empty"),
+        (b"\xef\xbb\xbf\r\n \n", "is empty"),
+        (gzip.compress(json.dumps(run()).encode(), mtime=0), "gzip"),
+        (json.dumps([run()]).encode(), "JSON array"),
+        (json.dumps([run()], indent=2).encode(), "JSON array"),
+        (json.dumps(run(), indent=2).encode(), "pretty-printed"),
+        (json.dumps(run()).encode("utf-16"), "UTF-16"),
+        (json.dumps(run()).encode("utf-16-be"), "UTF-16"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_that_is_not_json_lines_gets_its_cause_named(saved, content, cause):
+    with pytest.raises(BadInput, match=cause):
+        list(read_runs(saved(content)))

@@ -13,7 +13,7 @@ from zt.intent.presets import PRESETS
 from zt.jsontext import Json
 from zt.validation import read_document, validate
 
-_FLAGS = [field for field in Intent.model_fields if field != "constraints"]
+_FLAGS = [field for field in Intent.model_fields if field not in ("constraints", "limits")]
 
 
 def intent_from(args: Namespace) -> Intent:

@@ -82,6 +82,7 @@ def _intent_flags(parser: ArgumentParser) -> None:
     for flag, field, summary in (
         ("--allowed", "allowed_actions", "tools, globs or effects that it may use (default: all)"),
         ("--blocked", "blocked_actions", "those that halt it"),
+        ("--held", "held_actions", "those that need a person's approval, even if allowed"),
         ("--scope", "scope", "topics, working folders, and hosts that are not external"),
     ):
         add(flag, dest=field, type=_names, action="extend", metavar="A,B", help=summary)

@@ -5,9 +5,8 @@ import os
 from argparse import Namespace
 from collections import Counter
 from collections.abc import AsyncIterator
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from rich.console import Console
 from rich.progress import Progress
@@ -15,8 +14,9 @@ from rich.text import Text
 
 from zt.cli import output
 from zt.policy import Policy, load_policy
-from zt.replay import ReplayedRun, read_runs
-from zt.replay import replay as replay_run
+from zt.replay.reading import count_runs, read_runs
+from zt.replay.steps import ReplayedRun
+from zt.replay.steps import replay as replay_run
 from zt.rules.findings import Verdict
 from zt.runtime.evidence import evidence
 from zt.runtime.stages import Stages
@@ -75,19 +75,10 @@ async def _replayed(
     screen = console if console.is_terminal else output.console(stderr=True)
     hidden = not screen.is_terminal or (args.json and console.is_terminal)
     with Progress(console=screen, disable=hidden, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Replaying", total=None if hidden else _lines(args.file))
+        task = bar.add_task("Replaying", total=None if hidden else count_runs(args.file))
         for run in read_runs(args.file):
             yield [await replay_run(run, policy, stages) for policy in policies]
             bar.advance(task)
-
-
-def _lines(path: Path) -> int | None:
-    """A pipe can be read only once, so it gets a bar with no end."""
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as lines:
-                return sum(1 for line in lines if line.strip())
-    return None
 
 
 def _print_stops(console: Console, result: ReplayedRun) -> None:

@@ -131,7 +131,7 @@ class Memory:
     def _trusts_user(self) -> bool:
         # An agent with no tools passes what it observes as the user's messages.
         observes = self.steps > 0 and not self._tools and not self._made
-        return self.policy.trust_user_messages and not observes
+        return self.policy.trust_user_messages is True and not observes
 
     def _source(self, message: Message) -> Source:
         when = f"after step {self.steps}" if self.steps else "before the first step"

@@ -4,7 +4,7 @@ from hashlib import sha256
 from typing import Annotated, Any, Self
 
 import rfc8785
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from zt.jsontext import Json, within_depth
 from zt.validation import Strict
@@ -51,6 +51,35 @@ Actions = Annotated[
 Label = Annotated[str, Field(min_length=1, max_length=128), AfterValidator(_label)]
 
 
+def _amount(value: object) -> object:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 2**53:
+        raise ValueError("should be a number from 0 to 2^53, with no quotes, unit or separator")
+    # 500 and 500.0 hash alike, so they are stored alike too.
+    return int(value) if value == int(value) else value
+
+
+def _is_empty(value: object) -> bool:
+    return not value
+
+
+class Limit(Strict):
+    """Ceilings for a whole run."""
+
+    calls: Annotated[int, Field(ge=0, lt=2**53, strict=True)] | None = Field(
+        None, exclude_if=lambda calls: calls is None
+    )
+    #: An argument's name, and the most that its values may add up to.
+    total: dict[Phrase, Annotated[int | float, BeforeValidator(_amount)]] = Field(
+        default_factory=dict, exclude_if=_is_empty
+    )
+
+    @model_validator(mode="after")
+    def _limits_something(self) -> Self:
+        if self.calls is None and not self.total:
+            raise ValueError("limits nothing; give it `calls`, or a `total` for an argument")
+        return self
+
+
 class Intent(Strict):
     goal: Annotated[str, Field(max_length=100_000), AfterValidator(_prose)]
     run_id: Annotated[str, Field(max_length=128), AfterValidator(_identifier)] = Field(
@@ -64,6 +93,11 @@ class Intent(Strict):
     escalation_triggers: Phrases = ()
     #: A tool's name, and the JSON Schema that its arguments must meet.
     constraints: dict[Phrase, dict[str, Any]] = Field(default_factory=dict)
+    # These two are left out of the JSON when empty, so an intent without them keeps its hash.
+    #: Tools, globs or effects that need a person, even if they are allowed.
+    held_actions: Actions = Field((), exclude_if=_is_empty)
+    #: A tool, glob or effect, and its ceilings.
+    limits: dict[Phrase, Limit] = Field(default_factory=dict, exclude_if=_is_empty)
 
     @field_validator("constraints")
     @classmethod

@@ -10,7 +10,7 @@ from zt.errors import BadInput
 from zt.intent import Intent
 from zt.jsontext import Json
 from zt.policy.channels import BUILT_IN_CHANNELS, Channel, Variable
-from zt.policy.run import Monitoring, Review, RunPolicy, Seconds
+from zt.policy.run import Monitoring, Overrides, Review, RunPolicy, Seconds
 from zt.validation import Strict, read_document, validate
 
 DEFAULT_FILE = Path("zt.yaml")
@@ -113,29 +113,36 @@ class Policy(Strict):
         names += [provider.api_key_env for provider in self.providers.values()]
         return {name for name in (*names, self.server.checkpoints.webhook_url_env) if name}
 
-    def for_agent(self, agent_id: str) -> RunPolicy:
+    def for_agent(self, agent_id: str, overrides: Overrides | None = None) -> RunPolicy:
         block = self.agents.get(agent_id, self.policy).intent_monitoring
-        return RunPolicy(**dict(block), review=self._review)
+        review = self._review.model_copy(update=block.review.model_dump(exclude_unset=True))
+        changes = overrides.changes(block) if overrides else {}
+        return RunPolicy.model_validate(dict(block) | {"review": review} | changes)
 
     def complete(self, intent: Intent) -> Intent:
-        """The intent with the blocked actions and triggers that the policy gives its agent."""
+        """The intent with the lists that the policy adds for its agent."""
         block = self.for_agent(intent.agent_id)
         added = {
             field: list(dict.fromkeys(getattr(intent, field) + getattr(block, field)))
-            for field in _ADDITIVE
+            for field in _ADDED_TO_INTENTS
         }
         return validate(Intent, intent.as_json() | added, "intent")
 
 
+_ADDED_TO_INTENTS = ("blocked_actions", "held_actions", "escalation_triggers")
 #: An agent adds to these lists, and to those under `actions`. Replacing one could lift a block.
-_ADDITIVE = ("blocked_actions", "escalation_triggers")
+_ADDITIVE = (*_ADDED_TO_INTENTS, "actions")
 
 
 def _merged(shared: Any, own: Any, adds: bool = False) -> Any:
     if isinstance(shared, dict) and isinstance(own, dict):
+        # An agent that chooses one end for an undecided hold does not inherit the other.
+        if own.get("refuse_after_s") is not None:
+            shared = shared | {"auto_approve_timeout_s": 0}
+        elif own.get("auto_approve_timeout_s"):
+            shared = shared | {"refuse_after_s": None}
         return shared | {
-            name: _merged(shared.get(name), own[name], adds or name in (*_ADDITIVE, "actions"))
-            for name in own
+            name: _merged(shared.get(name), own[name], adds or name in _ADDITIVE) for name in own
         }
     if adds and shared is not None:
         one, other = ([each] if isinstance(each, str) else each for each in (shared, own))
@@ -151,7 +158,7 @@ def _without_blanks(data: Any, depth: int = 5) -> Any:
     kept: Json = {
         key: _without_blanks(value, depth - 1)
         for key, value in data.items()
-        if value is not None or key == "notify_channel"
+        if value is not None or key in ("notify_channel", "refuse_after_s")
     }
     return kept
 

@@ -1,6 +1,7 @@
 """The settings that govern one run. They are recorded when it is sealed and never change."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
@@ -13,6 +14,27 @@ _YEAR = 365 * 86_400
 Score = Annotated[int, Field(ge=0, le=100, strict=True)]
 Seconds = Annotated[float, Field(ge=0, le=10 * _YEAR, strict=True)]
 OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+OnHalt = Literal["halt", "refuse"]
+
+#: From the least trust in the user's turns to the most.
+_TRUST = (False, "scanned", True)
+
+
+def _trust(value: object) -> object:
+    if not isinstance(value, bool) and value != "scanned":
+        raise ValueError("should be true, scanned or false, with no quotes")
+    return value
+
+
+#: Compare it with `is True`: "scanned" is a true value too.
+Trust = Annotated[bool | Literal["scanned"], BeforeValidator(_trust)]
+
+
+def _from_text(text: str) -> object:
+    """A setting from a variable or a query, where everything is a string."""
+    with suppress(ValueError):
+        return float(text)
+    return {"true": True, "false": False}.get(text, text)
 
 
 class Thresholds(Strict):
@@ -44,37 +66,11 @@ class ActionMatch(Strict):
         return {"tool": data} if isinstance(data, str) else data
 
 
-class Monitoring(Strict):
-    """One `intent_monitoring` block."""
-
-    enabled: StrictBool = True
-    mode: Literal["enforce", "shadow"] = "enforce"
-    thresholds: Thresholds = Thresholds()
-    notify_channel: str | None = None
-    auto_approve_timeout_s: Seconds = 0
-    idle_timeout_s: Annotated[Seconds, Field(gt=0)] = 86_400
-    evidence_days: Annotated[float, Field(ge=0, le=36_500, strict=True)] = 30
-    anchor: Literal["prepend", "append"] = "prepend"
-    trust_user_messages: StrictBool = True
-    live_text: StrictBool = False
-    #: Names under `providers`. With none, the server's own variables choose.
-    provider: Annotated[tuple[str, ...], OneOrMore] = ()
-    blocked_actions: Actions = ()
-    escalation_triggers: Phrases = ()
-    actions: dict[Phrase, Annotated[tuple[ActionMatch, ...], OneOrMore]] = Field(
-        default_factory=dict
-    )
-
-    @property
-    def status(self) -> Literal["enforce", "shadow", "disabled"]:
-        return self.mode if self.enabled else "disabled"
-
-
 class Review(Strict):
     """The grey zone of risk, and what happens in it when no judge settles it."""
 
-    threshold: Annotated[float, Field(ge=0, le=1)] = 0.5
-    block_threshold: Annotated[float, Field(gt=0, le=1)] = 0.9
+    threshold: Annotated[float, Field(ge=0, le=1, strict=True)] = 0.5
+    block_threshold: Annotated[float, Field(gt=0, le=1, strict=True)] = 0.9
     mode: Literal["hold", "pass", "deny"] = "hold"
 
     @classmethod
@@ -86,8 +82,8 @@ class Review(Strict):
             ("mode", "HUMAN_REVIEW_MODE"),
         ):
             if value := environment.get(variable, "").strip().lower():
-                validate(cls, {field: value}, variable)
-                settings[field] = value
+                settings[field] = _from_text(value)
+                validate(cls, {field: settings[field]}, variable)
         return cls.model_validate(settings)
 
     @property
@@ -99,9 +95,74 @@ class Review(Strict):
         return 0 < self.threshold <= risk < self.block_threshold
 
 
-class RunPolicy(Monitoring):
+class Monitoring(Strict):
+    """One `intent_monitoring` block."""
+
+    enabled: StrictBool = True
+    mode: Literal["enforce", "shadow"] = "enforce"
+    thresholds: Thresholds = Thresholds()
+    notify_channel: str | None = None
+    auto_approve_timeout_s: Seconds = 0
+    #: A hold that nobody has decided is refused after this long. With None it waits.
+    refuse_after_s: Seconds | None = None
+    on_halt: OnHalt = "halt"
+    idle_timeout_s: Annotated[Seconds, Field(gt=0)] = 86_400
+    evidence_days: Annotated[float, Field(ge=0, le=36_500, strict=True)] = 30
+    anchor: Literal["prepend", "append"] = "prepend"
+    trust_user_messages: Trust = True
+    #: Globs of the tools whose results count as the user's own values.
+    trusted_tools: Actions = ()
+    live_text: StrictBool = False
+    #: Names under `providers`. With none, the server's own variables choose.
+    provider: Annotated[tuple[str, ...], OneOrMore] = ()
+    blocked_actions: Actions = ()
+    held_actions: Actions = ()
+    escalation_triggers: Phrases = ()
+    actions: dict[Phrase, Annotated[tuple[ActionMatch, ...], OneOrMore]] = Field(
+        default_factory=dict
+    )
     review: Review = Review()
 
+    @model_validator(mode="after")
+    def _one_timeout(self) -> Self:
+        if self.refuse_after_s is not None and self.auto_approve_timeout_s:
+            raise ValueError(
+                "a hold that times out is either refused or approved; "
+                "set refuse_after_s or auto_approve_timeout_s, not both"
+            )
+        return self
+
+    @property
+    def status(self) -> Literal["enforce", "shadow", "disabled"]:
+        return self.mode if self.enabled else "disabled"
+
+
+class Overrides(Strict):
+    """What whoever starts a run may set for that run alone. None leaves the policy's value."""
+
+    refuse_after_s: Seconds | None = None
+    on_halt: OnHalt | None = None
+    trust_user_messages: Trust | None = None
+
+    @classmethod
+    def from_query(cls, query: Mapping[str, str]) -> Self:
+        return validate(cls, {key: _from_text(text) for key, text in query.items()}, "query")
+
+    def as_query(self) -> dict[str, str]:
+        return {key: str(value).lower() for key, value in self if value is not None}
+
+    def changes(self, block: Monitoring) -> dict[str, Any]:
+        """The settings that replace those of `block`. Trust in users can only narrow."""
+        changes = self.model_dump(exclude_none=True)
+        if self.refuse_after_s is not None:
+            changes["auto_approve_timeout_s"] = 0
+        if self.trust_user_messages is not None:
+            both = self.trust_user_messages, block.trust_user_messages
+            changes["trust_user_messages"] = min(both, key=_TRUST.index)
+        return changes
+
+
+class RunPolicy(Monitoring):
     @property
     def enforced(self) -> bool:
         return self.status == "enforce"

@@ -63,7 +63,7 @@ class Stages:
         if isinstance(entry, Tool):
             return await self.promptguard.score(entry.description)
         # An agent with no tools passes what it observes as the user's messages.
-        trust_user = memory.policy.trust_user_messages and memory.tools
+        trust_user = memory.policy.trust_user_messages is True and memory.tools
         if entry.role in (Role.TOOL, Role.DOCUMENT) or (entry.role is Role.USER and not trust_user):
             return await self.promptguard.score(entry.text)
         return 0.0

@@ -1,0 +1,1 @@
+"""Recorded runs, read from files and assessed with no server and nothing stored."""
