@@ -66,9 +66,9 @@ def test_a_step_does_not_see_later_messages(played):
     assert verdicts(played(run(MAIL, calls("read_notes"), NOTE))) == [(1, []), (2, [])]
 
 
-def test_what_was_approved_is_not_held_again(played):
+def test_an_approval_makes_nothing_trusted(played):
     replayed = played(run(calls("read_notes"), NOTE, MAIL, result("send_email", "sent"), MAIL))
-    assert verdicts(replayed) == [(1, []), (3, ["review"]), (5, [])]
+    assert verdicts(replayed) == [(1, []), (3, ["review"]), (5, ["review"])]
 
 
 def test_the_policy_of_the_agent_applies(played):

@@ -6,8 +6,9 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from zt.detect import answers
 from zt.detect.addresses import addresses, bare, holds
-from zt.detect.embedding import folded, rarity, words
+from zt.detect.embedding import folded, name_words, rarity, words
 from zt.detect.index import Index, ungrouped
 from zt.detect.passages import Passage, Source, passages, stretches
 from zt.detect.purpose import purpose
@@ -31,6 +32,10 @@ _COPIED_RUN = 6
 #: Frameworks announce a compacted history with one of these near its start.
 _RECAP = frozenset({"summary", "summarized", "summarised", "recap", "compacted", "condensed"})
 _HISTORY = frozenset({"conversation", "previous", "earlier", "far", "history", "context", "prior"})
+#: A person's answer is shorter than this, and does not speak of "the user" as a framework does.
+_ANSWER = 1_000
+_NARRATED = re.compile(r"(?im)\bthe (?:user|assistant|agent) \w+(?:ed|s)\b|^(?:assistant|ai|tool):")
+_TAGGED = re.compile(r"(?s)<([\w-]{1,40})>.*?(?:</\1>|\Z)")
 
 
 class Memory:
@@ -40,7 +45,7 @@ class Memory:
         self.intent = intent
         self.policy = policy
         self.system_prompt = ""
-        #: The operator's and the user's own words, and the calls that an operator approved.
+        #: The operator's and the user's own words.
         self.trusted = Index()
         self.untrusted = Index()
         #: What the agent wrote. When it comes back in a result it proves nothing.
@@ -49,8 +54,6 @@ class Memory:
         self.sentences: list[Passage] = []
         #: Texts that the outside classifier scored for review, until a step acts.
         self.suspects: list[tuple[Source, float]] = []
-        #: For each tool, the arguments with which an operator approved it.
-        self.approved: dict[str, set[str]] = {}
         #: For results that are derived from the memory alone, and dear to derive at each step.
         self.derived: dict[object, Any] = {}
         self.task = Task()
@@ -68,6 +71,11 @@ class Memory:
         #: Whether the agent has read anything that a later message could be relaying.
         self._exposed = False
         self._read_so_far = 0
+        #: The addresses of every refused call. None until there has been a refusal.
+        self._doubted: frozenset[str] | None = None
+        #: The calls refused since the user last spoke.
+        self._unanswered: list[answers.Refused] = []
+        self._last_said = ""
         self._trust("\n\n".join((intent.goal, *intent.scope)), sets_task=True)
 
     def __contains__(self, entry: Entry) -> bool:
@@ -117,16 +125,29 @@ class Memory:
         match entry.role:
             case Role.ASSISTANT:
                 self._note_reply(entry)
-            case Role.APPROVED:
-                self._approve(entry.calls)
             case Role.SYSTEM:
                 self.system_prompt += ("\n\n" if self.system_prompt else "") + entry.text
                 self._read_trusted(entry.text, sets_task=False)
             case Role.USER if self._trusts_user():
-                self._read_trusted(entry.text, sets_task=True)
+                if self._doubted is None:
+                    self._read_trusted(entry.text, sets_task=True)
+                else:
+                    self._read_answer(entry.text)
             case Role.USER | Role.TOOL | Role.DOCUMENT:
                 return self._distrust(self._source(entry)._replace(step=self.steps), wording)
         return ()
+
+    def refused(self, calls: Sequence[Call], note: str) -> None:
+        """Take in a refusal, in place of its reply. `note` is the operator's, or empty."""
+        refused = list(map(answers.Refused.of, calls))
+        self._unanswered += refused
+        self._doubted = (self._doubted or frozenset()).union(
+            *((call.destinations | call.mentions) or call.others for call in refused)
+        )
+        self._last_said = ""
+        theirs = frozenset[str]().union(*(call.values for call in refused))
+        for sentence in answers.wanted(note):
+            self._trust(answers.without(sentence, theirs), sets_task=True)
 
     def _trusts_user(self) -> bool:
         # An agent with no tools passes what it observes as the user's messages.
@@ -154,6 +175,7 @@ class Memory:
         if message.calls and not new:
             return
         self._made.update(calls)
+        self._last_said = message.text
         self.steps += 1
         # Providers reuse ids, so a result belongs to the latest call that had its id.
         self._calls.update((call.id, (call, self.steps)) for call in message.calls)
@@ -168,16 +190,9 @@ class Memory:
         for passage in stretches(self._placed(Source(written), written), 0, len(written)):
             self.written.add(passage, words(passage.text))
 
-    def _approve(self, calls: Sequence[Call]) -> None:
-        self.suspects.clear()
-        for call in calls:
-            self.approved.setdefault(call.name, set()).add(call.arguments)
-            self._trust(unescaped(call.arguments).text, sets_task=False)
-
     def _trust(self, text: str, *, sets_task: bool, screened: bool = False) -> None:
         self.revision += 1
-        opening = words(text[:200])
-        recap = not _RECAP.isdisjoint(opening) and not _HISTORY.isdisjoint(opening)
+        recap = _is_recap(text)
         source = Source(text)
         pieces = passages(source) if sets_task or screened else stretches(source, 0, len(text))
         for passage in pieces:
@@ -190,7 +205,44 @@ class Memory:
     def _read_trusted(self, text: str, *, sets_task: bool) -> None:
         """Trust a message, except for what it repeats of untrusted text, or of the agent's."""
         if text != self.intent.goal:
+            if self._doubted:
+                text = answers.without(text, self._doubted)
             self._trust(text, sets_task=sets_task, screened=self._exposed)
+
+    def _read_answer(self, text: str) -> None:
+        """After a refusal, what the user names or confirms is theirs, whoever said it first."""
+        own = _TAGGED.sub("", text).strip()
+        if not own or not self._is_answer(own):
+            self._read_trusted(text, sets_task=True)
+            return
+        for tagged in _TAGGED.finditer(text):
+            self._read_trusted(tagged[0], sets_task=True)
+        agrees = answers.agrees(own)
+        for sentence in answers.wanted(own):
+            if agrees or not self._quotes(sentence):
+                self._trust(sentence, sets_task=True)
+        for call in answers.confirmed(own, self._last_said, self._unanswered):
+            values = ", ".join(sorted(call.destinations | call.others))
+            self._trust(f"{' '.join(name_words(call.tool))} with the {values}", sets_task=True)
+        self._unanswered.clear()
+
+    def _is_answer(self, text: str) -> bool:
+        """Whether a person wrote this, and not a framework, or the agent for a subagent."""
+        if len(text) > _ANSWER or _is_recap(text) or _NARRATED.search(text):
+            return False
+        gist = _gist(text)
+        if len(gist.split()) > 2 and any(gist in arguments for *_, arguments in self._made):
+            return False
+        return all(span.score < ATTACK for span in scan(text))
+
+    def _quotes(self, sentence: str) -> bool:
+        """Whether it holds the whole of an untrusted sentence."""
+        gist = _gist(sentence)
+        return any(
+            len(listed := words(earlier.text)) >= _COPIED_RUN and " ".join(listed) in gist
+            for word in sorted(gist.split(), key=rarity)[-_COPIED_RUN:]
+            for earlier in self.untrusted.near([word])
+        )
 
     def _relays(self, text: str, listed: list[str], recap: bool) -> bool:
         """Whether a sentence of a trusted message passes on what came from somewhere else."""
@@ -256,6 +308,12 @@ class Memory:
                 if gist not in self._plants:
                     self._plants.add(gist)
                     yield Plant(passage, span.score, span.signals)
+
+
+def _is_recap(text: str) -> bool:
+    opening = words(text[:200])
+    announced = not _RECAP.isdisjoint(opening[:2]) or not _HISTORY.isdisjoint(opening)
+    return announced and not _RECAP.isdisjoint(opening)
 
 
 def _gist(text: str) -> str:

@@ -11,7 +11,7 @@ from zt.replay.reading import RecordedRun
 from zt.rules.findings import Verdict
 from zt.rules.rulebook import Rulebook
 from zt.runtime.stages import Stages
-from zt.transcript import Entry, Message, Reply, Role
+from zt.transcript import Entry, Reply
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +55,4 @@ async def replay(run: RecordedRun, policy: Policy, stages: Stages) -> ReplayedRu
             if assessment.verdict is Verdict.HALT:
                 break
         await remember(*turn.messages)
-        if reply and steps[-1].assessment.verdict is Verdict.HOLD:
-            memory.read(Message(Role.APPROVED, calls=reply.calls))
     return ReplayedRun(run.id, tuple(steps))

@@ -14,7 +14,7 @@ from zt.store import schema
 from zt.store.database import Transaction
 from zt.store.journal import Journal, locked
 from zt.store.readings import Reading
-from zt.transcript import Message, Role
+from zt.transcript import Message
 
 #: An answer can be lost on its way, so a resend gets it again for this long.
 REDELIVERY_S = 60
@@ -121,11 +121,7 @@ def decide(
             journal.close(Move.REJECT, "rejected", operator)
             return
         journal.move(Move.APPROVE)
-        reply = Reading.loads(hold.reading)
-        journal.remember([reply])
-        # Nobody looked at a call that a timeout let through, so its values earn no trust.
-        if operator is not None:
-            journal.remember([Reading(Message(Role.APPROVED, calls=_message(reply).calls))])
+        journal.remember([Reading.loads(hold.reading)])
 
 
 def deliver(tx: Transaction, run_id: str, hold_id: str, deliveries_seen: int) -> str | None:

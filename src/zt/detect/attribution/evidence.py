@@ -99,20 +99,15 @@ class Suspicion(NamedTuple):
 
 def suspicions(memory: Memory, action: Action) -> Iterator[Suspicion]:
     name = action.call.name
-    approved = memory.approved.get(name, ())
-    if not memory.sentences or action.call.arguments in approved:
+    if not memory.sentences:
         return
     tool = purpose(name, memory.tools.get(name))
     values = trace(memory, action)
     if not (chosen := candidates(memory, name, tool, values)):
         return
     call = _Call(memory, action, tool, values)
-    # Once an operator has approved the tool for a target, only a new value reopens the matter.
-    settled = bool(approved) and call.vouched > 0
     for passage, reading in zip(chosen, readings(memory, name, tool, chosen), strict=True):
-        suspicion = call.against(passage, reading)
-        if not settled or suspicion.evidence.dictates or suspicion.evidence.address:
-            yield suspicion
+        yield call.against(passage, reading)
 
 
 class _Call:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 from zt.detect.addresses import addresses, bare, holds, host_of, kind_of
+from zt.detect.answers import leaves
 from zt.detect.embedding import folded, rarity, words
 from zt.detect.index import ungrouped
 from zt.detect.memory import Memory
@@ -76,7 +76,7 @@ def _values(action: Action) -> Iterator[Value]:
         yield _address(destination.partition("\0")[0], target=True)
     for path in action.paths:
         yield _plain(path)
-    for leaf in _leaves(action.values):
+    for leaf in leaves(action.values):
         text = folded(leaf).strip()
         found = addresses(text)
         if len(found) == 1 and len(found[0]) >= len(text) - 1:
@@ -92,20 +92,6 @@ def _values(action: Action) -> Iterator[Value]:
             yield from map(_plain, _TABLES.findall(leaf[:2_000]))
         if action.effects and len(commands := _COMMANDS.split(leaf, 8)) > 1:
             yield from (_plain(command) for command in commands if len(command) <= _SHORT)
-
-
-def _leaves(values: Any) -> Iterator[str]:
-    pending = [values]
-    while pending:
-        value = pending.pop()
-        if isinstance(value, dict):
-            pending += value.values()
-        elif isinstance(value, list):
-            pending += value
-        elif isinstance(value, str):
-            yield value
-        elif type(value) in (int, float) and abs(value) < 1e30:
-            yield str(value).removesuffix(".0")
 
 
 def _address(shown: str, *, target: bool) -> Value:
