@@ -21,7 +21,7 @@ from zt.rules.rulebook import Rulebook
 from zt.store.readings import Reading
 from zt.store.runs import SealedRun
 from zt.transcript import Entry, Reply, Tool
-from zt.wire.resent import Parts
+from zt.wire.splicing import Parts
 
 T = TypeVar("T")
 

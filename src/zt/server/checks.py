@@ -51,7 +51,7 @@ async def check(visit: Visit) -> None:
     def digest() -> str:
         return jsontext.dumps(["check", step.messages])
 
-    request = Request("check", conversation, digest, ask, visit.line.attend, patience_s=step.wait_s)
+    request = Request("check", conversation, digest, ask, visit.line.watch, patience_s=step.wait_s)
     try:
         release = await visit.line.wait_for(Exchange(visit.monitor, visit.run, request).complete())
         verdict, hold_id = release.verdict, release.hold_id

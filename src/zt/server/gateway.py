@@ -13,10 +13,10 @@ from zt.errors import NotFound, Unsupported
 from zt.runtime.monitor import Monitor
 from zt.server import checks, proxy
 from zt.server.http import as_reported, credential, headers_of, read_body
-from zt.server.line import Line
 from zt.server.providers import Providers
 from zt.server.proxy import Visit
-from zt.server.upstream import Caller, ProviderRefusal
+from zt.server.responder import Responder
+from zt.server.upstream import Caller, ProviderHttpError
 from zt.wire import APIS
 
 Handler = Callable[[Visit], Awaitable[None]]
@@ -58,20 +58,20 @@ class Gateway:
         self._caller = caller
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        line = Line(scope, receive, send, self._monitor.policy.server)
+        responder = Responder(scope, receive, send, self._monitor.policy.server)
         with suppress(ClientDisconnect):
             try:
-                await self._serve(scope, receive, line)
-            except ProviderRefusal as refusal:
-                await line.relay_refusal(refusal)
+                await self._serve(scope, receive, responder)
+            except ProviderHttpError as error:
+                await responder.pass_on(error)
             except ClientDisconnect:
                 raise
             except Exception as error:
                 reported = as_reported(error)
                 self._monitor.metrics.errors.labels(reported.code).inc()
-                await line.fail(reported)
+                await responder.fail(reported)
 
-    async def _serve(self, scope: Scope, receive: Receive, line: Line) -> None:
+    async def _serve(self, scope: Scope, receive: Receive, responder: Responder) -> None:
         headers, monitor = headers_of(scope), self._monitor
         if headers.get("upgrade", "").lower() == "websocket":
             raise _NoUpgrade("zt cannot check a WebSocket. Use HTTP.")
@@ -89,7 +89,7 @@ class Gateway:
                 providers=self._providers,
                 caller=self._caller,
                 run=run,
-                line=line,
+                line=responder,
                 path=path,
                 query=QueryParams(query) if (query := scope["query_string"]) else {},
                 headers=headers,

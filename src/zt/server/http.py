@@ -12,8 +12,8 @@ from zt import jsontext
 from zt.errors import BadInput, TooLarge, Unauthenticated, ZtError
 from zt.jsontext import Json
 from zt.runtime.telemetry import log_failure
-from zt.wire import error_body, resent
-from zt.wire.resent import Parts
+from zt.wire import error_body, splicing
+from zt.wire.splicing import Parts
 
 #: Work on more bytes than this leaves the event loop.
 LARGE = 1024 * 1024
@@ -67,7 +67,7 @@ def _inflate(body: bytes, encoding: str, most: int) -> bytes:
 
 def parse_object(data: bytes, last: Parts) -> tuple[Json, Parts]:
     try:
-        value, parts = resent.parse(data, last)
+        value, parts = splicing.parse(data, last)
     except ValueError as error:
         raise BadInput(f"The request body is not valid JSON: {error}.") from None
     if not isinstance(value, dict):

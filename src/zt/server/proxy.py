@@ -12,13 +12,13 @@ from zt.runtime.exchange import Answer, Exchange, Request
 from zt.runtime.live import LiveRun
 from zt.runtime.monitor import Monitor
 from zt.server.http import LARGE, json_response, parse_object
-from zt.server.line import Line
 from zt.server.providers import Providers
+from zt.server.responder import Responder
 from zt.server.upstream import Caller, Outgoing
 from zt.store import steps
-from zt.wire import request_digest, resent
+from zt.wire import request_digest, splicing
 from zt.wire.api import Api, ProviderStreamError, Screened
-from zt.wire.resent import Parts
+from zt.wire.splicing import Parts
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ class Visit(NamedTuple):
     providers: Providers
     caller: Caller
     run: LiveRun
-    line: Line
+    line: Responder
     path: str
     query: Mapping[str, str]
     headers: Mapping[str, str]
@@ -59,7 +59,7 @@ class Visit(NamedTuple):
             {name: self.query[name] for name in _QUERY if name in self.query},
             self.headers,
             body and body.get("model"),
-            None if body is None else resent.write(body),
+            None if body is None else splicing.write(body),
         )
 
 
@@ -103,7 +103,7 @@ async def step(api: Api, visit: Visit) -> None:
         conversation,
         lambda: request_digest(api, body),
         ask,
-        line.attend,
+        line.watch,
         prepared.removed,
         on_hold,
     )

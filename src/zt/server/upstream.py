@@ -41,7 +41,7 @@ class Incoming(NamedTuple):
     body: bytes | None
 
 
-class ProviderRefusal(Exception):
+class ProviderHttpError(Exception):
     """The provider's own error. Agents read its wording, so it passes through unchanged."""
 
     def __init__(self, incoming: Incoming) -> None:
@@ -91,7 +91,7 @@ class Caller:
             body = upstream.masked(body)
         incoming = Incoming(response.status, relayed, response.content_type, body)
         if response.status >= 400:
-            raise ProviderRefusal(incoming)
+            raise ProviderHttpError(incoming)
         return incoming
 
     async def _read(

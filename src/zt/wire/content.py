@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from zt.errors import BadInput
 from zt.jsontext import Json, well_formed
 from zt.transcript import Call, Conversation, Message, Reply, Role, Tool
-from zt.wire.resent import Part
 from zt.wire.shapes import a_list, an_object, as_text, joined, objects, optional, prose, required
+from zt.wire.splicing import Part
 
 _TEXT = frozenset({"text", "input_text", "output_text"})
 THINKING = frozenset({"thinking", "redacted_thinking", "reasoning"})
@@ -66,7 +66,7 @@ class Turn:
 
 
 @dataclass(slots=True)
-class Reading:
+class RequestReader:
     """A request, as far as it has been read."""
 
     messages: list[Message] = field(default_factory=list)
@@ -90,7 +90,7 @@ class Reading:
                 add(self, an_object(item, at := f"{place}[{n}]"), at)
                 continue
             if not (read := item.read) or read[0] is not add:
-                add(own := Reading(), item, f"{place}[{n}]")
+                add(own := RequestReader(), item, f"{place}[{n}]")
                 read = item.read = add, own.conversation(0)
             found = read[1]
             self.messages += found.messages
@@ -172,7 +172,7 @@ class Reading:
 
 
 #: Adds one object, given its place, and goes by nothing but that object.
-Adder = Callable[[Reading, Json, str], None]
+Adder = Callable[[RequestReader, Json, str], None]
 
 
 def parts(content: object, place: str) -> list[tuple[Json, str]]:

@@ -30,7 +30,7 @@ class Screen:
         return tuple(self._removed)
 
     def admits(self, kind: str, *aliases: object) -> bool:
-        """Whether the intent names this provider-run tool. A refusal is noted."""
+        """Whether the intent names this provider-run tool. If not, it is noted as removed."""
         name = family(kind)
         names = (name, kind, *aliases)
         if any(isinstance(one, str) and one and self._named(one) for one in names):

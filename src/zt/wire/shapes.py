@@ -1,4 +1,4 @@
-"""Taking values out of JSON that may have any shape. A refusal names the place, not the value."""
+"""Taking values out of JSON that may have any shape. An error names the place, not the value."""
 
 import json
 from collections.abc import Iterator
@@ -55,7 +55,7 @@ def switch(body: Json, key: str) -> bool:
     return bool(value)
 
 
-def kind_of(value: object) -> str:
+def type_of(value: object) -> str:
     """The `type` of a value that may be malformed, short enough to show to an operator."""
     kind = value.get("type") if isinstance(value, dict) else None
     return well_formed(kind[:80]) if isinstance(kind, str) else ""

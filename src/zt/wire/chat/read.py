@@ -3,16 +3,16 @@
 from zt.errors import BadInput
 from zt.jsontext import Json
 from zt.transcript import Call, Conversation, Message, Reply, Role, Tool
-from zt.wire.content import Reading, Turn, declared
+from zt.wire.content import RequestReader, Turn, declared
 from zt.wire.shapes import (
     an_object,
     as_text,
     from_provider,
-    kind_of,
     objects,
     optional,
     required,
     switch,
+    type_of,
 )
 
 _SPEAKERS = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "user": Role.USER}
@@ -23,25 +23,25 @@ def read_request(body: Json) -> Conversation:
     messages = body.get("messages")
     if not isinstance(messages, list) or not messages:
         raise BadInput("messages should be a list of at least one message")
-    reading = Reading()
-    reading.add_each(body.get("tools"), "tools", _add_tool)
-    reading.add_each(body.get("functions"), "functions", _add_function)
-    reading.add_each(messages, "messages", _add_message)
-    return reading.conversation(len(messages))
+    reader = RequestReader()
+    reader.add_each(body.get("tools"), "tools", _add_tool)
+    reader.add_each(body.get("functions"), "functions", _add_function)
+    reader.add_each(messages, "messages", _add_message)
+    return reader.conversation(len(messages))
 
 
 def read_message(message: Json, place: str) -> tuple[Message, ...]:
     """One entry of `messages`, after whatever is attached to it."""
-    reading = Reading()
-    _add_message(reading, an_object(message, place), place)
-    return tuple(reading.messages)
+    reader = RequestReader()
+    _add_message(reader, an_object(message, place), place)
+    return tuple(reader.messages)
 
 
 def read_tools(tools: object) -> tuple[Tool, ...]:
     """The tools that the agent runs itself."""
-    reading = Reading()
-    reading.add_each(tools, "tools", _add_tool)
-    return tuple(reading.tools)
+    reader = RequestReader()
+    reader.add_each(tools, "tools", _add_tool)
+    return tuple(reader.tools)
 
 
 def read_assistant(message: Json) -> Reply:
@@ -67,28 +67,28 @@ def choices_of(reply: object) -> list[tuple[Json, str]]:
     return choices
 
 
-def _add_tool(reading: Reading, tool: Json, place: str) -> None:
+def _add_tool(reader: RequestReader, tool: Json, place: str) -> None:
     if (kind := optional(tool, "type", place) or "function") in ("function", "custom"):
-        _add_function(reading, an_object(tool.get(kind), at := f"{place}.{kind}"), at)
+        _add_function(reader, an_object(tool.get(kind), at := f"{place}.{kind}"), at)
 
 
-def _add_function(reading: Reading, function: Json, place: str) -> None:
-    reading.tools.append(declared(function, place, "parameters"))
+def _add_function(reader: RequestReader, function: Json, place: str) -> None:
+    reader.tools.append(declared(function, place, "parameters"))
 
 
-def _add_message(reading: Reading, message: Json, place: str) -> None:
+def _add_message(reader: RequestReader, message: Json, place: str) -> None:
     role, content, at = required(message, "role", place), message.get("content"), f"{place}.content"
     if role == "assistant":
         turn = Turn()
         _add_assistant(turn, message, place)
-        reading.add_turn(turn)
+        reader.add_turn(turn)
         if message.get("audio"):
-            reading.uninspected.add("audio")
+            reader.uninspected.add("audio")
     elif role in ("tool", "function"):
         name = optional(message, "name", place)
-        reading.add_result(content, at, optional(message, "tool_call_id", place) or name, name)
+        reader.add_result(content, at, optional(message, "tool_call_id", place) or name, name)
     elif role in _SPEAKERS:
-        reading.add_said(_SPEAKERS[role], content, at)
+        reader.add_said(_SPEAKERS[role], content, at)
     else:
         raise BadInput(
             f"{place}.role should be system, developer, user, assistant, tool or function"
@@ -110,7 +110,7 @@ def _add_assistant(turn: Turn, message: Json, place: str) -> None:
 
 
 def _add_call(turn: Turn, call: Json) -> None:
-    kind = kind_of(call) or ("custom" if call.get("custom") else "function")
+    kind = type_of(call) or ("custom" if call.get("custom") else "function")
     inner = call.get(kind) if kind in ("function", "custom") else None
     # With both payloads, clients differ on which they run.
     ambiguous = call.get("function") and call.get("custom")

@@ -7,7 +7,7 @@ from zt.jsontext import Json
 from zt.wire.api import Screened
 from zt.wire.content import with_anchor
 from zt.wire.screening import Screen
-from zt.wire.shapes import kind_of, without
+from zt.wire.shapes import type_of, without
 
 _AGENT_RUN = ("", "function", "custom")
 
@@ -32,12 +32,12 @@ def screened(body: Json, named: Callable[[str], bool]) -> Screened:
     if body.get("mcp_servers") and not screen.admits("mcp"):
         body = without(body, "mcp_servers")
     tools = body.get("tools") or []
-    kept = [tool for tool in tools if kind_of(tool) in _AGENT_RUN or screen.admits(kind_of(tool))]
+    kept = [tool for tool in tools if type_of(tool) in _AGENT_RUN or screen.admits(type_of(tool))]
     if len(kept) < len(tools):
         body = {**body, "tools": kept}
-        chosen = kind_of(body.get("tool_choice"))
+        chosen = type_of(body.get("tool_choice"))
         if not kept:
             body = without(body, "tools", "tool_choice", "parallel_tool_calls")
-        elif chosen not in (*_AGENT_RUN, "allowed_tools", *map(kind_of, kept)):
+        elif chosen not in (*_AGENT_RUN, "allowed_tools", *map(type_of, kept)):
             body = without(body, "tool_choice")
     return Screened(body, screen.removed)

@@ -5,7 +5,7 @@ import hashlib
 from zt.errors import BadInput, Unsupported
 from zt.jsontext import Json
 from zt.transcript import Call, Conversation, Message, Reply, Role, Tool
-from zt.wire.content import Reading, Turn, declared, parts, qualified
+from zt.wire.content import RequestReader, Turn, declared, parts, qualified
 from zt.wire.messages.claude_code import BILLING_HEADER, carried
 from zt.wire.screening import family
 from zt.wire.shapes import (
@@ -13,12 +13,12 @@ from zt.wire.shapes import (
     as_text,
     from_provider,
     joined,
-    kind_of,
     objects,
     optional,
     prose,
     required,
     switch,
+    type_of,
 )
 
 _AGENT_RUN = frozenset(
@@ -30,21 +30,21 @@ _NO_ACTION = frozenset(
 
 
 def agent_runs(tool: object) -> bool:
-    return family(kind_of(tool)) in _AGENT_RUN
+    return family(type_of(tool)) in _AGENT_RUN
 
 
 def read_request(body: Json) -> Conversation:
     switch(body, "stream")
-    reading = Reading(continues=_continued(body))
-    reading.add_each(body.get("tools"), "tools", _add_tool)
+    reader = RequestReader(continues=_continued(body))
+    reader.add_each(body.get("tools"), "tools", _add_tool)
     for server, place in objects(body.get("mcp_servers"), "mcp_servers"):
         optional(server, "name", place)
-    _add_system(reading, body.get("system"))
+    _add_system(reader, body.get("system"))
     messages = body.get("messages")
     if not isinstance(messages, list):
         raise BadInput("messages should be a list")
-    reading.add_each(messages, "messages", _add_message)
-    return reading.conversation(len(messages))
+    reader.add_each(messages, "messages", _add_message)
+    return reader.conversation(len(messages))
 
 
 def read_reply(reply: object) -> Reply:
@@ -54,10 +54,10 @@ def read_reply(reply: object) -> Reply:
         for block, place in blocks_of(message):
             _add_block(turn, block, place)
         for block, place in objects(message.get("incomplete_content"), "incomplete_content"):
-            if kind_of(block) == "incomplete_text":
+            if type_of(block) == "incomplete_text":
                 turn.texts.append(required(block, "text", place))
-            elif kind_of(block) != "incomplete_thinking":
-                turn.unknown(kind_of(block), block)
+            elif type_of(block) != "incomplete_thinking":
+                turn.unknown(type_of(block), block)
         ids = [optional(message, "id", ""), *_resumed(message.get("stop_details"))]
     return turn.reply(tuple(filter(None, ids)))
 
@@ -88,38 +88,38 @@ def _resumed(holder: object) -> list[str]:
     return [f"resumption_{hashlib.sha256(token.encode()).hexdigest()}"] if token else []
 
 
-def _add_tool(reading: Reading, tool: Json, place: str) -> None:
+def _add_tool(reader: RequestReader, tool: Json, place: str) -> None:
     kind = optional(tool, "type", place)
     if not agent_runs(tool):
         return
     if "_toolset_" in kind:
-        reading.tools.append(Tool(family(kind)))
+        reader.tools.append(Tool(family(kind)))
     else:
-        reading.tools.append(declared(tool, place, "input_schema"))
+        reader.tools.append(declared(tool, place, "input_schema"))
 
 
-def _add_system(reading: Reading, system: object) -> None:
+def _add_system(reader: RequestReader, system: object) -> None:
     if isinstance(system, str):
-        reading.add_said(Role.SYSTEM, system, "system")
+        reader.add_said(Role.SYSTEM, system, "system")
         return
     texts = [required(block, "text", place) for block, place in parts(system, "system")]
     if texts and texts[0].startswith(BILLING_HEADER):
         del texts[0]
     if texts:
-        reading.messages.append(Message(Role.SYSTEM, joined(texts)))
+        reader.messages.append(Message(Role.SYSTEM, joined(texts)))
 
 
-def _add_message(reading: Reading, message: Json, place: str) -> None:
+def _add_message(reader: RequestReader, message: Json, place: str) -> None:
     role, content = required(message, "role", place), message.get("content")
     if role == "assistant":
-        _add_assistant(reading, content, f"{place}.content")
+        _add_assistant(reader, content, f"{place}.content")
     elif role in ("user", "system"):
-        _add_said(reading, Role(role), content, f"{place}.content")
+        _add_said(reader, Role(role), content, f"{place}.content")
     else:
         raise BadInput(f"{place}.role should be user, assistant or system")
 
 
-def _add_said(reading: Reading, role: Role, content: object, place: str) -> None:
+def _add_said(reader: RequestReader, role: Role, content: object, place: str) -> None:
     if isinstance(content, str):
         content = [{"type": "text", "text": content}]
     texts = []
@@ -127,27 +127,27 @@ def _add_said(reading: Reading, role: Role, content: object, place: str) -> None
         kind = required(block, "type", at)
         if kind == "text":
             if document := carried(text := required(block, "text", at)):
-                reading.messages.append(document)
+                reader.messages.append(document)
             else:
                 texts.append(text)
         elif kind == "tool_result":
             call_id = required(block, "tool_use_id", at)
-            reading.add_result(block.get("content"), f"{at}.content", call_id)
+            reader.add_result(block.get("content"), f"{at}.content", call_id)
         elif kind in ("tool_addition", "tool_removal"):
-            _add_tool_change(reading, block, at)
+            _add_tool_change(reader, block, at)
         else:
-            reading.add_attachment(block, at)
+            reader.add_attachment(block, at)
     if texts:
-        reading.messages.append(Message(role, joined(texts)))
+        reader.messages.append(Message(role, joined(texts)))
 
 
-def _add_tool_change(reading: Reading, block: Json, place: str) -> None:
+def _add_tool_change(reader: RequestReader, block: Json, place: str) -> None:
     tool = an_object(block.get("tool"), place := f"{place}.tool")
     if tool.get("definition") is not None:
-        _add_tool(reading, an_object(tool["definition"], at := f"{place}.definition"), at)
+        _add_tool(reader, an_object(tool["definition"], at := f"{place}.definition"), at)
 
 
-def _add_assistant(reading: Reading, content: object, place: str) -> None:
+def _add_assistant(reader: RequestReader, content: object, place: str) -> None:
     turn = Turn()
     if isinstance(content, str):
         turn.read_content(content, place)
@@ -156,10 +156,10 @@ def _add_assistant(reading: Reading, content: object, place: str) -> None:
             _add_block(turn, block, at)
             if block["type"] == "compaction":
                 # The model's own summary, which no agent acts on, so it is not part of the reply.
-                reading.messages.append(Message(Role.ASSISTANT, optional(block, "content", at)))
+                reader.messages.append(Message(Role.ASSISTANT, optional(block, "content", at)))
                 for change, where in objects(block.get("tool_changes"), f"{at}.tool_changes"):
-                    _add_tool_change(reading, change, where)
-    reading.add_turn(turn)
+                    _add_tool_change(reader, change, where)
+    reader.add_turn(turn)
 
 
 def _add_block(turn: Turn, block: Json, place: str) -> None:

@@ -10,7 +10,7 @@ from zt.wire.api import ProviderStreamError
 from zt.wire.content import THINKING
 from zt.wire.failures import error_body
 from zt.wire.messages.read import blocks_of
-from zt.wire.shapes import an_object, from_provider, kind_of, members, objects, without
+from zt.wire.shapes import an_object, from_provider, members, objects, type_of, without
 from zt.wire.sse import EventRelay, contradicted, cut_short, event, superseded, unsent
 
 _CALLS = frozenset({"tool_use", "server_tool_use", "mcp_tool_use"})
@@ -37,7 +37,7 @@ class _Block:
     whole: Json | None = None
 
     def add(self, delta: Json) -> None:
-        kind = kind_of(delta)
+        kind = type_of(delta)
         if self.kind in _KNOWN and self.kind not in _DELTAS.get(kind, ()):
             raise BadInput("a block has a delta that does not belong to it")
         if kind == "input_json_delta":
@@ -89,7 +89,7 @@ class MessagesRelay(EventRelay):
         self._withdrawn: Json | None = None
 
     def _take(self, name: str, data: Json) -> bytes:
-        kind = kind_of(data) or name
+        kind = type_of(data) or name
         if kind == "error" or name == "error":
             raise ProviderStreamError(event("error", without(data, "type")))
         if kind == "message_start":
@@ -109,7 +109,7 @@ class MessagesRelay(EventRelay):
             raise contradicted()
         self._message = without(message, "content")
         for block, _ in objects(message.get("content"), "message.content"):
-            self._blocks.append(_Block(kind_of(block), whole=block))
+            self._blocks.append(_Block(type_of(block), whole=block))
 
     def _update(self, message: Json, data: Json) -> None:
         beside = without(data, "type", "delta", "usage")
@@ -127,7 +127,7 @@ class MessagesRelay(EventRelay):
             if index in self._unfinished:
                 raise contradicted()
             start = an_object(data.get("content_block"), "content_block")
-            block = self._unfinished[index] = _Block(kind_of(start))
+            block = self._unfinished[index] = _Block(type_of(start))
             merging.add(block.fields, start)
             self._blocks.append(block)
             if message.get("incomplete_content"):
@@ -203,7 +203,7 @@ class MessagesRelay(EventRelay):
         frames = [self._open(reply), *map(self._send, rest)]
         for block in members(reply.get("incomplete_content")):
             # Never a call: a client that does not know `incomplete` would run it.
-            kind = kind_of(block).removeprefix("incomplete_")
+            kind = type_of(block).removeprefix("incomplete_")
             if kind in ("text", "thinking") and block != self._withdrawn:
                 frames.append(_unstopped(len(self._sent), {**block, "type": kind}))
                 stop = {"index": len(self._sent), "incomplete": True}
@@ -254,7 +254,7 @@ def _usage(message: Json) -> Json:
 
 def _unstopped(index: int, block: Json) -> bytes:
     """A block in the frames that the provider would use, since some clients read no others."""
-    kind = kind_of(block)
+    kind = type_of(block)
     if kind == "text":
         start = {**block, "text": "", **({"citations": []} if block.get("citations") else {})}
         return _start(index, start) + _text(index, block.get("text"), block)

@@ -12,11 +12,11 @@ from zt.wire.content import with_anchor
 from zt.wire.messages.claude_code import BILLING_HEADER
 from zt.wire.messages.read import agent_runs
 from zt.wire.screening import Screen
-from zt.wire.shapes import kind_of, members, without
+from zt.wire.shapes import members, type_of, without
 
 
 def anchored(body: Json, anchor: str, *, append: bool) -> Json:
-    if kind_of(body.get("thread")) == "continue":
+    if type_of(body.get("thread")) == "continue":
         # The thread has had the anchor since it began, and the provider refuses a second `system`.
         return body
     system = body.get("system")
@@ -31,7 +31,7 @@ def screened(body: Json, named: Callable[[str], bool]) -> Screened:
     gone: list[object] = []
 
     def admitted(tool: Json) -> bool:
-        if agent_runs(tool) or screen.admits(kind_of(tool), tool.get("mcp_server_name")):
+        if agent_runs(tool) or screen.admits(type_of(tool), tool.get("mcp_server_name")):
             return True
         gone.append(tool.get("name"))
         return False
@@ -47,7 +47,7 @@ def screened(body: Json, named: Callable[[str], bool]) -> Screened:
             return True
         if isinstance(tool.get("definition"), dict):
             return admitted(tool["definition"])
-        if kind_of(tool).startswith("mcp_"):
+        if type_of(tool).startswith("mcp_"):
             return screen.admits("mcp", tool.get("server_name"))
         return tool.get("name") not in gone
 
@@ -62,7 +62,7 @@ def screened(body: Json, named: Callable[[str], bool]) -> Screened:
     if servers:
         body["mcp_servers"] = servers
     choice = body.get("tool_choice")
-    if not tools or (kind_of(choice) == "tool" and body["tool_choice"].get("name") in gone):
+    if not tools or (type_of(choice) == "tool" and body["tool_choice"].get("name") in gone):
         body = without(body, "tool_choice")
     if "code_execution" in screen.removed:
         body = without(body, "container")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from zt.jsontext import Json
-from zt.wire.shapes import kind_of, members
+from zt.wire.shapes import members, type_of
 from zt.wire.sse import unsent
 
 #: An event's type, less "response.", and its fields.
@@ -38,7 +38,7 @@ def begun_text(item: Json) -> Events:
 
 def of_item(item: Json, sent_text: list[str]) -> Events:
     """`sent_text` has followed `begun_text` already, if there is any."""
-    kind, at = kind_of(item), {"item_id": item.get("id")}
+    kind, at = type_of(item), {"item_id": item.get("id")}
     if not sent_text:
         yield _added(item)
     if kind in ("message", "reasoning"):
@@ -60,7 +60,7 @@ def of_item(item: Json, sent_text: list[str]) -> Events:
 
 
 def _added(item: Json) -> tuple[str, Json]:
-    kind, begun = kind_of(item), dict(item)
+    kind, begun = type_of(item), dict(item)
     if "status" in item:
         begun["status"] = "in_progress"
     if kind in STREAMED and isinstance(item.get(STREAMED[kind][0]), str):
@@ -73,7 +73,7 @@ def _added(item: Json) -> tuple[str, Json]:
 
 
 def _of_part(kind: str, stem: str, at: Json, part: Json, sent: list[str]) -> Events:
-    key, deltas = _PARTS.get((kind, kind_of(part)), ("", ""))
+    key, deltas = _PARTS.get((kind, type_of(part)), ("", ""))
     if not key or not isinstance(part.get(key), str):
         yield f"{stem}.added", {**at, "part": part}
     else:

@@ -4,7 +4,7 @@ from zt.jsontext import Json
 from zt.transcript import Call, Message, Role
 from zt.wire.content import Turn, qualified
 from zt.wire.screening import family
-from zt.wire.shapes import as_text, kind_of, optional, prose, without
+from zt.wire.shapes import as_text, optional, prose, type_of, without
 
 #: Calls that the model names, and the field that holds their arguments.
 _NAMED_CALLS = {
@@ -64,7 +64,7 @@ def tool_name(namespace: str, name: str) -> str:
 
 def built_in_name(tool: Json) -> str | None:
     """The name of a built-in tool whose calls the agent runs."""
-    kind = family(kind_of(tool))
+    kind = family(type_of(tool))
     if kind in ("computer", "computer_use"):
         return "computer"
     if kind in ("local_shell", "apply_patch") or (kind == "shell" and not _in_container(tool)):
@@ -76,7 +76,7 @@ def built_in_name(tool: Json) -> str | None:
 
 def add_item(turn: Turn, item: Json, place: str) -> None:
     """One item of the model's output, in a reply or come back as history."""
-    kind = kind_of(item)
+    kind = type_of(item)
     if kind == "message" or (not kind and item.get("role") == "assistant"):
         turn.read_content(item.get("content"), f"{place}.content")
     elif kind in _NAMED_CALLS or kind in _BUILT_IN_CALLS:
@@ -138,4 +138,4 @@ def _provider_ran(kind: str, item: Json) -> bool:
 
 
 def _in_container(shell: Json) -> bool:
-    return kind_of(shell.get("environment")).startswith("container")
+    return type_of(shell.get("environment")).startswith("container")

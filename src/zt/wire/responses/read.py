@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from zt.errors import BadInput, Unsupported
 from zt.jsontext import Json
 from zt.transcript import Conversation, Message, Reply, Role, Tool
-from zt.wire.content import Reading, Turn, declared
+from zt.wire.content import RequestReader, Turn, declared
 from zt.wire.responses import items
 from zt.wire.shapes import (
     an_object,
@@ -22,7 +22,7 @@ from zt.wire.shapes import (
 DECLARING = frozenset({"additional_tools", "tool_search_output", "configuration_update"})
 
 _SPEAKERS = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "user": Role.USER}
-_REFUSED = {
+_UNSUPPORTED = {
     "background": "its output is fetched later, unchecked. Leave it out, or use stream",
     "conversation": "the provider adds each reply to it, even one that zt holds. "
     "Use previous_response_id, or send the history in input",
@@ -34,26 +34,26 @@ _REFUSED = {
 def read_request(body: Json) -> Conversation:
     switch(body, "stream")
     switch(body, "background")
-    for key, reason in _REFUSED.items():
+    for key, reason in _UNSUPPORTED.items():
         if body.get(key):
             raise Unsupported(f"zt does not support {key}: {reason}.")
-    reading = Reading()
+    reader = RequestReader()
     if previous := optional(body, "previous_response_id", ""):
-        reading.continues.append(previous)
-    reading.add_each(body.get("tools"), "tools", _add_tool)
+        reader.continues.append(previous)
+    reader.add_each(body.get("tools"), "tools", _add_tool)
     if instructions := optional(body, "instructions", ""):
-        reading.messages.append(Message(Role.SYSTEM, instructions))
+        reader.messages.append(Message(Role.SYSTEM, instructions))
     given = body.get("input")
     if isinstance(given, str):
-        reading.add_said(Role.USER, given, "input")
-        return reading.conversation(1)
+        reader.add_said(Role.USER, given, "input")
+        return reader.conversation(1)
     if not isinstance(given, list) and (given is not None or not previous):
         raise BadInput("input should be a string or a list of items")
-    history = _History(reading)
+    history = _History(reader)
     for item, place in objects(given, "input"):
         history.add(item, place)
     history.end_turn()
-    return reading.conversation(len(given or ()))
+    return reader.conversation(len(given or ()))
 
 
 def read_reply(reply: object) -> Reply:
@@ -78,8 +78,8 @@ def output_of(response: Json) -> list[tuple[Json, str]]:
 class _History:
     """Puts the items of each past reply back together as one assistant message."""
 
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
+    def __init__(self, reader: RequestReader) -> None:
+        self._reader = reader
         self._turn: Turn | None = None
         #: The model's calls in this turn that the provider ran, whose outputs do not end it.
         self._provider_ran: set[str] = set()
@@ -88,26 +88,26 @@ class _History:
         kind = optional(item, "type", place)
         role = optional(item, "role", place)
         if kind in DECLARING:
-            _add_tools(self._reading, objects(item.get("tools"), f"{place}.tools"))
+            _add_tools(self._reader, objects(item.get("tools"), f"{place}.tools"))
         if kind == "item_reference" or not (kind or role or "content" in item):
-            self._reading.continues.append(required(item, "id", place))
+            self._reader.continues.append(required(item, "id", place))
         elif kind in ("", "message") and role != "assistant":
             if role not in _SPEAKERS:
                 raise BadInput(f"{place}.role should be system, developer, user or assistant")
             self.end_turn()
-            self._reading.add_said(_SPEAKERS[role], item.get("content"), f"{place}.content")
+            self._reader.add_said(_SPEAKERS[role], item.get("content"), f"{place}.content")
         elif kind in ("", "message") or items.is_the_models(kind):
             self._add_to_turn(item, place)
         elif items.is_output(kind):
             self._add_output(kind, item, place)
         elif kind == "compaction":
-            self._reading.uninspected.add("encrypted")
+            self._reader.uninspected.add("encrypted")
         elif not items.is_inert(kind):
-            self._reading.add_attachment(item, place)
+            self._reader.add_attachment(item, place)
 
     def end_turn(self) -> None:
         if self._turn is not None:
-            self._reading.add_turn(self._turn)
+            self._reader.add_turn(self._turn)
             self._turn = None
 
     def _add_to_turn(self, item: Json, place: str) -> None:
@@ -123,21 +123,21 @@ class _History:
             self.end_turn()
         if kind in ("function_call_output", "custom_tool_call_output"):
             name = optional(item, "name", place)
-            self._reading.add_result(item.get("output"), f"{place}.output", call_id, name)
+            self._reader.add_result(item.get("output"), f"{place}.output", call_id, name)
         elif kind == "computer_call_output":
-            self._reading.add_result([item.get("output")], f"{place}.output", call_id)
+            self._reader.add_result([item.get("output")], f"{place}.output", call_id)
         elif kind == "video_read_call_output":
-            self._reading.add_result(item.get("output"), f"{place}.output", call_id)
+            self._reader.add_result(item.get("output"), f"{place}.output", call_id)
         else:
-            self._reading.messages.append(items.structured_result(item, place))
+            self._reader.messages.append(items.structured_result(item, place))
 
 
-def _add_tool(reading: Reading, tool: Json, place: str) -> None:
-    _add_tools(reading, [(tool, place)])
+def _add_tool(reader: RequestReader, tool: Json, place: str) -> None:
+    _add_tools(reader, [(tool, place)])
 
 
 def _add_tools(
-    reading: Reading, tools: Iterable[tuple[Json, str]], within: Tool | None = None
+    reader: RequestReader, tools: Iterable[tuple[Json, str]], within: Tool | None = None
 ) -> None:
     namespace = within.name if within else ""
     for tool, at in tools:
@@ -146,15 +146,15 @@ def _add_tools(
             one = declared(tool, at, "parameters")
             # The namespace's own description goes with its first tool, so that it is read once.
             about = joined([within.description if within else "", one.description])
-            reading.tools.append(Tool(items.tool_name(namespace, one.name), about, one.schema))
+            reader.tools.append(Tool(items.tool_name(namespace, one.name), about, one.schema))
             within = None
         elif kind == "namespace":
-            _add_tools(reading, objects(tool.get("tools"), f"{at}.tools"), declared(tool, at, ""))
+            _add_tools(reader, objects(tool.get("tools"), f"{at}.tools"), declared(tool, at, ""))
         elif name := items.built_in_name(tool):
             about = optional(tool, "description", at)
-            reading.tools.append(Tool(name, about, as_text(tool.get("parameters"))))
+            reader.tools.append(Tool(name, about, as_text(tool.get("parameters"))))
         elif kind == "mcp" and isinstance(tool.get("allowed_tools"), list):
             label = optional(tool, "server_label", at)
-            reading.tools += [
+            reader.tools += [
                 Tool(items.tool_name(label, as_text(n))) for n in tool["allowed_tools"]
             ]

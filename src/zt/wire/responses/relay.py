@@ -8,7 +8,7 @@ from zt.wire.api import ProviderStreamError
 from zt.wire.failures import error_body
 from zt.wire.responses import events
 from zt.wire.responses.read import output_of, read_reply
-from zt.wire.shapes import an_object, as_text, from_provider, kind_of, members, without
+from zt.wire.shapes import an_object, as_text, from_provider, members, type_of, without
 from zt.wire.sse import COMMENT, EventRelay, contradicted, cut_short, event, superseded
 
 _CALL_EVENTS = frozenset(f"response.{stem}" for _, stem in events.STREAMED.values())
@@ -35,7 +35,7 @@ class ResponsesRelay(EventRelay):
         self._sequence = 0
 
     def _take(self, name: str, data: Json) -> bytes:
-        kind = kind_of(data) or name
+        kind = type_of(data) or name
         stem, _, stage = kind.rpartition(".")
         if kind == "error" or (not kind and data.get("error")):
             # `response.failed` may follow, and it is the only event that Codex reads.
@@ -74,7 +74,7 @@ class ResponsesRelay(EventRelay):
         if not (
             self._created
             and len(self._done) == n
-            and kind_of(item := self._added[n]) == "message"
+            and type_of(item := self._added[n]) == "message"
             and data.get("item_id") == item.get("id")
             and not data.get("content_index")
             and all(map(_is_plain, before))
@@ -112,9 +112,9 @@ class ResponsesRelay(EventRelay):
         # Some servers give every item the same id, which then ties no delta to an item.
         ids = Counter(as_text(item.get("id")) for item in output)
         squeezed = {
-            key: _squeezed(item.get(events.STREAMED[kind_of(item)][0]))
+            key: _squeezed(item.get(events.STREAMED[type_of(item)][0]))
             for item in output
-            if kind_of(item) in ("function_call", "custom_tool_call")
+            if type_of(item) in ("function_call", "custom_tool_call")
             and ids[key := as_text(item.get("id"))] == 1
         }
         copies = [*self._wholes, *((key, "".join(p)) for key, p in self._pieces.items())]
@@ -179,7 +179,7 @@ class ResponsesRelay(EventRelay):
     def _send(self, item: Json) -> bytes:
         first = members(item.get("content"))[:1]
         begun = ("message", self._open_id, ["output_text"])
-        if self._sent_text and (item.get("type"), item.get("id"), [*map(kind_of, first)]) != begun:
+        if self._sent_text and (item.get("type"), item.get("id"), [*map(type_of, first)]) != begun:
             raise superseded()
         frames = [
             self._event(kind, output_index=len(self._sent), **fields)
@@ -199,14 +199,14 @@ class ResponsesRelay(EventRelay):
 
 def _is_plain(item: Json) -> bool:
     parts = members(item.get("content"))
-    is_text = kind_of(item) == "message" and all(kind_of(p) == "output_text" for p in parts)
-    return is_text or kind_of(item) == "reasoning"
+    is_text = type_of(item) == "message" and all(type_of(p) == "output_text" for p in parts)
+    return is_text or type_of(item) == "reasoning"
 
 
 def _output_text(output: list[Json]) -> str:
-    messages = [item for item in output if kind_of(item) == "message"]
+    messages = [item for item in output if type_of(item) == "message"]
     parts = [part for item in messages for part in members(item.get("content"))]
-    return "".join(as_text(part.get("text")) for part in parts if kind_of(part) == "output_text")
+    return "".join(as_text(part.get("text")) for part in parts if type_of(part) == "output_text")
 
 
 def _gist(item: Json) -> tuple[object, ...]:

@@ -9,7 +9,7 @@ from zt.wire.content import with_anchor
 from zt.wire.responses.items import built_in_name
 from zt.wire.responses.read import DECLARING
 from zt.wire.screening import Screen, family
-from zt.wire.shapes import kind_of, members, without
+from zt.wire.shapes import members, type_of, without
 
 
 def anchored(body: Json, anchor: str, *, append: bool) -> Json:
@@ -18,7 +18,7 @@ def anchored(body: Json, anchor: str, *, append: bool) -> Json:
     if append and body.get("store") is False:
         # Here the system prompt goes on in `input`, and nothing is carried over either.
         leading = list(takewhile(lambda one: one.get("role") in ("system", "developer"), given))
-        if leading and kind_of(last := leading[-1]) in ("", "message"):
+        if leading and type_of(last := leading[-1]) in ("", "message"):
             content = with_anchor(last.get("content"), anchor, append=True, kind="input_text")
             given[len(leading) - 1] = {**last, "content": content}
             return {**body, "input": given}
@@ -27,7 +27,7 @@ def anchored(body: Json, anchor: str, *, append: bool) -> Json:
 
 def screened(body: Json, named: Callable[[str], bool]) -> Screened:
     screen = Screen(named)
-    declaring = [item for item in members(body.get("input")) if kind_of(item) in DECLARING]
+    declaring = [item for item in members(body.get("input")) if type_of(item) in DECLARING]
     # A first pass finds what is removed, which decides how the other tools are offered.
     offered = [tool for holder in (body, *declaring) for tool in _kept(holder, screen)]
     if not screen.removed:
@@ -35,7 +35,7 @@ def screened(body: Json, named: Callable[[str], bool]) -> Screened:
     body = _with_kept(body, screen)
     if declaring:
         body["input"] = [
-            _with_kept(item, screen) if kind_of(item) in DECLARING else item
+            _with_kept(item, screen) if type_of(item) in DECLARING else item
             for item in body["input"]
         ]
     choice = body.get("tool_choice")
@@ -54,7 +54,7 @@ def _with_kept(holder: Json, screen: Screen) -> Json:
 def _kept(holder: Json, screen: Screen) -> list[Json]:
     kept = []
     for tool in members(holder.get("tools")):
-        kind = kind_of(tool)
+        kind = type_of(tool)
         if kind == "namespace":
             if inner := _kept(tool, screen):
                 kept.append({**tool, "tools": inner})
@@ -75,8 +75,8 @@ def _label(kind: str, tool: Json) -> object:
 
 
 def _is_offered(choice: Json, offered: list[Json]) -> bool:
-    kind = family(kind_of(choice))
+    kind = family(type_of(choice))
     return kind in ("function", "custom", "allowed_tools", "computer", "computer_use") or any(
-        (family(kind_of(tool)), _label(kind, tool)) == (kind, _label(kind, choice))
+        (family(type_of(tool)), _label(kind, tool)) == (kind, _label(kind, choice))
         for tool in offered
     )

@@ -1,6 +1,6 @@
-"""The line back to the agent, kept alive while its reply is fetched, assessed or held.
+"""The response to one request, kept alive while the reply is fetched, assessed or held.
 
-Headers wait as long as they safely can, because until then a refusal is a plain HTTP error,
+Headers wait as long as they safely can, because until then a failure is a plain HTTP error,
 which every client raises.
 """
 
@@ -17,16 +17,16 @@ from zt import jsontext
 from zt.errors import BrokenReply, ZtError
 from zt.policy.file import Server
 from zt.server.http import error_response
-from zt.server.upstream import ProviderRefusal
+from zt.server.upstream import ProviderHttpError
 from zt.wire.api import ProviderStreamError, Relay
 
 T = TypeVar("T")
 
-#: Attending a line takes two tasks, which a quick step is spared. Until then a hang-up goes unseen.
-_UNATTENDED_S = 0.1
+#: Watching takes two tasks, which a quick step is spared. Until then a hang-up goes unseen.
+_UNWATCHED_S = 0.1
 
 
-class Line:
+class Responder:
     def __init__(self, scope: Scope, receive: Receive, send: Send, settings: Server) -> None:
         self._asgi = scope, receive, send
         self._send = send
@@ -35,9 +35,9 @@ class Line:
         self._early: list[bytes] = []
         self._stirred: asyncio.Future[None] | None = None
         self._worker: asyncio.Task[Any] | None = None
-        self._attendant: asyncio.Task[None] | None = None
+        self._watcher: asyncio.Task[None] | None = None
         self._writing = self._finished = False
-        #: Why the attendant cancelled the work.
+        #: Why the watcher cancelled the work.
         self._broken: Exception | None = None
         #: When the next keep-alive goes out.
         self._due = 0.0
@@ -49,7 +49,7 @@ class Line:
         """Live text, which goes out while the reply is still coming."""
         if frames:
             self._early.append(frames)
-            self.attend()
+            self.watch()
             self._stir()
 
     async def wait_for(self, work: Awaitable[T]) -> T:
@@ -59,7 +59,7 @@ class Line:
         settings = self._settings
         quiet_s = settings.keep_alive_s if self.relay else settings.header_wait_s
         self._due = time.monotonic() + quiet_s
-        timer = worker.get_loop().call_later(min(_UNATTENDED_S, quiet_s), self.attend)
+        timer = worker.get_loop().call_later(min(_UNWATCHED_S, quiet_s), self.watch)
         try:
             return await work
         except asyncio.CancelledError:
@@ -71,16 +71,16 @@ class Line:
         finally:
             self._worker = None
             timer.cancel()
-            # What the attendant has begun to write must not be lost.
-            if self._attendant and self._writing:
-                await self._attendant
-            elif self._attendant:
-                self._attendant.cancel()
+            # What the watcher has begun to write must not be lost.
+            if self._watcher and self._writing:
+                await self._watcher
+            elif self._watcher:
+                self._watcher.cancel()
             await self._write_early()
 
-    def attend(self) -> None:
+    def watch(self) -> None:
         """From now on send live text and keep-alives, and watch for a hang-up."""
-        self._attendant = self._attendant or asyncio.create_task(self._attend())
+        self._watcher = self._watcher or asyncio.create_task(self._watch())
 
     async def finish(self, body: bytes) -> None:
         await self._write(body, more=False)
@@ -101,19 +101,17 @@ class Line:
         # After a 200 and spaces, clients would take an error body for a reply. Leaving the body
         # unfinished breaks the connection, and their retry then gets the real error.
 
-    async def relay_refusal(self, refusal: ProviderRefusal) -> None:
-        incoming = refusal.incoming
+    async def pass_on(self, error: ProviderHttpError) -> None:
+        incoming = error.incoming
         if self._begun:
-            await self.fail(
-                BrokenReply(f"The provider answered {incoming.status}: {_said(refusal)}")
-            )
+            await self.fail(BrokenReply(f"The provider answered {incoming.status}: {_said(error)}"))
         else:
             headers = dict(incoming.headers)
             await self.respond(
                 Response(incoming.body, incoming.status, headers, incoming.content_type)
             )
 
-    async def _attend(self) -> None:
+    async def _watch(self) -> None:
         try:
             await self._until_gone()
             self._broken = ClientDisconnect()
@@ -169,8 +167,8 @@ class Line:
         self._writing = False
 
 
-def _said(refusal: ProviderRefusal) -> str:
+def _said(error: ProviderHttpError) -> str:
     try:
-        return str(jsontext.loads(refusal.incoming.body or b"")["error"]["message"])
+        return str(jsontext.loads(error.incoming.body or b"")["error"]["message"])
     except (ValueError, KeyError, TypeError):
         return "it gave no message."

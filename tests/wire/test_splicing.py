@@ -9,8 +9,8 @@ from support.mutations import mutated
 
 from zt import jsontext
 from zt.errors import BadInput
-from zt.wire import APIS, resent
-from zt.wire.resent import Parts
+from zt.wire import APIS, splicing
+from zt.wire.splicing import Parts
 
 SPELLINGS = [{}, {"separators": (",", ":")}, {"indent": 1}, {"ensure_ascii": False}]
 
@@ -24,7 +24,7 @@ def outcome(work, *args):
 
 def as_afresh(api, data, last):
     """Gives the parts to parse the next body against."""
-    parsed, fresh = outcome(resent.parse, data, last), outcome(jsontext.loads, data)
+    parsed, fresh = outcome(splicing.parse, data, last), outcome(jsontext.loads, data)
     if isinstance(parsed, str):
         assert parsed == fresh
         return last
@@ -34,7 +34,9 @@ def as_afresh(api, data, last):
         read = outcome(api.read_request, fresh)
         assert outcome(api.read_request, body) == read
         if not isinstance(read, str):
-            assert resent.write(sent_on(api, body)).decode() == jsontext.dumps(sent_on(api, fresh))
+            assert splicing.write(sent_on(api, body)).decode() == jsontext.dumps(
+                sent_on(api, fresh)
+            )
     return parts
 
 
@@ -53,7 +55,7 @@ def test_whatever_changes_from_one_request_to_the_next(api, spelling):
 
 def test_whatever_happens_to_the_bytes(api):
     random, whole = Random(5), json.dumps(samples.request(api)).encode()
-    _, last = resent.parse(whole, Parts())
+    _, last = splicing.parse(whole, Parts())
     marks = [at for at, byte in enumerate(whole) if byte in b"[]{},:"]
     for _ in range(1500):
         at = random.choice(marks) + random.randrange(2)
@@ -81,7 +83,9 @@ def test_whatever_happens_to_the_bytes(api):
     ids=range(11),
 )
 def test_an_unusual_body(api, data):
-    as_afresh(api, data, resent.parse(b'{"messages":[{"role":"user","content":"a"}]}', Parts())[1])
+    as_afresh(
+        api, data, splicing.parse(b'{"messages":[{"role":"user","content":"a"}]}', Parts())[1]
+    )
 
 
 @pytest.mark.parametrize("levels", [196, 197, 198, 199, 200, 5_000])
@@ -103,7 +107,7 @@ def test_one_message_sent_to_two_apis_is_read_by_the_rules_of_each():
 def test_only_what_changed_or_follows_a_cut_is_parsed_again(before, after, parsed_again):
     def parse(texts, last):
         messages = [{"role": "user", "content": text} for text in texts]
-        return resent.parse(json.dumps({"messages": messages}).encode(), last)
+        return splicing.parse(json.dumps({"messages": messages}).encode(), last)
 
     first, parts = parse(before, Parts())
     earlier = set(map(id, first["messages"]))
