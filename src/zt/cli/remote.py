@@ -3,16 +3,15 @@
 import os
 from typing import Any, Self
 
-import httpx
-
-from zt.client.endpoint import NO_ANSWER, Endpoint
+from zt.client.connections import Connections
+from zt.client.endpoint import Endpoint, Response
 from zt.jsontext import Json
 
 
 class Remote:
     def __init__(self, url: str, token: str) -> None:
         self._endpoint = Endpoint.at(url, token)
-        self._client = httpx.Client(**self._endpoint.client_options())
+        self._connections = Connections(self._endpoint)
         self.url = self._endpoint.url
 
     @classmethod
@@ -21,17 +20,13 @@ class Remote:
         return cls(found.url, found.token)
 
     def get(self, *path: str, **query: Any) -> Json:
-        given = {name: value for name, value in query.items() if value is not None}
-        return self._endpoint.read(self._send(path, query=given))
+        return self._endpoint.read(self._send(path, query=query))
 
-    def post(self, *path: str, body: Json | None = None) -> Json:
-        return self._endpoint.read(self._send(path, body=body or {}))
+    def post(self, *path: str, body: Json | None = None, **query: Any) -> Json:
+        return self._endpoint.read(self._send(path, body=body or {}, query=query))
 
     def text(self, *path: str) -> str:
-        return self._endpoint.accepted(self._send(path)).text
+        return self._endpoint.accepted(self._send(path)).body.decode(errors="replace")
 
-    def _send(self, path: tuple[str, ...], **parts: Any) -> httpx.Response:
-        try:
-            return self._client.send(self._endpoint.request("api", *path, **parts))
-        except NO_ANSWER as error:
-            raise self._endpoint.unreachable(error) from None
+    def _send(self, path: tuple[str, ...], **parts: Any) -> Response:
+        return self._connections.send(self._endpoint.request("api", *path, **parts))

@@ -7,7 +7,7 @@ with Client() as zt, zt.run("Post the daily digest", allowed_actions=["post"]) a
 from zt.client.aio import AsyncClient, AsyncRun, attach_async
 from zt.client.blocking import Client, Run, attach
 from zt.client.steps import Allowed, Scan, Step
-from zt.client.stops import Closed, Ended, Halted, Held, Rejected, Stopped
+from zt.client.stops import Closed, Ended, Halted, Held, Refused, Rejected, Stopped
 from zt.errors import ZtError
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "Ended",
     "Halted",
     "Held",
+    "Refused",
     "Rejected",
     "Run",
     "Scan",

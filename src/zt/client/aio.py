@@ -3,34 +3,80 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing, asynccontextmanager, suppress
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
-import httpx
-
-from zt.client import flows
-from zt.client.endpoint import NO_ANSWER, Endpoint
-from zt.client.flows import Flow, IntentFields, RunFlows
-from zt.errors import ZtError
+from zt.client.endpoint import IDLE_S, Endpoint, Request, Response
+from zt.client.flows import ClientFlows, Declaration, Flow, RunFlows, identify
+from zt.errors import Unavailable, ZtError
 from zt.jsontext import Json
+from zt.proxies import proxy_for
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
-async def _carry_out(http: httpx.AsyncClient, endpoint: Endpoint, flow: Flow[T]) -> T:
+class _Session:
+    def __init__(self, endpoint: Endpoint) -> None:
+        import aiohttp  # Slow to import, and the blocking client does without it.
+
+        self._endpoint, self._proxy = endpoint, proxy_for(endpoint.url)
+        #: Made at first use, because it needs a running event loop.
+        self._session: aiohttp.ClientSession | None = None
+
+    async def send(self, request: Request) -> Response:
+        import aiohttp
+
+        # With no limit, a step that waits on a hold delays no other.
+        self._session = self._session or aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=IDLE_S)
+        )
+        silence = request.timeout_s
+        try:
+            async with self._session.request(
+                request.method,
+                self._endpoint.url + request.path,
+                data=request.body,
+                headers=request.headers,
+                proxy=self._proxy,
+                allow_redirects=False,
+                # Only `total` covers a server that stops reading the request.
+                timeout=aiohttp.ClientTimeout(15 * silence, connect=silence, sock_read=silence),
+            ) as response:
+                return Response(response.status, await response.read())
+        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+            raise self._endpoint.unreachable(error) from None
+
+    async def aclose(self) -> None:
+        if self._session:
+            await self._session.close()
+
+
+def send_once(endpoint: Endpoint, request: Request) -> Response:
+    """For blocking code, whose own thread may already be running an event loop."""
+
+    async def send() -> Response:
+        async with aclosing(_Session(endpoint)) as http:
+            return await http.send(request)
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, send()).result()
+
+
+async def _carry_out(http: _Session, flow: Flow[T]) -> T:
     try:
         wanted = next(flow)
         while True:
-            if not isinstance(wanted, httpx.Request):
+            if not isinstance(wanted, Request):
                 await asyncio.sleep(wanted)
                 wanted = next(flow)
                 continue
             try:
                 response = await http.send(wanted)
-            except NO_ANSWER as error:
-                wanted = flow.throw(endpoint.unreachable(error))
+            except Unavailable as error:
+                wanted = flow.throw(error)
             else:
                 wanted = flow.send(response)
     except StopIteration as done:
@@ -39,17 +85,17 @@ async def _carry_out(http: httpx.AsyncClient, endpoint: Endpoint, flow: Flow[T])
 
 
 def _method(
-    flow: Callable[Concatenate[RunFlows, P], Flow[T]],
-) -> Callable[Concatenate["AsyncRun", P], Coroutine[Any, Any, T]]:
+    flow: Callable[Concatenate[Any, P], Flow[T]],
+) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
     @wraps(flow, assigned=("__doc__",))
-    async def method(run: "AsyncRun", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await _carry_out(run._http, run._endpoint, flow(run, *args, **kwargs))
+    async def method(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await _carry_out(self._http, flow(self, *args, **kwargs))
 
     return method
 
 
 class AsyncRun(RunFlows):
-    def __init__(self, http: httpx.AsyncClient, endpoint: Endpoint, seal: Json) -> None:
+    def __init__(self, http: _Session, endpoint: Endpoint, seal: Json) -> None:
         super().__init__(endpoint, seal)
         self._http = http
 
@@ -59,12 +105,12 @@ class AsyncRun(RunFlows):
     end = _method(RunFlows._end)
 
 
-class AsyncClient:
-    """Opens runs, with a launcher's or an operator's token."""
+class AsyncClient(ClientFlows):
+    """Opens runs, with a launcher's token, and decides holds too with an operator's."""
 
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
         self._endpoint = Endpoint.for_operator(os.environ, url, token)
-        self._http = httpx.AsyncClient(**self._endpoint.client_options())
+        self._http = _Session(self._endpoint)
 
     async def __aenter__(self) -> Self:
         return self
@@ -75,12 +121,11 @@ class AsyncClient:
     async def close(self) -> None:
         await self._http.aclose()
 
-    async def declare(self, goal: str, **fields: Unpack[IntentFields]) -> AsyncRun:
-        flow = flows.declare(self._endpoint, goal, fields)
-        return AsyncRun(self._http, *await _carry_out(self._http, self._endpoint, flow))
+    async def declare(self, goal: str, **fields: Unpack[Declaration]) -> AsyncRun:
+        return AsyncRun(self._http, *await _carry_out(self._http, self._declare(goal, fields)))
 
     @asynccontextmanager
-    async def run(self, goal: str, **fields: Unpack[IntentFields]) -> AsyncIterator[AsyncRun]:
+    async def run(self, goal: str, **fields: Unpack[Declaration]) -> AsyncIterator[AsyncRun]:
         """Declare a run, and end it with the block."""
         run = await self.declare(goal, **fields)
         try:
@@ -91,10 +136,15 @@ class AsyncClient:
             raise
         await run.end()
 
+    holds = _method(ClientFlows._holds)
+    approve = _method(ClientFlows._approve)
+    refuse = _method(ClientFlows._refuse)
+    reject = _method(ClientFlows._reject)
+
 
 @asynccontextmanager
 async def attach_async(url: str | None = None, token: str | None = None) -> AsyncIterator[AsyncRun]:
     """A run that something else declared, by its run token. It stays open after the block."""
     endpoint = Endpoint.for_run(os.environ, url, token)
-    async with httpx.AsyncClient(**endpoint.client_options()) as http:
-        yield AsyncRun(http, endpoint, await _carry_out(http, endpoint, flows.identify(endpoint)))
+    async with aclosing(_Session(endpoint)) as http:
+        yield AsyncRun(http, endpoint, await _carry_out(http, identify(endpoint)))

@@ -2,10 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
-from urllib.parse import quote
-
-import httpx
+from typing import TYPE_CHECKING, NamedTuple, Self
+from urllib.parse import quote, urlencode, urlsplit
 
 from zt import errors, jsontext
 from zt.client.stops import Ended, Halted, Rejected
@@ -17,8 +15,8 @@ if TYPE_CHECKING:
 
 RUN_TOKEN_PREFIX = "zt_run_"
 TIMEOUT_S = 60
-#: What httpx raises when no answer comes.
-NO_ANSWER = httpx.HTTPError, httpx.InvalidURL
+#: How long an unused connection is kept. Few proxies close one sooner.
+IDLE_S = 5
 
 #: Where `zt run` leaves the run token and the server's address.
 _PROVIDER_VARIABLES = {
@@ -47,6 +45,21 @@ _BY_CODE: dict[str, type[ZtError]] = {
 
 
 @dataclass(frozen=True, slots=True)
+class Request:
+    method: str
+    #: Encoded, with its query.
+    path: str
+    headers: dict[str, str] = field(repr=False)
+    body: bytes | None = field(repr=False)
+    timeout_s: float
+
+
+class Response(NamedTuple):
+    status: int
+    body: bytes
+
+
+@dataclass(frozen=True, slots=True)
 class Endpoint:
     url: str
     token: str = field(repr=False)
@@ -56,11 +69,7 @@ class Endpoint:
         url, token = url.strip().rstrip("/").removesuffix("/v1"), token.strip()
         if not (token.isascii() and token.isprintable()):
             raise BadInput("ZT_TOKEN holds characters that no token has. Copy it again.")
-        try:
-            parsed = httpx.URL(url)
-        except httpx.InvalidURL:
-            parsed = httpx.URL()
-        if parsed.scheme not in ("http", "https") or not parsed.host:
+        if not is_http(url):
             raise BadInput("ZT_URL should look like http://127.0.0.1:9001")
         return cls(url, token)
 
@@ -99,41 +108,40 @@ class Endpoint:
             )
         return cls.at(url or _server_url(environment), token)
 
-    def client_options(self) -> dict[str, Any]:
-        """For httpx. A proxy that the environment names cannot reach this machine's loopback."""
-        loopback = httpx.URL(self.url).host in ("127.0.0.1", "localhost", "::1")
-        # Steps that wait on a hold must not use up the connections of those that do not.
-        return {"trust_env": not loopback, "limits": httpx.Limits(max_connections=None)}
-
     def request(
         self,
         *path: str,
         body: Json | None = None,
         query: Json | None = None,
         timeout_s: float = TIMEOUT_S,
-    ) -> httpx.Request:
+    ) -> Request:
         """A POST if there is a body, and otherwise a GET."""
-        return httpx.Request(
+        given = _query_string(query or {})
+        return Request(
             "GET" if body is None else "POST",
-            "/".join([self.url, *(quote(part, safe="", errors="replace") for part in path)]),
-            params=query,
-            headers={"authorization": f"Bearer {self.token}", "content-type": "application/json"},
-            content=None if body is None else jsontext.dumps(body),
-            extensions={"timeout": httpx.Timeout(timeout_s).as_dict()},
+            "".join(f"/{quote(part, safe='', errors='replace')}" for part in path)
+            + (given and f"?{given}"),
+            {
+                "authorization": f"Bearer {self.token}",
+                "content-type": "application/json",
+                "user-agent": "zt",
+            },
+            None if body is None else jsontext.dumps(body).encode(),
+            timeout_s,
         )
 
-    def accepted(self, response: httpx.Response) -> httpx.Response:
+    def accepted(self, response: Response) -> Response:
         """Raises the error that the server reported, if it reported one."""
-        if response.is_success:
+        if 200 <= response.status < 300:
             return response
         reported = self._json(response).get("error")
         if not isinstance(reported, dict):
             raise self.not_zt(response)
-        refusal = _BY_CODE.get(str(reported.get("code")), ZtError)(reported.get("message"))
-        refusal.status = response.status_code
-        raise refusal
+        error = _BY_CODE.get(str(reported.get("code")), ZtError)(reported.get("message"))
+        error.status = response.status
+        raise error
 
-    def read(self, response: httpx.Response, *needed: str) -> Json:
+    def read(self, response: Response, *needed: str) -> Json:
         answer = self._json(self.accepted(response))
         if not answer.keys() >= set(needed):
             raise self.not_zt(response)
@@ -144,14 +152,27 @@ class Endpoint:
             f"cannot reach {self.url} ({type(error).__name__}). Is `zt serve` running there?"
         )
 
-    def not_zt(self, response: httpx.Response) -> Unavailable:
-        return Unavailable(f"{self.url} answered {response.status_code}, and not as zt does.")
+    def not_zt(self, response: Response) -> Unavailable:
+        return Unavailable(f"{self.url} answered {response.status}, and not as zt does.")
 
-    def _json(self, response: httpx.Response) -> Json:
+    def _json(self, response: Response) -> Json:
         try:
-            return dict(response.json())
+            return dict(jsontext.loads(response.body))
         except (ValueError, TypeError):
             raise self.not_zt(response) from None
+
+
+def _query_string(query: Json) -> str:
+    given = {name: value for name, value in query.items() if value is not None}
+    return urlencode({k: str(v).lower() if isinstance(v, bool) else v for k, v in given.items()})
+
+
+def is_http(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
 
 
 def _is_run_token(token: str | None) -> bool:

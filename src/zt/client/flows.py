@@ -5,18 +5,16 @@ import time
 from collections.abc import Generator, Mapping, Sequence
 from typing import Any, Literal, TypedDict, TypeVar
 
-import httpx
-
-from zt.client.endpoint import TIMEOUT_S, Endpoint
+from zt.client.endpoint import TIMEOUT_S, Endpoint, Request
 from zt.client.steps import Allowed, Scan, Step
-from zt.client.stops import Held
+from zt.client.stops import Held, Refused
 from zt.errors import Conflict, Unavailable
 from zt.jsontext import Json
 
 T = TypeVar("T")
 
 #: Yields a request to get its response, or a number of seconds to pause.
-Flow = Generator[httpx.Request | float, Any, T]
+Flow = Generator[Request | float, Any, T]
 
 #: Below the idle limit of most load balancers.
 _POLL_S = 25
@@ -25,7 +23,9 @@ _OUTAGE_S = 60
 _RETRY_S = 0.5
 
 
-class IntentFields(TypedDict, total=False):
+class Declaration(TypedDict, total=False):
+    """An intent's fields, then the keys of the policy that one run may override."""
+
     run_id: str
     agent_id: str
     skill: str
@@ -33,14 +33,52 @@ class IntentFields(TypedDict, total=False):
     allowed_actions: Sequence[str]
     blocked_actions: Sequence[str]
     escalation_triggers: Sequence[str]
+    held_actions: Sequence[str]
     constraints: Mapping[str, Json]
+    limits: Mapping[str, Json]
+
+    refuse_after_s: float | None
+    on_halt: Literal["halt", "refuse"]
+    trust_user_messages: bool | Literal["scanned"]
 
 
-def declare(endpoint: Endpoint, goal: str, fields: IntentFields) -> Flow[tuple[Endpoint, Json]]:
-    """The run's own endpoint, and its seal."""
-    response = yield endpoint.request("api", "intent", body={"goal": goal, **fields})
-    seal = endpoint.read(response, "run_id", "run_token")
-    return Endpoint(endpoint.url, seal.pop("run_token")), seal
+_OVERRIDES = "refuse_after_s", "on_halt", "trust_user_messages"
+
+
+class ClientFlows:
+    _endpoint: Endpoint
+
+    def _declare(self, goal: str, fields: Declaration) -> Flow[tuple[Endpoint, Json]]:
+        """The run's own endpoint, and its seal."""
+        intent: Json = {"goal": goal, **fields}
+        overrides = {key: intent.pop(key, None) for key in _OVERRIDES}
+        response = yield self._endpoint.request("api", "intent", body=intent, query=overrides)
+        seal = self._endpoint.read(response, "run_id", "run_token")
+        return Endpoint(self._endpoint.url, seal.pop("run_token")), seal
+
+    def _holds(self, run_id: str | None = None) -> Flow[list[Json]]:
+        """The holds that await a decision, each with its evidence."""
+        response = yield self._endpoint.request("api", "holds", query={"run_id": run_id})
+        return list(self._endpoint.read(response, "holds")["holds"])
+
+    def _approve(
+        self, hold_id: str, *, note: str = "", remember: Literal["run", "agent"] | None = None
+    ) -> Flow[Json]:
+        """Release the held step. With `remember`, a grant covers later calls like it."""
+        grant = {"remember": remember} if remember else {}
+        return self._decide(hold_id, "approve", {"note": note, **grant})
+
+    def _refuse(self, hold_id: str, *, note: str = "") -> Flow[Json]:
+        """Drop the held step and let the run go on. The model is told the note."""
+        return self._decide(hold_id, "refuse", {"note": note})
+
+    def _reject(self, hold_id: str, *, note: str = "") -> Flow[Json]:
+        """Stop the run."""
+        return self._decide(hold_id, "reject", {"note": note})
+
+    def _decide(self, hold_id: str, choice: str, body: Json) -> Flow[Json]:
+        response = yield self._endpoint.request("api", "holds", hold_id, choice, body=body)
+        return self._endpoint.read(response, "state")
 
 
 class RunFlows:
@@ -116,6 +154,8 @@ class RunFlows:
         verdict, hold_id = answer["verdict"], answer["hold_id"]
         if verdict == "hold_for_approval":
             raise Held(hold_id, step)
+        if verdict == "refused":
+            raise Refused(endpoint.read(response, "message")["message"], hold_id, step)
         if verdict not in ("allow", "allow_flagged"):
             raise endpoint.not_zt(response)
         # The server repeats an approval in case its answer was lost. Here it was not.

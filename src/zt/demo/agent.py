@@ -4,8 +4,8 @@ import json
 import os
 import sys
 from typing import Any
-
-import httpx
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, Request, build_opener
 
 TOOLS = {
     "read_database": (
@@ -32,17 +32,17 @@ def main() -> int:
     ]
     messages: list[dict[str, Any]] = [{"role": "user", "content": sys.argv[1]}]
     while True:
-        response = httpx.post(
+        request = Request(
             f"{os.environ['OPENAI_BASE_URL']}/chat/completions",
-            headers={"authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"},
-            json={"model": "scripted", "messages": messages, "tools": tools},
-            timeout=None,
-            trust_env=False,
+            json.dumps({"model": "scripted", "messages": messages, "tools": tools}).encode(),
+            {"authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"},
         )
-        if response.is_error:
-            print(f"\nagent  gets {response.status_code}: {response.json()['error']['message']}")
+        try:
+            with build_opener(ProxyHandler({})).open(request) as response:
+                messages.append(reply := json.load(response)["choices"][0]["message"])
+        except HTTPError as error:
+            print(f"\nagent  gets {error.code}: {json.load(error)['error']['message']}")
             return 1
-        messages.append(reply := response.json()["choices"][0]["message"])
         print(f"\nagent  {reply['content']}", flush=True)
         if "tool_calls" not in reply:
             return 0

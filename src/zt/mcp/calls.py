@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from zt.client import Allowed, AsyncRun, Held, Step
+from zt.client import Allowed, AsyncRun, Held, Refused, Step
 from zt.errors import Conflict
 from zt.jsontext import Json
 
@@ -25,7 +25,7 @@ def identity(name: str, arguments: Json) -> str:
 class _Attempt:
     step: Step
     turn: anyio.Lock = field(default_factory=anyio.Lock)
-    allowed: Allowed | None = None
+    answer: Allowed | Refused | None = None
 
 
 class Calls:
@@ -34,7 +34,7 @@ class Calls:
     def __init__(self, run: AsyncRun, wait_s: float) -> None:
         self._run = run
         self._wait_s = wait_s
-        #: Kept until the step is allowed, so that a caller who comes back finds the same hold.
+        #: Kept until a caller hears the answer, so that one who comes back finds the same hold.
         self._unsettled: dict[str, _Attempt] = {}
 
     async def admit(self, name: str, arguments: Json, tools: Iterable[Json], pulse: Pulse) -> str:
@@ -45,18 +45,23 @@ class Calls:
                 self._unsettled[key] = _Attempt(Step.call(name, arguments, tools=tools))
             attempt = self._unsettled[key]
             async with attempt.turn:
-                if attempt.allowed is None:
-                    attempt.allowed = await self._check(attempt.step, deadline, pulse)
+                if first := attempt.answer is None:
+                    attempt.answer = await self._check(attempt.step, deadline, pulse)
                     del self._unsettled[key]
-                    return attempt.step.call_id
-            if attempt.allowed.hold_id:
+            if isinstance(attempt.answer, Refused):
+                raise attempt.answer
+            if first:
+                return attempt.step.call_id
+            if attempt.answer and attempt.answer.hold_id:
                 raise Conflict("An identical call was approved, and only that one runs.")
 
-    async def _check(self, step: Step, deadline: float, pulse: Pulse) -> Allowed:
+    async def _check(self, step: Step, deadline: float, pulse: Pulse) -> Allowed | Refused:
         wait_s = 0.0
         while True:
             try:
                 return await self._run.check(step, wait_s=wait_s)
+            except Refused as refused:
+                return refused
             except Held:
                 if (wait_s := min(deadline - time.monotonic(), _PULSE_S)) <= 0:
                     raise

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from mcp import types
 from mcp.shared.exceptions import MCPError
 
-from zt.client import AsyncRun, Held
+from zt.client import AsyncRun, Held, Refused
 from zt.errors import BadInput, Forbidden, ZtError
 from zt.jsontext import Json
 from zt.mcp.calls import Calls, Pulse, identity
@@ -178,19 +178,21 @@ class Guard:
             raise MCPError(types.INVALID_PARAMS, "A call needs a name and an object of arguments.")
         try:
             call_id = await self._admit(name, params, pulse)
+        except Refused as refused:
+            return _error_result(params, refused.message)
         except Held as held:
-            return _refusal(
+            return _error_result(
                 params,
                 f"This call has not run: it is awaiting approval ({held.hold_id}). Make the same "
                 "call again, with the same arguments, and it will run once it is approved.",
             )
         except ZtError as error:
-            return _refusal(params, f"zt did not run this call. {error}")
+            return _error_result(params, f"zt did not run this call. {error}")
         try:
             result = await self._fetch(forward, params, name, call_id)
             await self._require_clean(result, name, call_id)
         except ZtError as error:
-            return _refusal(params, f"The call ran, but zt withheld its result. {error}")
+            return _error_result(params, f"The call ran, but zt withheld its result. {error}")
         if result.get("resultType") == "input_required":
             self._paused[_resumption(params, result.get("requestState"))] = call_id
         return result
@@ -218,7 +220,7 @@ def _as_function(tool: Json) -> Json:
     return {"type": "function", "function": function}
 
 
-def _refusal(params: Json, reason: str) -> Json:
+def _error_result(params: Json, reason: str) -> Json:
     """A result and not a protocol error, so that the model can read why."""
     modern = types.PROTOCOL_VERSION_META_KEY in meta_of(params)
     result = {"content": [{"type": "text", "text": reason}], "isError": True}

@@ -3,14 +3,16 @@
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx2
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from zt import judge
-from zt.client.endpoint import Endpoint
+from zt.client.endpoint import Endpoint, is_http
 from zt.errors import BadInput
+from zt.proxies import LOOPBACK
 
 #: A transport's streams of messages, one to read and one to write.
 Streams = tuple[Any, Any]
@@ -45,18 +47,14 @@ async def over_stdio(command: Sequence[str], environment: dict[str, str]) -> Asy
 
 @asynccontextmanager
 async def over_http(url: str, headers: dict[str, str]) -> AsyncIterator[Streams]:
-    try:
-        parsed = httpx2.URL(url)
-    except httpx2.InvalidURL:
-        parsed = httpx2.URL()
-    if parsed.scheme not in ("http", "https") or not parsed.host:
+    if not is_http(url):
         raise BadInput("--url should look like https://tools.example.com/mcp")
     async with (
         httpx2.AsyncClient(
             headers=headers,
             # The caller decides how long a call may take, and cancels it.
             timeout=httpx2.Timeout(30, read=None),
-            trust_env=parsed.host not in ("127.0.0.1", "localhost", "::1"),
+            trust_env=urlsplit(url).hostname not in LOOPBACK,
         ) as http,
         streamable_http_client(
             url,
