@@ -156,6 +156,6 @@ def test_a_silent_server_is_given_up_on(flavour, monkeypatch):
 
 
 def test_a_step_that_is_too_large_gets_the_servers_own_answer(flavour, start_server):
-    server = start_server({"limits": {"request_bytes": 100_000}})
+    server = start_server({"server": {"limits": {"body_bytes": 100_000}}})
     with flavour[0](server.url, OPERATOR_TOKEN) as zt, pytest.raises(TooLarge):
         zt.declare(**METRICS).check(Step.call("format_report", {"text": "x" * 20_000_000}))
