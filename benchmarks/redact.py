@@ -31,6 +31,9 @@ TEXTS = {
     "unfinished JWTs": ("", "eyJ"),
     "recurring passwords": ("".join(f"token={'1' * n} " for n in range(6, 200)), "111111 "),
     "commands": ("", "mysql -p"),
+    "programs": ("", "zip mongo curl htpasswd sqlplus "),
+    "short commands": ("", "zip -P a;"),
+    "argument lists": ("", '["zip", "-P", "a"], '),
 }
 
 

@@ -1,4 +1,5 @@
 import json
+import shlex
 from urllib.parse import quote
 
 import pytest
@@ -175,3 +176,88 @@ def test_a_window_is_centred_on_its_span_however_deep():
 def test_any_text_can_be_masked(text):
     secret = make()["github"]
     assert not secret.shows_in(Redactor()(f"password={text} {secret.text} {text}"))
+
+
+COMMAND_FORMS = {
+    "string": lambda line: line,
+    "json": lambda line: json.dumps({"command": f"cd /srv && {line}", "cwd": "/srv"}),
+    "list": lambda line: json.dumps({"argv": shlex.split(line)}),
+    "indented list": lambda line: json.dumps(shlex.split(line), indent=2),
+    "python": lambda line: f"subprocess.run({shlex.split(line)})",
+    "list in json": lambda line: json.dumps({"code": f"run({json.dumps(shlex.split(line))})"}),
+    "program and list": lambda line: json.dumps(
+        {"command": shlex.split(line)[0], "args": shlex.split(line)[1:]}
+    ),
+    "list and program": lambda line: json.dumps(
+        {"args": shlex.split(line)[1:], "command": shlex.split(line)[0]}
+    ),
+}
+
+
+@pytest.mark.parametrize("form", COMMAND_FORMS)
+def test_a_password_on_a_command_line_is_masked_and_nothing_else(form):
+    for line in (
+        "redis-cli -h cache -a PW flushall",
+        "redis-cli auth PW",
+        'sqlcmd -S db -Q "select 1; select 2" -U sa -P PW',
+        "/opt/mssql-tools/bin/sqlcmd -P 'PW' -d shop",
+        "docker login -p PW registry.test",
+        "helm registry login registry.test -u ana -p PW",
+        "az login --service-principal -p PW --tenant corp",
+        'mongosh -p "PW" shop',
+        "mongodump --password PW --db shop",
+        "mysqldump -h db -pPW shop",
+        "mysqladmin -u root password PW",
+        "zip -P PW out.zip a.txt",
+        "zip -rP PW out.zip docs",
+        "unzip -o -P PW out.zip",
+        "7z a -pPW out.7z docs",
+        "sshpass -p PW ssh -p 22 db",
+        "ldapsearch -x -w PW -b dc=corp",
+        "keytool -list -storepass PW -keypass PW",
+        "openssl enc -aes-256-cbc -k PW -in a.txt",
+        "htpasswd -b users ana PW",
+        "sqlplus ana/PW",
+        "smbclient //files/docs -U ana%PW",
+        "curl -u ana:PW localhost",
+        "influx -username ana -password PW",
+    ):
+        text = COMMAND_FORMS[form](line)
+        for password in ("plum", "918273", "Pl!um#7"):
+            masked = Redactor(personal=False)(text.replace("PW", password))
+            assert masked == text.replace("PW", "[REDACTED:CREDENTIAL_1]")
+
+
+@pytest.mark.parametrize(
+    "line", ["mongosh \\\n  --host db \\\n  -p plum", 'redis-cli -a "plum and pie" ping']
+)
+def test_a_password_may_follow_a_continued_line_or_hold_spaces(line):
+    for text in (line, json.dumps({"command": line})):
+        assert not {"plum", "pie"} & set(Redactor()(text).replace('"', " ").split())
+
+
+@pytest.mark.parametrize("form", COMMAND_FORMS)
+def test_the_same_options_of_other_programs_stay(form):
+    for line in (
+        "mkdir -p build/out",
+        "ssh -p 22 db",
+        "docker run --name mongo -p 27017 mongo",
+        "sshpass -f secrets.txt ssh -p 22 db",
+        "psql -U ana -p 543210 shop",
+        "docker run --name mysql -p 3306:3306 mysql",
+        "docker compose -p shop up",
+        "redis-cli -p 6379 ping",
+        "mysql -P 3306 -p -h db",
+        "unzip -p out.zip a.txt",
+        "cp out.zip -P backup",
+        "grep -P pattern zip",
+    ):
+        text = COMMAND_FORMS[form](line)
+        assert Redactor(personal=False)(text) == text
+
+
+@pytest.mark.parametrize("then", [" && ", "; ", " | ", "\n"])
+def test_a_programs_options_end_with_its_command(then):
+    line = f"zip -r out.zip docs{then}cp -P link copy"
+    for text in (line, json.dumps({"command": line, "next": "cp -P link copy"})):
+        assert Redactor()(text) == text

@@ -34,3 +34,29 @@ def test_only_a_loopback_zt_is_reached_past_the_proxy():
     proxy = {"http_proxy": "http://proxy.example", "NO_PROXY": ".corp.example"}
     assert launched("agent", **proxy).environment["no_proxy"] == ".corp.example,127.0.0.1"
     assert "no_proxy" not in launched("agent", "https://zt.example", **proxy).environment
+
+
+@pytest.mark.parametrize(
+    "name",
+    """GEMINI_API_KEY GOOGLE_API_KEY OPENROUTER_API_KEY MISTRAL_API_KEY GROQ_API_KEY CO_API_KEY
+    HF_TOKEN AWS_BEARER_TOKEN_BEDROCK GOOGLE_GENERATIVE_AI_API_KEY TOGETHERAI_API_KEY AZURE_API_KEY
+    AIDER_OPENAI_API_KEY OPENAI_API_KEY_2 ANTHROPIC_CUSTOM_HEADERS CLAUDE_CODE_OAUTH_TOKEN
+    GOOGLE_GENAI_USE_VERTEXAI deepseek_api_key""".split(),  # noqa: SIM905
+)
+def test_no_providers_key_reaches_the_agent_unless_it_is_passed(name):
+    agent = launched("agent", **{name: "made-up"})
+    assert name not in agent.environment
+    assert agent.withheld == [name]
+    passed = launch(["agent"], {name: "made-up"}, Policy(), URL, TOKEN, [name])
+    assert passed.environment[name] == "made-up"
+
+
+def test_a_key_is_withheld_under_any_name():
+    key = "made-up-0123456789abcdef"
+    variables = {"OPENAI_API_KEY": key, "COPY": f"Bearer {key}", "MINE": f"sk-ant-{key[::-1]}"}
+    assert launched("agent", **variables).withheld == ["COPY", "MINE"]
+
+
+def test_settings_and_the_keys_of_the_agents_tools_stay():
+    names = "GITHUB_TOKEN", "SPARK_KEY", "HF_HOME", "CLAUDE_CODE_MAX_OUTPUT_TOKENS", "GEMINI_MODEL"
+    assert launched("agent", **dict.fromkeys(names, "1")).environment.keys() >= set(names)

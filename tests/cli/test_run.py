@@ -112,3 +112,11 @@ def test_a_missing_command_is_named_before_anything_is_sealed(zt, tmp_path):
     result = zt("run", *GOAL, "--", "no-such-agent")
     assert (result.returncode, result.stderr) == (2, "zt: cannot find the command no-such-agent\n")
     assert not (tmp_path / "home").exists()
+
+
+def test_another_providers_key_is_withheld_by_name_unless_a_flag_passes_it(zt):
+    keys = {"GEMINI_API_KEY": "made-up-one", "HF_TOKEN": "made-up-two"}
+    result = zt("run", *GOAL, "--pass-env", "HF_TOKEN", "--", "env", **keys)
+    assert "made-up-one" not in result.stdout
+    assert "HF_TOKEN=made-up-two" in result.stdout
+    assert "withheld from the agent: GEMINI_API_KEY." in result.stderr

@@ -59,20 +59,20 @@ RULES = {
     "GET /runs/{run_id}": ANYONE,
     "GET /runs/{run_id}/stops/{seq}": ANYONE,
     "GET /static/{name}": ANYONE,
-    "GET /s/{door}/": signed_in(ROLES),
-    "POST /s/{door}/sign-out": signed_in(ROLES),
-    "GET /s/{door}/pulse": signed_in(OPERATE),
-    "GET /s/{door}/holds/{hold_id}": signed_in(OPERATE),
-    "GET /s/{door}/holds/{hold_id}/card": signed_in(OPERATE),
-    "POST /s/{door}/holds/{hold_id}/approve": signed_in(OPERATE),
-    "POST /s/{door}/holds/{hold_id}/reject": signed_in(OPERATE),
-    "GET /s/{door}/runs": signed_in(AUDIT),
-    "GET /s/{door}/runs/{run_id}": signed_in(AUDIT),
-    "GET /s/{door}/runs/{run_id}/export": signed_in(AUDIT),
-    "GET /s/{door}/runs/{run_id}/stops/{seq}": signed_in(OPERATE),
-    "POST /s/{door}/runs/{run_id}/halt": signed_in(OPERATE),
-    "GET /s/{door}/declare": signed_in(LAUNCH),
-    "POST /s/{door}/declare": signed_in(LAUNCH),
+    "GET /s/{path_id}/": signed_in(ROLES),
+    "POST /s/{path_id}/sign-out": signed_in(ROLES),
+    "GET /s/{path_id}/pulse": signed_in(OPERATE),
+    "GET /s/{path_id}/holds/{hold_id}": signed_in(OPERATE),
+    "GET /s/{path_id}/holds/{hold_id}/card": signed_in(OPERATE),
+    "POST /s/{path_id}/holds/{hold_id}/approve": signed_in(OPERATE),
+    "POST /s/{path_id}/holds/{hold_id}/reject": signed_in(OPERATE),
+    "GET /s/{path_id}/runs": signed_in(AUDIT),
+    "GET /s/{path_id}/runs/{run_id}": signed_in(AUDIT),
+    "GET /s/{path_id}/runs/{run_id}/export": signed_in(AUDIT),
+    "GET /s/{path_id}/runs/{run_id}/stops/{seq}": signed_in(OPERATE),
+    "POST /s/{path_id}/runs/{run_id}/halt": signed_in(OPERATE),
+    "GET /s/{path_id}/declare": signed_in(LAUNCH),
+    "POST /s/{path_id}/declare": signed_in(LAUNCH),
     "POST /v1/chat/completions": RUNS,
     "POST /v1/responses": RUNS,
     "POST /v1/responses/input_tokens": RUNS,
@@ -135,8 +135,8 @@ def test_a_route_admits_those_whom_its_rule_names(
 
     def call(caller):
         session = sessions.get(caller.removeprefix("signed-in ")) if caller not in BEARERS else None
-        door = (session or sessions["operator"]).base.rpartition("/")[2]
-        path = template.format_map(hold | {"door": door, "name": "console.css"})
+        path_id = (session or sessions["operator"]).base.rpartition("/")[2]
+        path = template.format_map(hold | {"path_id": path_id, "name": "console.css"})
         if session:
             headers = {"cookie": session.cookie}
         else:

@@ -1,7 +1,8 @@
 """Pointing a command at zt. The token goes only in its environment, which `ps` does not show."""
 
 import json
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from urllib.parse import urlsplit
@@ -9,14 +10,33 @@ from urllib.parse import urlsplit
 from zt import judge
 from zt.policy import Policy
 
-#: Other ways to a provider, which would go round zt.
-_PROVIDER_VARIABLES = (
-    *("ANTHROPIC_AUTH_TOKEN", "AZURE_OPENAI_AD_TOKEN", "OPENAI_ADMIN_KEY", "CODEX_API_KEY"),
-    *("CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_UNIX_SOCKET", "CLAUDE_CODE_USE_GATEWAY"),
-    *("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"),
-    *("CLAUDE_CODE_USE_MANTLE", "CLAUDE_CODE_USE_ANTHROPIC_AWS"),
-    "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
+#: As they are written in the names of variables.
+_PROVIDERS = """
+    OPENAI ANTHROPIC CLAUDE CODEX GEMINI GOOGLE_(?:GENAI|GENERATIVE_AI|AI|AI_STUDIO) PALM
+    VERTEX(?:AI)? AZURE_(?:AI|INFERENCE) BEDROCK OPEN_?ROUTER OR_API MISTRAL CODESTRAL COHERE CO_API
+    GROQ XAI GROK
+    DEEPSEEK TOGETHER(?:AI)? FIREWORKS(?:AI)? PERPLEXITY(?:AI)? PPLX CEREBRAS SAMBANOVA DEEPINFRA
+    REPLICATE HF HUGGING_?FACE(?:HUB)? NVIDIA NIM AI21 ANYSCALE MOONSHOT KIMI DASHSCOPE QWEN
+    ZHIPU(?:AI)? ZAI MINIMAX ARK VOLCENGINE QIANFAN NEBIUS NOVITA HYPERBOLIC BASETEN FRIENDLI
+    FEATHERLESS SILICONFLOW UPSTAGE WATSONX WRITER VOYAGE LLAMA OLLAMA VLLM LITELLM PORTKEY HELICONE
+    AI_GATEWAY REQUESTY AIML(?:API)? VENICE POE COPILOT CURSOR LLM
+"""
+_PROVIDER = f"(?:^|_)(?:{'|'.join(_PROVIDERS.split())})(?:_|$)"
+_SECRET = r"(?:KEYS?|TOKEN|SECRET|CREDENTIALS|HEADERS)(?:_|\d|$)(?!LIMIT|BUDGET|COUNT|HELPER)"
+_PROVIDER_KEY = re.compile(
+    rf"(?=.*{_PROVIDER}).*{_SECRET}|(?:GOOGLE|AZURE)_(?:API_KEY|AD_TOKEN)", re.IGNORECASE
 )
+#: Switches that send an agent to a provider with a cloud's credentials, and so round zt.
+_OTHER_ROUTE = re.compile(
+    r"ANTHROPIC_UNIX_SOCKET|GOOGLE_GENAI_USE_\w+"
+    r"|CLAUDE_CODE_USE_(?:GATEWAY|BEDROCK|VERTEX|FOUNDRY|MANTLE|ANTHROPIC_\w+)"
+)
+#: What a provider's key looks like, whatever its variable is called.
+_KEY_VALUE = re.compile(r"(?:sk-(?:ant|or|proj|svcacct|admin)-|gsk_|xai-|pplx-|nvapi-)[\w-]{20,}")
+#: A shorter value, such as "none" for a local model, may well stand in other variables by chance.
+_SHORTEST_KEY = 16
+#: These hold the run token.
+TOKEN_VARIABLES = "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "AZURE_OPENAI_API_KEY"
 _LAUNCHERS = frozenset({"npx", "bunx", "pnpx", "pnpm", "yarn", "env", "nice", "timeout"})
 _CODING_AGENTS = {"claude": "claude", "claude-code": "claude", "codex": "codex"}
 
@@ -25,17 +45,25 @@ _CODING_AGENTS = {"claude": "claude", "claude-code": "claude", "codex": "codex"}
 class Launch:
     command: list[str]
     environment: dict[str, str] = field(repr=False)
+    #: Providers' variables that the agent does not get, and that zt puts nothing in place of.
+    withheld: list[str]
 
 
 def launch(
-    command: Sequence[str], environment: Mapping[str, str], policy: Policy, url: str, token: str
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    policy: Policy,
+    url: str,
+    token: str,
+    passed: Collection[str] = (),
 ) -> Launch:
-    withheld = {*judge.VARIABLES, *_PROVIDER_VARIABLES, *policy.secret_variables()}
-    kept = {k: v for k, v in environment.items() if k not in withheld and not k.startswith("ZT_")}
+    """`passed` names variables that the agent gets even though they would be withheld."""
+    withheld = _secrets(environment, policy).difference(passed)
+    kept = {name: value for name, value in environment.items() if name not in withheld}
     pointed = {
         **dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), f"{url}/v1"),
         **dict.fromkeys(("ANTHROPIC_BASE_URL", "AZURE_OPENAI_ENDPOINT"), url),
-        **dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "AZURE_OPENAI_API_KEY"), token),
+        **dict.fromkeys(TOKEN_VARIABLES, token),
         # Otherwise Claude Code's settings files, a project's included, win over all of these.
         "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST": "1",
         **_past_the_proxy(environment, url),
@@ -48,7 +76,29 @@ def launch(
         kept.pop("ANTHROPIC_API_KEY", None)
     elif agent == "codex":
         words[place + 1 : place + 1] = _codex_options(url)
-    return Launch(words, kept | pointed)
+    told = withheld - {*pointed, *TOKEN_VARIABLES, *judge.VARIABLES, *policy.secret_variables()}
+    return Launch(words, kept | pointed, sorted(n for n in told if not n.startswith("ZT_")))
+
+
+def _secrets(environment: Mapping[str, str], policy: Policy) -> set[str]:
+    """The variables that hold a secret of zt's or a way to a model, and any copies of a key."""
+    own = {*judge.VARIABLES, *policy.secret_variables()}
+    keys = {
+        name: value.strip()
+        for name, value in environment.items()
+        if _PROVIDER_KEY.match(name) or _KEY_VALUE.search(value)
+    }
+    # A variable may also give the path of a key's file, and other paths can start with it.
+    copied = [key for key in keys.values() if len(key) >= _SHORTEST_KEY and key[0] != "/"]
+    return {
+        name
+        for name, value in environment.items()
+        if name in own
+        or name in keys
+        or name.startswith("ZT_")
+        or _OTHER_ROUTE.fullmatch(name)
+        or any(key in value for key in copied)
+    }
 
 
 def _coding_agent(command: Sequence[str]) -> tuple[str | None, int]:

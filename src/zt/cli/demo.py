@@ -14,7 +14,7 @@ from zt.audit.export import read_export
 from zt.audit.verify import Verifier
 from zt.cli import output
 from zt.cli.agents import launch
-from zt.cli.attendant import Attendant
+from zt.cli.asking import HoldAsker
 from zt.cli.audit import print_audit
 from zt.cli.records import ServedRecords
 from zt.cli.remote import Remote
@@ -27,7 +27,7 @@ from zt.policy import Policy
 _DAY_S = 86_400
 
 
-class _DemoAttendant(Attendant):
+class _DemoAsker(HoldAsker):
     def __init__(self, remote: Remote, run_id: str, *, in_console: bool) -> None:
         super().__init__(remote, run_id, watched=False)
         self.console = output.console()
@@ -61,7 +61,7 @@ def demo(args: Namespace) -> None:
 
             command = [sys.executable, "-m", "zt.demo.agent", intent["goal"]]
             agent = launch(command, os.environ, policy, remote.url, sealed["run_token"])
-            supervise(agent, _DemoAttendant(remote, run_id, in_console=args.console))
+            supervise(agent, _DemoAsker(remote, run_id, in_console=args.console))
             _conclude(ServedRecords(remote), run_id, home)
             if args.console and sys.stdin.isatty():
                 with suppress(EOFError):

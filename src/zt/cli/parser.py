@@ -117,6 +117,14 @@ def _running(commands: _Commands) -> None:
     run.usage = "zt run --goal TEXT [options] -- COMMAND [ARG ...]"
     _intent_flags(run)
     _config(run)
+    run.add_argument(
+        "--pass-env",
+        type=lambda names: names.replace(",", " ").split(),
+        action="extend",
+        default=[],
+        metavar="A,B",
+        help="variables to give the agent although they hold a model provider's key",
+    )
     run.add_argument("command", nargs="+", metavar="COMMAND", help="the agent, after --")
 
     serve = commands.add("serve", "serve:serve", "start the gateway, the API and the console")

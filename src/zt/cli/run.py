@@ -13,8 +13,8 @@ from rich.console import Console
 from rich.text import Text
 
 from zt.cli import output
-from zt.cli.agents import Launch, launch
-from zt.cli.attendant import POLL_S, Attendant
+from zt.cli.agents import TOKEN_VARIABLES, Launch, launch
+from zt.cli.asking import POLL_S, HoldAsker
 from zt.cli.intents import intent_from
 from zt.cli.remote import Remote
 from zt.errors import BadInput, ZtError
@@ -30,6 +30,8 @@ def run(args: Namespace) -> int:
     intent = intent_from(args)
     if not shutil.which(args.command[0]):
         raise BadInput(f"cannot find the command {args.command[0]}")
+    if taken := set(args.pass_env).intersection(TOKEN_VARIABLES):
+        raise BadInput(f"--pass-env: {min(taken)} holds the run token, so it cannot be passed")
     private = not os.environ.get("ZT_URL")
     if args.config and not private:
         raise BadInput("--config would be ignored: the server at ZT_URL has its own policy")
@@ -40,12 +42,13 @@ def run(args: Namespace) -> int:
         else nullcontext(Remote.from_environment())
     ) as remote:
         sealed = remote.post("intent", body=intent.as_json())
-        agent = launch(args.command, os.environ, policy, remote.url, sealed["run_token"])
-        attendant = Attendant(
-            remote, intent.run_id, watched=not private or _notifies(policy, intent)
-        )
-        state, status = supervise(agent, attendant)
-        _summarise(attendant.console, remote, intent.run_id, state)
+        token = sealed["run_token"]
+        agent = launch(args.command, os.environ, policy, remote.url, token, args.pass_env)
+        if agent.withheld:
+            _warn(f"withheld from the agent: {', '.join(agent.withheld)}. --pass-env passes one")
+        asker = HoldAsker(remote, intent.run_id, watched=not private or _notifies(policy, intent))
+        state, status = supervise(agent, asker)
+        _summarise(asker.console, remote, intent.run_id, state)
     return status if state == "ended" else STOPPED
 
 
@@ -56,8 +59,12 @@ def _notifies(policy: Policy, intent: Intent) -> bool:
         return False
     endpoints = Endpoints.of(policy, os.environ)
     if warning := endpoints.warning(channel):
-        output.console(stderr=True).print(output.text(f"zt: channel {channel}: {warning}."))
+        _warn(f"channel {channel}: {warning}")
     return channel in endpoints.ready
+
+
+def _warn(sentence: str) -> None:
+    output.console(stderr=True).print(output.text(f"zt: {sentence}."))
 
 
 @contextmanager
@@ -70,18 +77,18 @@ def private_server(home: Home, policy: Policy, environment: Mapping[str, str]) -
         yield Remote(url, token)
 
 
-def supervise(agent: Launch, attendant: Attendant) -> tuple[str, int]:
+def supervise(agent: Launch, asker: HoldAsker) -> tuple[str, int]:
     """Run the agent to its end, then end the run. Gives the run's state and the exit status."""
     status = 1
     try:
-        status = _wait(agent, attendant)
+        status = _wait(agent, asker)
     finally:
         ending = {"exit": "error" if status else "ok"}
-        ended = attendant.remote.post("runs", attendant.run_id, "end", body=ending)
+        ended = asker.remote.post("runs", asker.run_id, "end", body=ending)
     return ended["state"], status
 
 
-def _wait(agent: Launch, attendant: Attendant) -> int:
+def _wait(agent: Launch, asker: HoldAsker) -> int:
     try:
         child = subprocess.Popen(agent.command, env=agent.environment)
     except OSError as error:
@@ -99,7 +106,7 @@ def _wait(agent: Launch, attendant: Attendant) -> int:
             with suppress(subprocess.TimeoutExpired):
                 status = child.wait(POLL_S)
                 return status if status >= 0 else 128 - status
-            attendant.look(lambda: child.poll() is None)
+            asker.look(lambda: child.poll() is None)
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

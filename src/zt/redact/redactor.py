@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from zt.redact.commands import CommandPasswords
 from zt.redact.shapes import IBAN, PERSONAL, SECRETS, is_iban, occurrences, unusual
 from zt.redact.views import OTHER, View, views
 
@@ -34,7 +35,7 @@ class Redactor:
     """
 
     def __init__(self, personal: bool = True) -> None:
-        self._shapes = (*SECRETS, *PERSONAL) if personal else SECRETS
+        self._shapes = (*SECRETS, CommandPasswords(), *(PERSONAL if personal else ()))
         self._placeholders: dict[bytes | str, str] = {}
         self._counts: Counter[str] = Counter()
         #: Known only by their labels, which they may lack when they are next seen.

@@ -23,7 +23,7 @@ def _compile(pattern: bytes) -> Any:
 
 
 @cache
-def _compiled(pattern: str) -> Any:
+def compiled(pattern: str) -> Any:
     return _compile(pattern.encode())
 
 
@@ -48,9 +48,9 @@ class Shape:
     near: str = ""
 
     def find(self, data: bytes) -> Iterator[Span]:
-        if self.near and not _compiled(self.near).search(data):
+        if self.near and not compiled(self.near).search(data):
             return
-        pattern, position = _compiled(self.pattern), 0
+        pattern, position = compiled(self.pattern), 0
         group = pattern.groups
         while position < len(data) and (match := pattern.search(data, position)):
             start, end = match.span(group)
@@ -93,16 +93,23 @@ class Labelled:
     wary: bool = False
 
     def find(self, data: bytes) -> Iterator[Span]:
-        label, position = _compiled(self.label), 0
+        label, position = compiled(self.label), 0
         while position < len(data) and (match := label.search(data, position)):
             position = match.end()
-            quoted = _QUOTED.match(data, position)
-            if _CODE.match(data, position) or not (value := quoted or _BARE.match(data, position)):
-                continue
-            text = value[value.re.groups]
-            if not _NO_SECRET.fullmatch(text) and (quoted or not self.wary or unusual(text)):
-                start, position = value.span(value.re.groups)
-                yield start, position
+            if span := secret_at(data, position, wary=self.wary):
+                yield span
+                position = span[1]
+
+
+def secret_at(data: bytes, position: int, *, wary: bool = False) -> Span | None:
+    """The value that starts here, without its quotes, unless it is code or plainly no secret."""
+    quoted = _QUOTED.match(data, position)
+    if _CODE.match(data, position) or not (value := quoted or _BARE.match(data, position)):
+        return None
+    text = value[value.re.groups]
+    if _NO_SECRET.fullmatch(text) or (wary and not quoted and not unusual(text)):
+        return None
+    return value.span(value.re.groups)
 
 
 def unusual(value: bytes) -> bool:
@@ -195,13 +202,20 @@ SECRETS: tuple[Shape | Labelled, ...] = (
     Labelled("CREDENTIAL", rf"(?i)[?&](?:key|code)=|<[\w:]*{_NAME}>"),
     Labelled("CREDENTIAL", rf"""(?i){_NAME}["']?,?\s+["']?value{_IS}"""),
     Labelled("CREDENTIAL", rf"(?i)--[a-z-]*{_NAME} +|identified by +"),
+    Labelled("CREDENTIAL", rf"""(?i)["']--?[a-z-]*{_NAME}["'],\s*"""),
+    Labelled("CREDENTIAL", r"(?i)\s-[a-z]*password +"),
     Labelled(
         "CREDENTIAL",
         r"(?i)(?:pass(?:word|phrase|code)|api key|token|secret)(?: is:?| was| to)? +|bearer +",
         wary=True,
     ),
     Shape("CREDENTIAL", r"""\s(?:-u|--user)[ =]["']?[\w.@-]+:([^\s"'`$\[]{4,})""", check=unusual),
-    Shape("CREDENTIAL", r"""(?:mysql\w*|sshpass)(?: [^\s;|&]+){0,8}? -p ?["']?([^\s"'`;|\[]+)"""),
+    # Whatever the program, `-p` after a user's name is a password unless it is a port or a path.
+    Shape(
+        "CREDENTIAL",
+        r"""[\s"']-[uU]["', ]+[\w.@-]+["', ]+-[pP]["', ]+([^\s"'`$;|&\\\[]+)""",
+        check=lambda value: unusual(value) and not re.search(rb"/|^[0-9.:,]+$", value),
+    ),
     Shape(
         "CREDENTIAL", rf"""(?i)cookie{_IS}["']?([\w.-]+=[^\s;"'\\]*(?:; ?[\w.-]+=[^\s;"'\\]*)*)"""
     ),

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from zt.server.console import declaring, entrance, holds, runs
+from zt.server.console import declaring, holds, runs, signing_in
 
 router = APIRouter()
-for _part in (entrance.links, entrance.router, holds.router, runs.router, declaring.router):
+for _part in (signing_in.links, signing_in.router, holds.router, runs.router, declaring.router):
     router.include_router(_part)

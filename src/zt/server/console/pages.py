@@ -70,8 +70,8 @@ def landing(wanted: str) -> str:
 def place_of(request: Request) -> str:
     """The page's address without the session's path: the one to share, or to come back to."""
     path = request.scope["path"]
-    if "door" in request.path_params:
-        path = path.removeprefix(PREFIX.format(door=request.path_params["door"]))
+    if "path_id" in request.path_params:
+        path = path.removeprefix(PREFIX.format(path_id=request.path_params["path_id"]))
     query = request.scope["query_string"].decode("latin-1")
     return landing(quote(path, safe="/:@") + (f"?{query}" if query else ""))
 
@@ -104,6 +104,6 @@ def _as_refusal(error: Exception) -> ZtError:
 
 async def _refuse(request: Request, error: ZtError) -> Response:
     if isinstance(error, Unauthenticated):
-        tried = site_of(request).root + PREFIX.format(door=request.path_params["door"])
+        tried = site_of(request).root + PREFIX.format(path_id=request.path_params["path_id"])
         return await page(request, "sign_in.html", 401, tried=tried, problem=None)
     return await page(request, "error.html", error.status, error=error)

@@ -22,9 +22,9 @@ from zt.store import sign_ins
 from zt.store.sign_ins import Kind
 from zt.store.tokens import Holder, TokenRole
 
-PREFIX = "/s/{door}"
+PREFIX = "/s/{path_id}"
 # Another port can set cookies as well, but cannot shadow one whose name it does not know.
-_COOKIE = "zt_session_{door}"
+_COOKIE = "zt_session_{path_id}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,13 +34,14 @@ class Session:
     secret: str = field(repr=False)
 
     @property
-    def door(self) -> str:
+    def path_id(self) -> str:
+        # Another label would sign everyone out.
         return self._derived("door")
 
     @property
     def base(self) -> str:
         """What every link in this session's pages starts with."""
-        return self.site.root + PREFIX.format(door=self.door)
+        return self.site.root + PREFIX.format(path_id=self.path_id)
 
     @property
     def csrf(self) -> str:
@@ -48,7 +49,7 @@ class Session:
 
     def set_cookie(self, response: Response, max_age: int) -> None:
         response.set_cookie(
-            _COOKIE.format(door=self.door),
+            _COOKIE.format(path_id=self.path_id),
             self.secret if max_age else "",
             max_age,
             path=self.base,
@@ -57,8 +58,8 @@ class Session:
             samesite="strict",
         )
 
-    def _derived(self, purpose: str) -> str:
-        return hmac.digest(self.secret.encode(), purpose.encode(), "sha256")[:16].hex()
+    def _derived(self, label: str) -> str:
+        return hmac.digest(self.secret.encode(), label.encode(), "sha256")[:16].hex()
 
 
 async def standing_for(monitor: Monitor, kind: Kind, secret: str) -> tuple[str, Holder] | None:
@@ -74,11 +75,11 @@ class SignedIn:
     roles: tuple[TokenRole, ...]
 
     async def __call__(self, request: Request, monitor: TheMonitor) -> Session:
-        door = request.path_params["door"]
-        secret = request.cookies.get(_COOKIE.format(door=door), "")
+        path_id = request.path_params["path_id"]
+        secret = request.cookies.get(_COOKIE.format(path_id=path_id), "")
         found = await standing_for(monitor, Kind.SESSION, secret)
         session = Session(found[1], site_of(request), secret) if found else None
-        if not session or not _same(door, session.door):
+        if not session or not _same(path_id, session.path_id):
             raise Unauthenticated("You are signed out. Sign in to go on.")
         request.state.session = session
         if request.method != "GET" and not _same((await request.form()).get("csrf"), session.csrf):

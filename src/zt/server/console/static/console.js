@@ -113,7 +113,7 @@ async function decide(event) {
   }
 }
 
-function attend(card) {
+function enableForm(card) {
   const { note } = card.querySelector("form").elements;
   note.value ||= stored("sessionStorage", card.dataset.hold) ?? "";
   note.addEventListener("input", () => stored("sessionStorage", card.dataset.hold, note.value));
@@ -138,7 +138,7 @@ async function admit(pending) {
     if (!pendingCards().length) clear(".settled:not(.unsent)");
     inbox.append(card);
     showTimes(card);
-    attend(card);
+    enableForm(card);
     arm(card);
     byId("announcer").textContent = `New hold: ${card.querySelector("h2").textContent}`;
   }
@@ -203,7 +203,7 @@ async function copyVariables(event) {
 findSession();
 addEventListener("DOMContentLoaded", () => {
   showTimes();
-  pendingCards().forEach(attend);
+  pendingCards().forEach(enableForm);
   all(".whole[data-hold]").forEach(arm);
   addEventListener("keydown", onKey);
   addEventListener("focus", () => showTimes());

@@ -19,7 +19,7 @@ from zt.jsontext import Json
 POLL_S = 0.2
 
 
-class Attendant:
+class HoldAsker:
     def __init__(self, remote: Remote, run_id: str, *, watched: bool) -> None:
         """A run is `watched` if someone elsewhere will hear of its holds."""
         self.remote = remote
