@@ -189,6 +189,29 @@ def test_an_altered_record_is_not_shown_as_verified(start_server, provider):
         assert "Record verified" not in page
 
 
+def test_altered_evidence_and_notes_are_shown_nowhere(start_server, provider):
+    server = start_server()
+    operator = Visitor(server)
+    (noted, decided, _), (run, hold, _) = held(server, provider), held(server, provider)
+    operator.post(f"/holds/{decided['hold_id']}/reject", note="Not today.")
+    assert "Not today." in operator.get(f"/runs/{noted.id}").text + (
+        operator.get(f"/holds/{decided['hold_id']}").text
+    )
+    forged = "replace(evidence, 'digest-bot', 'FORGED')"
+    server.sql(
+        f"UPDATE evidence SET evidence = {forged} WHERE run_id = '{run.id}'",
+        "UPDATE holds SET note = 'FORGED' WHERE note IS NOT NULL",
+    )
+    places = "/", *(f"/runs/{r.id}" for r in (run, noted))
+    places += tuple(f"/holds/{h['hold_id']}" for h in (hold, decided))
+    shown = [operator.get(place).text for place in places]
+    shown += [server.zt("holds").stdout, server.zt("why", run.id, remote=True).stdout]
+    for text in shown:
+        assert re.search("differs from the log|was changed", text)
+        assert not re.search("FORGED|Record verified|/approve", text)
+    assert server.api.get(f"/api/holds/{hold['hold_id']}").json()["intact"] is False
+
+
 def test_a_failing_notification_shows_in_the_inbox(start_server, provider):
     with Provider() as no_webhook:
         server = start_server(

@@ -15,10 +15,12 @@ from hypothesis import strategies as st
 from support.chat import ALLOWED, FLAGGED, HALTED, HELD, REQUEST, ask
 from support.provider import Provider, Turn
 from support.server import Server, eventually, execute, in_background, run_zt
+from support.stops import halted
 
 from zt.audit.export import read_export
 from zt.audit.keys import PublicKey, SigningKey
 from zt.audit.verify import Tampered, Verifier
+from zt.cli import main
 
 TABLES = "events", "readings", "holds", "evidence", "runs", "intents", "ledger"
 
@@ -56,7 +58,7 @@ def copy(log, tmp_path, new_database):
     """The server's home and database, to tamper with."""
     home, env = shutil.copytree(log.folder / "home", tmp_path / "home"), new_database(like=log.env)
     return SimpleNamespace(
-        home=home, zt=partial(run_zt, home=home, env=env), sql=partial(execute, home, env)
+        home=home, env=env, zt=partial(run_zt, home=home, env=env), sql=partial(execute, home, env)
     )
 
 
@@ -146,13 +148,45 @@ def test_only_a_checkpoint_shows_that_an_old_signed_head_is_not_the_last(log, tm
         ("UPDATE runs SET state = 'running' WHERE run_id = 'closed'", "stored state"),
         ("UPDATE intents SET policy = replace(policy, 'enforce', 'shadow')", "policy differs"),
         ("DELETE FROM events WHERE run_id = 'later'", "run later: event 0"),
+        ("UPDATE runs SET stops = 0", "stored stops"),
+        ("UPDATE runs SET steps = steps + 1", "stored steps"),
+        ("UPDATE runs SET flagged = 0", "stored flagged"),
+        ("UPDATE runs SET state = 'held' WHERE run_id = 'open'", "stored state"),
+        ("UPDATE runs SET evidence_days = 0", "stored evidence_days"),
+        ("UPDATE intents SET agent_id = 'another'", "stored agent_id"),
+        ("UPDATE intents SET created = created - 60", "stored created"),
+        ("UPDATE holds SET state = 'rejected'", "stored state"),
+        ("UPDATE holds SET operator = 'dana'", "stored operator"),
+        ("UPDATE holds SET note = 'Dana asked for it.'", "stored note"),
+        ("UPDATE holds SET approve_at = 1", "stored approve_at"),
+        ("DELETE FROM holds", "only one of the log and the stored holds"),
+        ("UPDATE evidence SET evidence = replace(evidence, 'digest-bot', 'x')", "was changed"),
+        ("DELETE FROM evidence", "deleted early"),
     ],
 )
-def test_tampering_with_the_database_is_named(copy, script, named):
+def test_tampering_with_the_database_is_named(copy, script, named, monkeypatch, capsys):
     copy.sql(script)
-    result = copy.zt("verify")
-    assert result.returncode == 1
-    assert named in result.stderr
+    for name, value in {"ZT_HOME": str(copy.home), "ZT_DATABASE_URL": "", **copy.env}.items():
+        monkeypatch.setenv(name, value)
+    assert main(["verify"]) == 1
+    assert named in capsys.readouterr().err
+
+
+def test_with_the_public_key_alone_it_says_what_was_not_checked(log, copy):
+    assert "Not checked" not in copy.zt("verify").stdout
+    (copy.home / "signing.key").unlink()
+    verify = "verify", "--key", log.folder / "key.json"
+    assert "Not checked: the text of evidence" in copy.zt(*verify).stdout
+    assert "takes the signing key" in copy.zt("why", "closed").stdout
+    copy.sql("UPDATE runs SET stops = 0")
+    assert copy.zt(*verify).returncode == 1
+
+
+def test_evidence_that_has_expired_is_no_tampering(start_server, provider):
+    server = start_server({"policy": {"intent_monitoring": {"evidence_days": 0}}})
+    halted(server, provider)
+    eventually(lambda: not server.sql("SELECT seq FROM evidence"))
+    assert server.zt("verify").returncode == 0
 
 
 @pytest.mark.parametrize("run_id", ["open", "closed"])

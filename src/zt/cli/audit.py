@@ -66,21 +66,28 @@ def verify(args: Namespace) -> None:
     if args.export:
         chain = read_export(read_text(args.export), str(args.export))
         Verifier(key, kept).run(chain)
-        heads = [chain.head]
+        heads, unchecked = [chain.head], False
     else:
         from zt.cli.local import LocalRecords
+        from zt.store import digests
         from zt.store.proofs import verify_all
 
-        heads = LocalRecords(home).read(verify_all, key, kept)
+        records = LocalRecords(home)
+        heads = records.read(verify_all, key, kept)
+        unchecked = records.read(digests.key_of) is None
     events = sum(head.seq + 1 for head in heads)
     if args.json:
-        output.print_json(
-            {"runs": len(heads), "events": events, "checkpoint": kept and kept.number}
-        )
+        counts = {"runs": len(heads), "events": events, "checkpoint": kept and kept.number}
+        output.print_json(counts | {"unchecked": ["evidence", "notes", "grants"] * unchecked})
     else:
         against = f", against checkpoint {kept.number} of {kept.time}" if kept else ""
         runs = output.count(len(heads), "run")
         print(f"Verified {output.count(events, 'event')} in {runs}{against}.")
+        if unchecked:
+            print(
+                "Not checked: the text of evidence, notes and grants. Their digests are keyed, "
+                "and the database's signing key is not in ZT_HOME."
+            )
 
 
 def checkpoint(args: Namespace) -> None:

@@ -19,6 +19,7 @@ _STYLES = {
     **dict.fromkeys(("hold_for_approval", "held", "HUMAN_REVIEW"), "bold dark_orange"),
     **dict.fromkeys(("halt", "halted", "aborted", "BLOCK"), "bold red"),
 }
+_ALTERED = "What is stored for this step differs from the log, so it is not shown. Run `zt verify`."
 _PIPE_WIDTH = 200
 _ARGUMENTS_SHOWN = 4_000
 
@@ -102,8 +103,13 @@ def explanation(stop: Json) -> Trimmed:
     pairs: list[tuple[str, object]] = []
     if "goal" in stop:
         pairs.append(("Goal", one_line(stop["goal"], 300)))
+    if stop.get("intact") is False:
+        pairs.append(("Altered", text(_ALTERED, "bold red")))
     if not (evidence := stop["evidence"]):
-        return fields([*pairs, ("Why", "The evidence has expired.")])
+        expired = [("Why", "The evidence has expired.")] * (stop.get("intact") is None)
+        return fields([*pairs, *expired])
+    if stop.get("intact", True) is None:
+        pairs.append(("Unchecked", "Checking this against the log takes the signing key."))
     if evidence["text"].strip():
         pairs.append(("Says", one_line(evidence["text"], 600)))
     for call in evidence["calls"]:

@@ -1,5 +1,6 @@
 """Opening a database: its schema brought up to date, and its key checked."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from sqlalchemy import Connection, Engine, insert, inspect, select
@@ -7,7 +8,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from zt.errors import BadInput, NotFound, Unavailable
 from zt.home import Home
-from zt.store import schema
+from zt.store import digests, schema
 from zt.store.database import Database
 from zt.store.engine import begin_migration, connect, why
 
@@ -23,11 +24,12 @@ def open_database(home: Home) -> Database:
             _bind_key(sql, home)
     except SQLAlchemyError as error:
         raise _cannot_open(home, error) from None
-    return Database(engine, home.key())
+    digests.check_with(engine, key := home.key())
+    return Database(engine, key)
 
 
 def open_existing(home: Home) -> Engine:
-    """For reading, which needs no key."""
+    """For reading. Without the database's key, stored texts go unchecked."""
     if not home.database_url and not home.database_file.exists():
         raise NotFound(
             f"there is no database in {home.path} yet. Start with `zt serve` or `zt run`, "
@@ -41,8 +43,12 @@ def open_existing(home: Home) -> Engine:
             if revision != schema.REVISION:
                 begin_migration(sql)
                 _migrate(sql)
+            bound = sql.scalar(select(schema.log.c.public_key))
     except SQLAlchemyError as error:
         raise _cannot_open(home, error) from None
+    with suppress(BadInput):
+        if (key := home.key()).public.pem == bound:
+            digests.check_with(engine, key)
     return engine
 
 

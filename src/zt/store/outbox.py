@@ -20,7 +20,7 @@ from sqlalchemy import (
 from zt import jsontext
 from zt.audit.events import timestamp
 from zt.jsontext import Json
-from zt.store import schema
+from zt.store import digests, schema
 from zt.store.database import Transaction
 
 #: How long a halt's notification is tried. A hold's is tried for as long as the hold is pending.
@@ -178,9 +178,10 @@ def _stop(sql: Connection, run_id: str, seq: int) -> Json:
         .outerjoin(schema.holds, and_(_holds.run_id == run_id, _holds.seq == seq))
         .where(events.run_id == run_id, events.seq == seq)
     ).one()
+    event = jsontext.loads(row.event)
     return {
-        **jsontext.loads(row.event),
+        **event,
         "agent_id": row.agent_id,
-        "evidence": row.evidence and jsontext.loads(row.evidence),
+        **digests.evidence(sql, row.evidence, event),
         "approve_at": row.approve_at and timestamp(row.approve_at),
     }

@@ -1,23 +1,33 @@
 """The stored log as evidence: chains, checkpoints, and verifying all of it."""
 
+import time
 from collections.abc import Iterator
+from datetime import datetime
 
-from sqlalchemy import Connection, bindparam, select, update
+from sqlalchemy import Connection, Table, bindparam, select, update
 
 from zt import jsontext
+from zt.audit import implied
 from zt.audit.checkpoint import Checkpoint, fold
-from zt.audit.events import GENESIS, Head
+from zt.audit.events import GENESIS, EventType, Head, timestamp
 from zt.audit.export import write_export
 from zt.audit.keys import PublicKey
 from zt.audit.verify import Chain, Tampered, Verifier
 from zt.errors import NotFound
-from zt.states import TRANSITIONS, State
-from zt.store import schema
+from zt.jsontext import Json
+from zt.states import TRANSITIONS
+from zt.store import digests, schema
 from zt.store.database import Transaction
 
 _runs, _events, _ledger = schema.runs.c, schema.events.c, schema.ledger.c
 _HEADS = select(_runs.run_id, _runs.head_seq, _runs.head_hash)
 _LEDGER = select(_ledger.run_id, _ledger.seq, _ledger.hash)
+_TIMES = "created", "active", "decided"
+_YEAR_9999 = 253_370_764_800
+#: When a hold is decided without a person, and the setting that says after how long.
+_DEADLINES = {"approve_at": "auto_approve_timeout_s", "refuse_at": "refuse_after_s"}
+#: The server that deleted expired evidence may be ahead of the machine that verifies.
+_CLOCK_SKEW_S = 300
 
 
 def chain(sql: Connection, run_id: str) -> Chain:
@@ -78,21 +88,58 @@ def _holds_event(sql: Connection, head: Head) -> bool:
 
 
 def verify_run(sql: Connection, run_id: str, verifier: Verifier) -> Head:
-    """The chain, and that the rows from which zt acts say the same as the chain."""
+    """The chain, and that the rows that zt acts on or shows say the same as the chain."""
     stored = chain(sql, run_id)
     verifier.run(stored)
-    events = list(stored.events)
-    seal, last = jsontext.loads(events[0]), jsontext.loads(events[-1])
-    joined = select(schema.intents, _runs.state).join(schema.runs).where(_runs.run_id == run_id)
-    row = sql.execute(joined).first()
-    if not row or (row.intent, row.policy) != tuple(
-        jsontext.dumps(seal[part]) for part in ("intent", "policy")
-    ):
-        raise Tampered(f"run {run_id}: its stored intent or policy differs from event 0")
-    closed = {state.value for state in State if state.closed}
-    if last.get("state") != (row.state if row.state in closed else None):
-        raise Tampered(f"run {run_id}: its stored state differs from event {stored.head.seq}")
+    events = [jsontext.loads(text) for text in stored.events]
+    holds = implied.hold_rows(events)
+    (intent,), (run,) = _rows(sql, schema.intents, run_id) or [{}], _rows(sql, schema.runs, run_id)
+    _compare(f"run {run_id}: its stored", intent, implied.intent_row(events[0]))
+    _compare(f"run {run_id}: its stored", run, implied.run_row(events, holds))
+    _verify_holds(sql, run_id, holds, events[0]["policy"])
+    _verify_evidence(sql, run_id, events)
     return stored.head
+
+
+def _rows(sql: Connection, table: Table, run_id: str) -> list[Json]:
+    return [dict(row) for row in sql.execute(select(table).filter_by(run_id=run_id)).mappings()]
+
+
+def _compare(whose: str, row: Json, logged: Json) -> None:
+    for column, value in logged.items():
+        stored = row.get(column)
+        if column in _TIMES and isinstance(stored, float) and 0 <= stored < _YEAR_9999:
+            stored = timestamp(stored)
+        if stored != value:
+            raise Tampered(f"{whose} {column} differs from the log")
+
+
+def _verify_holds(sql: Connection, run_id: str, logged: dict[str, Json], policy: Json) -> None:
+    rows = {row["hold_id"]: row for row in _rows(sql, schema.holds, run_id)}
+    if odd := rows.keys() ^ logged.keys():
+        raise Tampered(f"run {run_id}: {min(odd)} is in only one of the log and the stored holds")
+    for hold_id, row in rows.items():
+        whose, expected = f"run {run_id}: {hold_id}'s stored", dict(logged[hold_id])
+        if digests.matches(sql, row["note"], expected.pop("note")) is False:
+            raise Tampered(f"{whose} note differs from the log")
+        _compare(whose, row, expected)
+        for column, setting in _DEADLINES.items():
+            wait = policy.get(setting)
+            if row.get(column) not in (None, row["created"] + wait if wait else None):
+                raise Tampered(f"{whose} {column} differs from the run's policy")
+
+
+def _verify_evidence(sql: Connection, run_id: str, events: list[Json]) -> None:
+    rows = {row["seq"]: row["evidence"] for row in _rows(sql, schema.evidence, run_id)}
+    logged = {e["seq"]: e["evidence_digest"] for e in events if e["type"] in implied.STOPS}
+    for seq, text in rows.items():
+        if digests.matches(sql, text, logged.get(seq)) is False:
+            raise Tampered(f"run {run_id}: the stored evidence for event {seq} was changed")
+    last, kept_s = events[-1], events[0]["policy"]["evidence_days"] * 86_400
+    age_s = time.time() - datetime.fromisoformat(last["time"]).timestamp()
+    expired = last["type"] == EventType.EXECUTION_END and age_s + _CLOCK_SKEW_S >= kept_s
+    if (gone := logged.keys() - rows.keys()) and not expired:
+        raise Tampered(f"run {run_id}: the evidence for event {min(gone)} was deleted early")
 
 
 def verify_all(sql: Connection, key: PublicKey, kept: Checkpoint | None) -> list[Head]:

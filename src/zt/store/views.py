@@ -10,7 +10,7 @@ from zt.errors import NotFound
 from zt.jsontext import Json
 from zt.policy import RunPolicy
 from zt.states import State
-from zt.store import schema
+from zt.store import digests, schema
 
 PAGE = 100
 EVENT_PAGE = 1_000
@@ -95,13 +95,13 @@ def events(sql: Connection, name: str, after: int = -1, limit: int = EVENT_PAGE)
 def evidence(sql: Connection, name: str) -> Json:
     """Why each held or halted step was stopped, or in shadow mode would have been."""
     rows = sql.execute(_STOPS.where(_evidence.run_id == resolve(sql, name)).order_by(_evidence.seq))
-    return {"evidence": [_stop(row) for row in rows]}
+    return {"evidence": [_stop(sql, row) for row in rows]}
 
 
 def stop(sql: Connection, run_id: str, seq: int) -> Json | None:
     """One entry of `evidence`, unless it has expired."""
     row = sql.execute(_STOPS.where(_evidence.run_id == run_id, _evidence.seq == seq)).first()
-    return _stop(row) if row else None
+    return _stop(sql, row) if row else None
 
 
 def agents(sql: Connection) -> list[str]:
@@ -120,13 +120,13 @@ def holds(
         created = sql.scalar(select(_holds.created).where(_holds.hold_id == after)) or 0
         query = query.where(tuple_(_holds.created, _holds.hold_id) > (created, after))
     rows = sql.execute(query.limit(limit + 1))
-    return _page("holds", [_hold(row) for row in rows], "hold_id", limit)
+    return _page("holds", [_hold(sql, row) for row in rows], "hold_id", limit)
 
 
 def hold(sql: Connection, hold_id: str) -> Json:
     if not (row := sql.execute(_HOLDS.where(_holds.hold_id == hold_id)).first()):
         raise NotFound(f"There is no hold {hold_id}. `zt holds` lists the pending ones.")
-    return _hold(row)
+    return _hold(sql, row)
 
 
 def queue(sql: Connection) -> list[str]:
@@ -163,19 +163,20 @@ def _run(row: Row[*tuple[Any, ...]]) -> Json:
     }
 
 
-def _stop(row: Row[*tuple[Any, ...]]) -> Json:
+def _stop(sql: Connection, row: Row[*tuple[Any, ...]]) -> Json:
     event = jsontext.loads(row.event)
     return {
         **{name: event[name] for name in ("run_id", "seq", "time", *_FIGURES)},
         "hold_id": event.get("hold_id"),
         "shadow": event.get("shadow", False),
-        "evidence": row.evidence and jsontext.loads(row.evidence),
+        **digests.evidence(sql, row.evidence, event),
     }
 
 
-def _hold(row: Row[*tuple[Any, ...]]) -> Json:
+def _hold(sql: Connection, row: Row[*tuple[Any, ...]]) -> Json:
     intent = jsontext.loads(row.intent)
-    return _stop(row) | {
+    stopped = _stop(sql, row)
+    return stopped | {
         "state": row.state,
         "agent_id": intent["agent_id"],
         "goal": intent["goal"],
@@ -183,5 +184,5 @@ def _hold(row: Row[*tuple[Any, ...]]) -> Json:
         "approve_at": row.approve_at and timestamp(row.approve_at),
         "decided": row.decided and timestamp(row.decided),
         "operator": row.operator,
-        "note": row.note,
+        **digests.note(sql, row.note, stopped),
     }

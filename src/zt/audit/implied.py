@@ -1,0 +1,64 @@
+"""What a verified chain says that a run's stored rows must hold. Times are as events give them."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from zt import jsontext
+from zt.jsontext import Json
+
+STOPS = "drift_hold", "drift_halt"
+_DECISIONS = {
+    "operator_approve": "approved",
+    "operator_refuse": "refused",
+    "operator_reject": "rejected",
+}
+
+
+def intent_row(seal: Json) -> Json:
+    return {
+        **{part: jsontext.dumps(seal[part]) for part in ("intent", "policy")},
+        **{name: seal[name] for name in ("intent_id", "intent_hash", "signature")},
+        "agent_id": seal["intent"]["agent_id"],
+        "created": seal["time"],
+    }
+
+
+def run_row(events: Sequence[Json], holds: dict[str, Json]) -> Json:
+    counts, policy = Counter(event["type"] for event in events), events[0]["policy"]
+    if counts["execution_end"]:
+        state = events[-1]["state"]
+    elif any(hold["state"] == "pending" for hold in holds.values()):
+        state = "held"
+    else:
+        state = "running" if counts["execution_start"] else "sealed"
+    return {
+        "state": state,
+        "steps": counts["drift_check"] + counts["unchecked_step"],
+        "flagged": counts["drift_flagged"],
+        "stops": sum(counts[kind] for kind in STOPS),
+        "active": events[-1]["time"],
+        **{name: policy[name] for name in ("idle_timeout_s", "evidence_days")},
+    }
+
+
+def hold_rows(events: Sequence[Json]) -> dict[str, Json]:
+    """By the hold's id. `note` is the note's digest."""
+    holds: dict[str, Json] = {}
+    for event in events:
+        kind, hold = event["type"], holds.get(event.get("hold_id", ""))
+        if kind in STOPS and event.get("hold_id"):
+            holds[event["hold_id"]] = {
+                **{"seq": event["seq"], "created": event["time"], "state": "pending"},
+                **{"decided": None, "operator": None, "note": None, "deliveries": 0},
+            }
+        elif hold and kind == "hold_delivered":
+            hold["deliveries"] = event["delivery"]
+        elif hold and hold["state"] == "pending" and (kind in _DECISIONS or kind == "call_refused"):
+            # A refusal that no person made is logged only as `call_refused`.
+            hold["state"], hold["decided"] = _DECISIONS.get(kind, "refused"), event["time"]
+            hold["operator"], hold["note"] = event.get("operator"), event.get("note_digest")
+        elif kind == "execution_end":
+            for undecided in holds.values():
+                if undecided["state"] == "pending":
+                    undecided["state"] = "void"
+    return holds
