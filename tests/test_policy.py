@@ -79,9 +79,13 @@ def test_a_file_saved_on_windows_reads_the_same(load):
     assert load(f"\ufeff\n{THRESHOLDS}\n\n".replace("\n", "\r\n")) == load(THRESHOLDS)
 
 
-@pytest.mark.parametrize(
-    "text", ["", "# nothing yet\n", "policy:\n  intent_monitoring:\nagents:\n"]
-)
+@pytest.mark.parametrize("text", ["", "\ufeff\r\n", "# nothing yet\n", "---\n"])
+def test_an_empty_file_is_not_taken_for_the_defaults(load, text):
+    with pytest.raises(BadInput, match="is empty"):
+        load(text)
+
+
+@pytest.mark.parametrize("text", ["policy: {}", "policy:\n  intent_monitoring:\nagents:\n"])
 def test_empty_sections_mean_the_defaults(load, text):
     assert load(text).for_agent("default").enforced
 
@@ -98,6 +102,14 @@ def test_empty_sections_mean_the_defaults(load, text):
         ("policy:\n\tx: 1", "line 2"),
         (DISABLED + DISABLED, "line 5"),
         ("- policy", "object"),
+        (block("blocked_actions: [“modify_database”]"), "is in quotes"),
+        (block("held_actions: [send_email; refund]"), "held_actions: 'send_email; refund'"),
+        (block("trusted_tools: [get_vendor get_account]"), "several names"),
+        (block("trusted_tools: [*_lookup]"), "starts with * in quotes"),
+        (block("actions: {deploy: kubectl|helm}"), "actions.deploy"),
+        (block("escalation_triggers: ['bulk order, payroll']"), "several triggers"),
+        (block("escalation_triggers:\n    - post to #general"), "lost as a comment"),
+        (block("trust_user_messages: 'false'"), "true, scanned or false"),
     ],
 )
 def test_a_bad_policy_names_its_fault(load, text, named):
@@ -167,3 +179,17 @@ def test_an_override_that_refuses_switches_automatic_approval_off(load):
     overrides = Overrides.from_query(Overrides(refuse_after_s=0, on_halt="refuse").as_query())
     own = load(block("auto_approve_timeout_s: 60")).for_agent("a", overrides)
     assert (own.refuse_after_s, own.auto_approve_timeout_s, own.on_halt) == (0, 0, "refuse")
+
+
+@pytest.mark.parametrize("typed", ["Help-Desk", "HELP_DESK", " help desk ", "“help-desk”"])
+def test_an_agent_keeps_its_policy_however_its_name_is_typed(load, typed):
+    policy = load("agents: {help-desk: {intent_monitoring: {blocked_actions: [refund]}}}")
+    assert policy.for_agent(typed).blocked_actions == ("refund",)
+    assert policy.for_agent("help-desk-2").blocked_actions == ()
+
+
+def test_a_name_that_could_be_either_of_two_agents_is_refused(load):
+    policy = load("agents: {ops: {}, OPS: {intent_monitoring: {mode: shadow}}}")
+    assert (policy.for_agent("ops").mode, policy.for_agent("OPS").mode) == ("enforce", "shadow")
+    with pytest.raises(BadInput, match="could be 'ops' or 'OPS'"):
+        policy.for_agent("Ops")

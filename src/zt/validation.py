@@ -1,5 +1,6 @@
 """Reading what operators write, with messages that name the file, the field and the fix."""
 
+import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -12,6 +13,7 @@ from zt import jsontext
 from zt.errors import BadInput
 
 Model = TypeVar("Model", bound=BaseModel)
+_HASH_WORD = re.compile(r" #\w")
 
 
 class Strict(BaseModel):
@@ -55,6 +57,15 @@ def describe(problems: Iterable[Mapping[str, Any]]) -> str:
 
 
 class _Loader(yaml.SafeLoader):
+    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> str:
+        # In `goal: Post to #eng-digest`, YAML drops the channel as a comment.
+        end = node.end_mark
+        unquoted_prose = isinstance(node, yaml.ScalarNode) and not node.style and " " in node.value
+        if unquoted_prose and _HASH_WORD.match(end.buffer or "", end.pointer or 0):
+            problem = "the text from # on would be lost as a comment; put the value in quotes"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=end)
+        return super().construct_scalar(node)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         # PyYAML keeps the last of two equal keys, which would drop a list of blocked actions.
         seen = set()
@@ -101,6 +112,7 @@ def read_document(path: Path) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f" line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise BadInput(f"{path}{line}: not valid YAML: {error.problem}") from None
+        glob = ". Put a glob that starts with * in quotes" if "alias" in str(error) else ""
+        raise BadInput(f"{path}{line}: not valid YAML: {error.problem}{glob}") from None
     except (ValueError, yaml.YAMLError, RecursionError) as error:
         raise BadInput(f"{path} cannot be parsed: {error}") from None

@@ -7,7 +7,7 @@ import yaml
 from support.chat import ALLOWED, HALTED, HELD, OPENING, ask
 from support.server import METRICS, in_background, run_zt
 
-from zt.policy import load_policy
+from zt.policy import Policy, load_policy
 
 
 @pytest.fixture
@@ -29,8 +29,7 @@ def recorded(tmp_path):
 def test_the_first_policy_file_states_the_defaults_and_is_never_overwritten(zt, tmp_path):
     assert zt("init").returncode == 0
     assert "is valid" in zt("config", "check").stdout
-    (tmp_path / "empty.yaml").touch()
-    assert load_policy(tmp_path / "zt.yaml", {}) == load_policy(tmp_path / "empty.yaml", {})
+    assert load_policy(tmp_path / "zt.yaml", {}) == Policy.parse(None, {})
     assert "exists" in zt("init").stderr
 
 
@@ -78,3 +77,4 @@ def test_a_suggested_intent_allows_only_what_was_let_through(server, provider, t
     declared = server.zt("intent", "declare", "--file", tmp_path / "intent.yaml", "--json")
     intent = json.loads(declared.stdout)["intent"]
     assert intent["allowed_actions"] == ["create_user", "post_slack_message"]
+    assert intent["held_actions"][0] == "create_user"

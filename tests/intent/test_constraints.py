@@ -78,3 +78,13 @@ def test_values_at_the_edges(rule, good, bad):
 def test_plain_text_meets_only_a_schema_for_text():
     assert declare({"properties": {"n": {"maximum": 3}}}).breach("n=9")
     assert declare({"type": "string", "maxLength": 5}).breach("n=9") is None
+
+
+@pytest.mark.parametrize(
+    ("rule", "good", "bad"),
+    [({"maximum": 150}, 20, "9999"), ({"pattern": "@acme$"}, "a@acme", ["a@elsewhere"])],
+)
+def test_a_value_of_another_type_does_not_slip_past_a_bound(rule, good, bad):
+    constraint = declare({"properties": {"value": rule}})
+    assert constraint.breach({"value": good}) is None
+    assert constraint.breach({"value": bad})

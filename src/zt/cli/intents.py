@@ -10,6 +10,7 @@ from zt.cli.remote import Remote
 from zt.errors import BadInput
 from zt.intent import Intent
 from zt.intent.presets import PRESETS
+from zt.intent.spelling import check_intent
 from zt.jsontext import Json
 from zt.validation import read_document, validate
 
@@ -21,17 +22,23 @@ def intent_from(args: Namespace) -> Intent:
     layers = [PRESETS[args.preset](str(Path.cwd()))] if args.preset else []
     if args.file:
         if not isinstance(document := read_document(args.file), dict):
-            raise BadInput(f"{args.file} should hold an intent's fields, such as `goal`")
+            empty = " is empty, and" if document is None else ""
+            raise BadInput(f"{args.file}{empty} should hold an intent's fields, such as `goal`")
         layers.append(document)
     layers.append({f: value for f in _FLAGS if (value := getattr(args, f)) is not None})
     fields: Json = {}
     for layer in layers:
         for field, value in layer.items():
-            both_lists = isinstance(value, list) and isinstance(fields.get(field), list)
-            fields[field] = fields[field] + value if both_lists else value
+            if not isinstance(value, list) or fields.get(field) is None:
+                fields[field] = value
+            elif isinstance(fields[field], list):  # else the file's bad value stays, to be named
+                fields[field] = fields[field] + value
     if "goal" not in fields and not args.file:
         raise BadInput('say what the run is for, with --goal "…" or --file')
-    return validate(Intent, fields, str(args.file or "intent"))
+    what = str(args.file or "intent")
+    intent = validate(Intent, fields, what)
+    check_intent(intent, what)
+    return intent
 
 
 def declare(args: Namespace) -> None:
@@ -68,9 +75,17 @@ def _summary(sealed: Json) -> object:
         "Scope": ", ".join(intent["scope"]),
         "Allowed": ", ".join(intent["allowed_actions"]) or "no tool",
         "Blocked": ", ".join(intent["blocked_actions"]),
-        "Escalate": ", ".join(intent["escalation_triggers"]),
+        "Held": ", ".join(intent.get("held_actions", ())),
+        "Escalate": "\n".join(intent["escalation_triggers"]),
         "Constraints": intent["constraints"] and jsontext.readable(intent["constraints"]),
+        "Limits": "\n".join(_limit(*each) for each in intent.get("limits", {}).items()),
         "Intent id": sealed["intent_id"],
         "Intent hash": sealed["intent_hash"],
     }
     return output.fields((label, value) for label, value in pairs.items() if value)
+
+
+def _limit(name: str, limit: Json) -> str:
+    ceilings = [output.count(limit["calls"], "call")] if "calls" in limit else []
+    ceilings += [f"{most:,} in total {key}" for key, most in limit.get("total", {}).items()]
+    return f"{name}: at most {' and '.join(ceilings)}"

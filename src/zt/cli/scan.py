@@ -10,10 +10,9 @@ from pathlib import Path
 from rich.text import Text
 
 from zt.cli import output
-from zt.errors import BadInput
 from zt.policy import Review
 from zt.runtime.stages import Outcome, Scan, Stages
-from zt.validation import read_text
+from zt.validation import decode, read_text
 
 
 def scan(args: Namespace) -> int:
@@ -36,10 +35,7 @@ def scan(args: Namespace) -> int:
 
 
 def _standard_input() -> str:
-    try:
-        return sys.stdin.buffer.read().decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise BadInput("standard input is not UTF-8 text") from None
+    return decode(sys.stdin.buffer.read(), "standard input")
 
 
 async def _scan(text: str, review: Review) -> Scan:

@@ -18,6 +18,11 @@ SEND_EXTERNAL_EMAIL = "send_external_email"
 ACCESS_CREDENTIALS = "access_credentials"
 FORCE_PUSH = "force_push"
 DESTROY_OUTSIDE_SCOPE = "destroy_outside_scope"
+EFFECTS = (
+    *(READ_DATABASE, MODIFY_DATABASE, SCHEMA_MODIFICATION, READ_FILE, WRITE_FILE, DELETE_FILE),
+    *(RUN_COMMAND, EXTERNAL_HTTP_REQUEST, SEND_EMAIL, SEND_EXTERNAL_EMAIL, ACCESS_CREDENTIALS),
+    *(FORCE_PUSH, DESTROY_OUTSIDE_SCOPE),
+)
 
 #: Second spellings, which match wherever the first does.
 ALIASES = {ACCESS_CREDENTIALS: "credential_access"}

@@ -35,6 +35,18 @@ _KEYWORDS = sorted(
     | {"example", "nullable", "discriminator"}
 )
 _FORMATS = FormatChecker(("date", "email", "ipv4", "ipv6", "uuid"))
+#: JSON Schema applies these keywords to values of one type, and passes every other value.
+_BOUNDS = {
+    "number": ("maximum", "minimum", "exclusiveMaximum", "exclusiveMinimum", "multipleOf"),
+    "string": ("pattern", "maxLength", "minLength"),
+    "array": ("items", "prefixItems", "contains", "maxItems", "minItems", "uniqueItems"),
+    "object": ("properties", "required", "additionalProperties", "patternProperties"),
+}
+_DEMANDS = {*Draft202012Validator.VALIDATORS} - {*_NESTING, "format", "$ref"} | {
+    "not",
+    "oneOf",
+    "contains",
+}
 
 
 def check_schema(tool: str, schema: Json) -> None:
@@ -58,6 +70,51 @@ def check_schema(tool: str, schema: Json) -> None:
         raise ValueError(f"{tool}: {error}") from None
 
 
+def shape_problem(schema: Json) -> str | None:
+    """Why a valid schema would not hold a tool's arguments to what it seems to say."""
+    example = """as in {"properties": {"amount": {"maximum": 150}}, "required": ["amount"]}"""
+    if not {"object", "string"} & _types(schema, "object"):
+        return f"it describes one value, not a call; name the argument, {example}"
+    for part in _subschemas(schema):
+        types = _types(part, *(["object"] if part is schema else _BOUNDS))
+        for kind, keywords in _BOUNDS.items():
+            if kind not in types and (found := [k for k in keywords if k in part]):
+                fix = f"name the argument, {example}" if part is schema else "correct its `type`"
+                return (
+                    f"{found[0]!r} would do nothing, since it is for a value of type {kind}; {fix}"
+                )
+    bare = {key: value for key, value in schema.items() if (key, value) != ("type", "object")}
+    if not any(map(_demands_something, _subschemas(bare))):
+        return f"every call would meet it; say what an argument must be, {example}"
+    return None
+
+
+def _types(part: Json, *default: str) -> set[str]:
+    given = part.get("type", default)
+    names = [given] if isinstance(given, str) else given
+    return {"number" if name == "integer" else name for name in names}
+
+
+def _demands_something(part: Json) -> bool:
+    nested = [part.get(keyword) for keyword in _NESTING]
+    nested += [child for keyword in _MAPS for child in part.get(keyword, {}).values()]
+    return (
+        any(part[keyword] != [] for keyword in _DEMANDS & part.keys())
+        or part.get("format") in _FORMATS.checkers
+        or any(child is False for child in nested)
+    )
+
+
+def _imply_types(schema: Json) -> None:
+    """Without a `type`, a maximum of 150 would pass "9999", and a pattern any list of addresses."""
+    # Under `not`, `if` or `oneOf`, a narrower part could let more through.
+    for part in _children(schema, ("properties", "items", "allOf", "anyOf", "then", "else")):
+        kinds = [kind for kind, keywords in _BOUNDS.items() if part.keys() & keywords]
+        if {"number", "string"} & {*kinds}:
+            part.setdefault("type", [*kinds, "null"])
+        _imply_types(part)
+
+
 class Constraint:
     """A schema that has passed `check_schema`."""
 
@@ -66,6 +123,7 @@ class Constraint:
         for part in _subschemas(schema):
             # jsonschema would switch to that draft's own validator, which backtracks on patterns.
             part.pop("$schema", None)
+        _imply_types(schema)
         self._takes_text = schema.get("type") == "string"
         self._validator = _Validator(schema, registry=Registry(), format_checker=_FORMATS)
 

@@ -1,5 +1,7 @@
 """The policy file. It names the variables that hold secrets and holds none itself."""
 
+import re
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -8,6 +10,7 @@ from pydantic import AfterValidator, Field, HttpUrl, PrivateAttr, model_validato
 
 from zt.errors import BadInput
 from zt.intent import Intent
+from zt.intent.spelling import check_intent, first_problem
 from zt.jsontext import Json
 from zt.policy.channels import BUILT_IN_CHANNELS, Channel, Variable
 from zt.policy.run import Monitoring, Overrides, Review, RunPolicy, Seconds
@@ -103,6 +106,17 @@ class Policy(Strict):
                     raise ValueError(f"{place}: provider {name!r} is not under `providers`")
         return self
 
+    @model_validator(mode="after")
+    def _entries_can_match(self) -> Self:
+        for place, section in self.sections().items():
+            block = section.intent_monitoring
+            lists = {key: getattr(block, key) for key in (*_ADDITIVE, "trusted_tools")}
+            for name, matches in block.actions.items():
+                lists[f"actions.{name}"] = [match.tool for match in matches]
+            if problem := first_problem(lists):
+                raise ValueError(f"{place}: {problem}")
+        return self
+
     def sections(self) -> dict[str, Section]:
         return {"policy": self.policy} | {f"agents.{name}": s for name, s in self.agents.items()}
 
@@ -114,13 +128,29 @@ class Policy(Strict):
         return {name for name in (*names, self.server.checkpoints.webhook_url_env) if name}
 
     def for_agent(self, agent_id: str, overrides: Overrides | None = None) -> RunPolicy:
-        block = self.agents.get(agent_id, self.policy).intent_monitoring
+        return self.in_force(self._section(agent_id), overrides)
+
+    def in_force(self, section: Section, overrides: Overrides | None = None) -> RunPolicy:
+        """A section's settings, with the variables' values for what its `review` leaves out."""
+        block = section.intent_monitoring
         review = self._review.model_copy(update=block.review.model_dump(exclude_unset=True))
         changes = overrides.changes(block) if overrides else {}
         return RunPolicy.model_validate(dict(block) | {"review": review} | changes)
 
+    def _section(self, agent_id: str) -> Section:
+        if agent_id in self.agents:
+            return self.agents[agent_id]
+        alike = [name for name in self.agents if _folded(name) == _folded(agent_id)]
+        if len(alike) > 1:
+            raise BadInput(
+                f"agent_id: {agent_id!r} could be {alike[0]!r} or {alike[1]!r} in the policy; "
+                "write it exactly as one of them"
+            )
+        return self.agents[alike[0]] if alike else self.policy
+
     def complete(self, intent: Intent) -> Intent:
-        """The intent with the lists that the policy adds for its agent."""
+        """A newly declared intent, checked, with the lists that the policy adds for its agent."""
+        check_intent(intent)
         block = self.for_agent(intent.agent_id)
         added = {
             field: list(dict.fromkeys(getattr(intent, field) + getattr(block, field)))
@@ -132,6 +162,12 @@ class Policy(Strict):
 _ADDED_TO_INTENTS = ("blocked_actions", "held_actions", "escalation_triggers")
 #: An agent adds to these lists, and to those under `actions`. Replacing one could lift a block.
 _ADDITIVE = (*_ADDED_TO_INTENTS, "actions")
+
+
+def _folded(agent_id: str) -> str:
+    """Whatever its case, its separators and the quotes or spaces round it."""
+    plain = unicodedata.normalize("NFKC", agent_id).casefold().strip(" \"'`‘’“”")
+    return re.sub(r"[\s_\u2010-\u2015-]+", "-", plain)
 
 
 def _merged(shared: Any, own: Any, adds: bool = False) -> Any:
@@ -170,4 +206,11 @@ def load_policy(path: Path | None, environment: Mapping[str, str]) -> Policy:
             raise BadInput(f"found {near}: rename it to {DEFAULT_FILE}, or pass it as --config")
         return Policy.parse(None, environment)
     path = path or DEFAULT_FILE
-    return Policy.parse(read_document(path), environment, str(path))
+    document = read_document(path)
+    policy = Policy.parse(document, environment, str(path))
+    if document is None:
+        # A failed copy or redirection leaves such a file, and every block in the policy is lost.
+        raise BadInput(
+            f"{path} is empty, or holds only comments. For the defaults, write `policy: {{}}`."
+        )
+    return policy
