@@ -1,5 +1,6 @@
 """`zt intent suggest`."""
 
+import sys
 from argparse import Namespace
 from itertools import islice
 
@@ -7,8 +8,9 @@ import yaml
 
 from zt import suggest as drafting
 from zt.cli import output
-from zt.cli.records import every, open_records
+from zt.cli.records import Records, every, open_records
 from zt.errors import NotFound
+from zt.jsontext import Json
 from zt.text.visible import visible
 
 
@@ -20,19 +22,19 @@ def suggest(args: Namespace) -> None:
         raise NotFound(
             f"agent {args.agent} has no monitored steps yet. Run it in shadow mode first."
         )
-    draft = drafting.suggest(list(every("events", records.events, r["run_id"])) for r in checked)
+    draft = drafting.suggest(_past_run(records, run) for run in checked)
     if args.json:
         output.print_json(draft.intent)
         return
-    comments = [
-        f"A draft from {output.count(len(checked), 'run')}. Read it, then use it as --file."
-    ]
-    comments += [f"{name}: {output.count(n, 'call')}" for name, n in draft.used.most_common()]
-    comments += [
-        f"{name}: left out, since no call of it was let through" for name in draft.left_out
-    ]
-    for comment in comments:
-        print(f"# {visible(output.one_line(comment, 200))}")
+    heading = f"A draft from {output.count(len(checked), 'run')}. Read it, then use it as --file."
+    for comment in (heading, *draft.notes):
+        print(f"# {visible(output.one_line(comment, 300))}")
     text = yaml.safe_dump(draft.intent, sort_keys=False, allow_unicode=True)
-    # YAML's own escapes keep a hidden character both visible and the same when it is read back.
-    print(text if visible(text) == text else yaml.safe_dump(draft.intent, sort_keys=False), end="")
+    # YAML's own escapes keep a character the same when it is read back, and a hidden one visible.
+    legible = visible(text) == text and sys.stdout.encoding.lower() == "utf-8"
+    print(text if legible else yaml.safe_dump(draft.intent, sort_keys=False), end="")
+
+
+def _past_run(records: Records, run: Json) -> drafting.PastRun:
+    stops = records.evidence(run["run_id"])["evidence"] if run["stops"] else ()
+    return drafting.PastRun(list(every("events", records.events, run["run_id"])), stops)
