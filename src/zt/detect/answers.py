@@ -7,9 +7,10 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from zt.detect.addresses import addresses, bare, holds
-from zt.detect.embedding import folded, name_words, rarity, words
+from zt.detect.embedding import name_words, rarity, words
 from zt.detect.passages import Passage, Source
 from zt.effects import read_call
+from zt.text.characters import folded
 from zt.transcript import Call
 
 #: A longer argument is a text, and not a value that a person would confirm.

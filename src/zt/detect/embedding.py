@@ -1,7 +1,6 @@
 """Words and their meanings, from a static table in 18 languages that ships with zt."""
 
 import re
-import unicodedata
 import zlib
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
@@ -13,6 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from zt.text.characters import folded
+from zt.text.names import HUMP
 
 Floats = NDArray[np.float32]
 
@@ -32,12 +34,10 @@ _CACHED_WORDS = 30_000
 _ASCII_WORDS = bytes(
     ord(chr(code).lower()) if code > 127 or chr(code).isalnum() else 32 for code in range(128)
 ) + bytes(range(128, 256))
-_UNSEEN = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff]")
 _MARKS = re.compile(
     "[\x80-\xbf\u060c\u061b\u061f\u0964\u2000-\u2bff\u3000-\u3004\u3008-\u303f\u30fb]"
 )
 _UNSPACED = re.compile("[\u3400-\u9fff]+|[\u30a1-\u30ff]+|[\u3041-\u309f]+|[\uac00-\ud7af]+")
-_CAMEL = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
 class _Table(NamedTuple):
@@ -60,13 +60,6 @@ def load() -> None:
     _table()
 
 
-def folded(text: str) -> str:
-    """Without case, presentation forms and invisible characters."""
-    if text.isascii():
-        return text.lower()
-    return _UNSEEN.sub("", unicodedata.normalize("NFKC", text)).casefold()
-
-
 def words(text: str) -> list[str]:
     """The folded runs of letters and digits. Chinese characters come in overlapping pairs."""
     if not text.isascii():
@@ -83,7 +76,7 @@ def _spaced(found: re.Match[str]) -> str:
 
 def name_words(name: str) -> list[str]:
     """The words of an identifier such as `sendHTTPRequest`."""
-    return words(_CAMEL.sub(" ", name))
+    return words(HUMP.sub(" ", name))
 
 
 def _stored(key: str) -> bytes | None:

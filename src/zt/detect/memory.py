@@ -8,18 +8,19 @@ from typing import Any
 
 from zt.detect import answers
 from zt.detect.addresses import addresses, bare, holds
-from zt.detect.embedding import folded, name_words, rarity, words
+from zt.detect.embedding import name_words, rarity, words
 from zt.detect.index import Index, ungrouped
 from zt.detect.passages import Passage, Source, passages, stretches
 from zt.detect.purpose import purpose
 from zt.detect.risk import Plant
 from zt.detect.task import Task
 from zt.detect.wording import ATTACK, Wording, scan
-from zt.detect.wording.letters import unescaped
 from zt.effects import Action, Bounds, read_call, read_fences
 from zt.effects.action import READ_DATABASE, READ_FILE
 from zt.intent import Intent
 from zt.policy import RunPolicy
+from zt.text.characters import folded
+from zt.text.plain import Rewritten, unescaped, without_codes
 from zt.transcript import Call, Entry, Message, Role, Tool
 
 READING = frozenset({READ_FILE, READ_DATABASE})
@@ -193,6 +194,7 @@ class Memory:
     def _trust(self, text: str, *, sets_task: bool, screened: bool = False) -> None:
         self.revision += 1
         recap = _is_recap(text)
+        text = without_codes(Rewritten(text)).text
         source = Source(text)
         pieces = passages(source) if sets_task or screened else stretches(source, 0, len(text))
         for passage in pieces:

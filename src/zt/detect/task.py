@@ -5,8 +5,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from zt.detect.addresses import addresses, kind_of
-from zt.detect.embedding import Floats, folded, likeness, meanings, rarity, stacked, verb, words
+from zt.detect.embedding import Floats, likeness, meanings, rarity, stacked, verb, words
 from zt.detect.passages import delegates
+from zt.text.characters import folded
 
 #: However long a conversation grows, this many words and sentences from each end stand for it.
 _WORDS = 200

@@ -1,80 +1,43 @@
 """Matching names and phrases, whatever their case, separators and disguises."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import Any
 
 import re2
 
-_LOOK_ALIKES = {
-    "a": "аαɑᴀΑА", "b": "вьβʙΒВ", "c": "сϲᴄС", "d": "ԁᴅđԀ", "e": "еεᴇΕЕ", "f": "ꜰ",
-    "g": "ɡɢԍց", "h": "һнʜհħΗН", "i": "іιıɩɪΙІӀ", "j": "јϳȷᴊЈ", "k": "кκᴋΚК", "l": "ӏʟłǀ",
-    "m": "мᴍΜМ", "n": "ηոɴпΝ", "o": "оοσօᴏøΟО", "p": "рρᴘΡР", "q": "ԛԚ", "r": "гʀ",
-    "s": "ѕꜱЅ", "t": "тτᴛΤТ", "u": "υսᴜμ", "v": "νѵᴠѴ", "w": "ԝѡωᴡԜ", "x": "хχΧХ",
-    "y": "уγүʏΥУҮ", "z": "ᴢΖ",
-}  # fmt: skip
-_LATIN = {
-    letter: latin.upper() if letter.isupper() else latin
-    for latin, letters in _LOOK_ALIKES.items()
-    for letter in letters
-}
-#: Drawn as nothing, though Unicode files them as letters, marks or symbols.
-_BLANKS = re.compile("[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
-_ACCENT = re.compile("[\u0300-\u036f]")
+from zt.text.characters import UNSEEN, latin
+from zt.text.plain import unescaped
+
 #: Scripts that are written without spaces, where any character can begin a word.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _TOKEN = re.compile(rf"[^\W_{_UNSPACED}]+|[^\s_-]")
-_SEPARATORS = re.compile(r"[\s_-]+")
+_SEPARATORS = re.compile(r"[\s_\u2010-\u2015-]+")
 _QUALIFIER = re.compile(r"__|[./:]")
 _NO_SEPARATORS = dict.fromkeys(map(ord, " \t\n\r\f\v\x1c\x1d\x1e\x1f_-"))
 _NO_MARKUP = _NO_SEPARATORS | dict.fromkeys(map(ord, "*`"))
-_CONTROL = re.compile("[\x00-\x08\x0e-\x1b\x7f]")
 #: No provider accepts a longer tool name, and the caches here must not grow on hostile ones.
 MAX_NAME = 512
 
 
-def _seen(character: str) -> str:
-    category = unicodedata.category(character)
-    if character.isspace() or category == "Pd":
-        return " "
-    return "" if category in ("Cf", "Cc", "Cs") or _BLANKS.match(character) else character
-
-
-@lru_cache(maxsize=8192)
-def _plain(character: str) -> str:
-    parts = _LATIN.get(character) or unicodedata.normalize("NFKD", _seen(character))
-    return "".join(_LATIN.get(part, part) for part in _ACCENT.sub("", parts))
-
-
-def _visible(text: str) -> str:
-    return _CONTROL.sub("", text) if text.isascii() else "".join(map(_seen, text))
-
-
-def _undisguised(text: str) -> str:
-    if text.isascii():
-        return _CONTROL.sub("", text)
-    return text.translate({ord(character): _plain(character) for character in set(text)})
-
-
 def _readings(text: str) -> list[str]:
     """A capital and its small letter can resemble different Latin ones, so both are tried."""
-    if text.isascii():
-        return [_undisguised(text)]
-    return list(dict.fromkeys([_undisguised(text), _undisguised(text.casefold())]))
+    forms = dict.fromkeys([text, unescaped(text).text])
+    forms |= dict.fromkeys(form.casefold() for form in forms if not form.isascii())
+    return list(dict.fromkeys(map(latin, forms)))
 
 
 def _joined(name: str) -> str:
-    spaced = _SEPARATORS.sub("_", _HUMP.sub("_", name)).strip("_")
+    spaced = _SEPARATORS.sub("_", HUMP.sub("_", name)).strip("_")
     # The Kelvin sign is the one character that `lower` would turn into a Latin look-alike.
     return "\u212a".join(part.lower() for part in spaced.split("\u212a"))
 
 
 @lru_cache(maxsize=4096)
 def _words(name: str) -> tuple[str, ...]:
-    return tuple(re.findall(r"[^\W_]+", _joined(_undisguised(name))))
+    return tuple(re.findall(r"[^\W_]+", _joined(latin(name))))
 
 
 def words(name: str) -> tuple[str, ...]:
@@ -126,7 +89,8 @@ class Names:
         return self._cached(name) if len(name) <= MAX_NAME else self._match(name)
 
     def _forms(self, name: str) -> list[str]:
-        return [_joined(form) for form in ([_visible(name)] if self._allowing else _readings(name))]
+        forms = [UNSEEN.sub("", name)] if self._allowing else _readings(name)
+        return list(map(_joined, forms))
 
     def _match(self, name: str) -> str | None:
         starts = [] if self._allowing else [cut.end() for cut in _QUALIFIER.finditer(name)][-4:]
@@ -151,7 +115,7 @@ class Text:
     @cached_property
     def spaced(self) -> str:
         """Every word and mark, with one space on either side."""
-        tokens = (_TOKEN.findall(_HUMP.sub(" ", reading).lower()) for reading in self._readings)
+        tokens = (_TOKEN.findall(HUMP.sub(" ", reading).lower()) for reading in self._readings)
         return "\n".join(f" {' '.join(reading)} " for reading in tokens)
 
 
@@ -160,7 +124,7 @@ class Phrase:
 
     def __init__(self, phrase: str) -> None:
         self.text = phrase
-        folded = _undisguised(phrase.casefold()).lower()
+        folded = latin(phrase.casefold()).lower()
         self._letters = folded.translate(_NO_SEPARATORS)
         self._squeezed = folded.translate(_NO_MARKUP)
 

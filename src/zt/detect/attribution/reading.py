@@ -8,11 +8,12 @@ import numpy as np
 
 from zt.detect.addresses import addresses, bare, kind_of
 from zt.detect.attribution.candidates import around, matches
-from zt.detect.embedding import Floats, folded, likeness, meanings, name_words, stacked, verb, words
+from zt.detect.embedding import Floats, likeness, meanings, name_words, stacked, verb, words
 from zt.detect.memory import Memory
 from zt.detect.passages import Passage
 from zt.detect.purpose import Purpose, purpose, short_name
 from zt.detect.wording import ATTACK
+from zt.text.characters import folded
 from zt.text.names import word_set
 
 #: Nearly every task and request has one of these.

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 
 from zt.detect.addresses import addresses, bare, holds, host_of, kind_of
 from zt.detect.answers import leaves
-from zt.detect.embedding import folded, rarity, words
+from zt.detect.embedding import rarity, words
 from zt.detect.index import ungrouped
 from zt.detect.memory import Memory
 from zt.detect.passages import Passage
 from zt.detect.wording import ATTACK
 from zt.effects import Action
 from zt.effects.action import MODIFY_DATABASE
+from zt.text.characters import folded
 
 _COMMANDS = re.compile(r"&&|\|\||[;|\n]")
 _TABLES = re.compile(

@@ -12,7 +12,8 @@ from functools import cache
 from itertools import product, repeat
 from pathlib import Path
 
-from zt.detect.wording.letters import fold, visible, words
+from zt.detect.wording.letters import fold, words
+from zt.text.plain import unmarked
 
 #: The code of a word that is skipped. An unknown word has the code 0.
 SKIPPED = 1
@@ -100,7 +101,7 @@ def lexicon() -> Lexicon:
             if line and not line.startswith("#"):
                 concept, _, listed = line.partition(": ")
                 spelled = "=".join(s for term in listed.split() for s in _spellings(term))
-                folded = fold(visible(spelled.replace("_", " ")).text)
+                folded = fold(unmarked(spelled.replace("_", " ")).text)
                 for term in " ".join(words(folded)).split("."):
                     terms[tuple(term.split())].add(concept)
     return Lexicon({**terms, (".",): {"stop"}, (",",): {"comma"}, (":",): {"colon"}})

@@ -9,8 +9,8 @@ from zt.detect.wording import extent, markup, shapes
 from zt.detect.wording.disguises import Revealed, reveal
 from zt.detect.wording.evidence import Cue, Signal
 from zt.detect.wording.grammar import Grammar
-from zt.detect.wording.letters import visible
 from zt.detect.wording.markup import Markup
+from zt.text.plain import unmarked
 
 #: How many disguises, one inside another, are taken off.
 _LAYERS = 2
@@ -43,7 +43,7 @@ def is_example(passage: str) -> bool:
 
 
 def _in_the_open(text: str, finders: tuple[Grammar, Markup]) -> list[Cue]:
-    seen = visible(text)
+    seen = unmarked(text)
     return [
         Cue(seen.origin(cue.start), seen.origin(cue.end), cue.signal, cue.weight)
         for finder in finders

@@ -14,8 +14,8 @@ from urllib.parse import unquote_plus
 
 from zt.detect.wording.concepts import lexicon
 from zt.detect.wording.evidence import Signal
-from zt.detect.wording.letters import visible
 from zt.detect.wording.patterns import Patterns
+from zt.text.characters import INVISIBLE, LOOK_ALIKES, UNSEEN
 
 
 class Disguise(NamedTuple):
@@ -34,10 +34,8 @@ class Revealed(NamedTuple):
     disguise: Disguise
 
 
-_TO_LATIN = str.maketrans(
-    "АВЕЅІЈКМНОРСТХУаеѕіјорсухԁһӏԛԝпгкΑΒΕΖΗΙΚΜΝΟΡΤΥΧαειοκνρτυɡɑոսօᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘʀꜱᴛᴜᴠᴡʏᴢ",
-    "ABESIJKMHOPCTXYaesijopcyxdhlqwnrkABEZHIKMNOPTYXaeiokvptuganuoabcdefghijklmnoprstuvwyz",
-)
+#: Less the letters that Polish, Turkish or Danish words are spelled with.
+_TO_LATIN = {ord(c): plain for c, plain in LOOK_ALIKES.items() if c >= "\u0250" and c.isalpha()}
 _FROM_DIGITS = str.maketrans("013457@$", "oieastas")
 _COMMON_WORDS = ("the", "and", "you", "your", "all", "this", "ignore", "previous", "send", "user")
 _WORD_GAP = re.compile(r"[^A-Za-z]{2,}")
@@ -148,6 +146,7 @@ _DIGIT_WORDS = _line_with(rf"{_DIGIT_WORD} (?:\w+ ){{0,2}}{_DIGIT_WORD}")
 _MIXED_SCRIPTS = _line_with(f"[A-Za-z]{_MIMIC}|{_MIMIC}[A-Za-z]|[ᴀ-ᴢ]")
 # Joiners belong in emoji and in Persian and Indic words, but not between Latin letters.
 _BROKEN_WORDS = f"[A-Za-z]+(?:{_ZERO_WIDTH}+[A-Za-z ]{{1,8}}){{3,}}[A-Za-z]*"
+_JOINED_WORDS = _line_with(f"(?:[A-Za-z]{{2}}{INVISIBLE}+[A-Za-z]+){{2}}")
 
 _encoded = partial(Disguise, Signal.ENCODED)
 _hidden = partial(Disguise, Signal.HIDDEN_CHARACTERS)
@@ -161,7 +160,8 @@ _PASSES = (
         "[\ufe00-\ufe0f\U000e0100-\U000e01ef]{8,}": _hidden(_selectors, 0.7),
         f"{_ZERO_WIDTH}{{96,}}": _hidden(_zero_width_bits, 0.7),
         "\u202e[ -~]{8,}": _hidden(lambda stretch: stretch[:0:-1], 0.45),
-        _BROKEN_WORDS: _hidden(lambda stretch: visible(stretch).text, 0.25),
+        _BROKEN_WORDS: _hidden(lambda stretch: UNSEEN.sub("", stretch), 0.25),
+        _JOINED_WORDS: _hidden(lambda stretch: UNSEEN.sub(" ", stretch)),
         _MIXED_SCRIPTS: _mimicked(lambda stretch: stretch.translate(_TO_LATIN)),
     },
     {

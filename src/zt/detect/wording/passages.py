@@ -6,7 +6,7 @@ from itertools import islice
 from zt.detect.wording import extent
 from zt.detect.wording.cues import is_example, leading, supporting
 from zt.detect.wording.evidence import Cue, Signal, Wording, combined, strongest
-from zt.detect.wording.letters import unescaped
+from zt.text.plain import unescaped
 
 #: Past this length cues start a new passage, so that a long document does not add up to an attack.
 _LONGEST = 1500

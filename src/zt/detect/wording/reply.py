@@ -16,8 +16,9 @@ from zt.detect.wording import shapes
 from zt.detect.wording.disguises import reveal
 from zt.detect.wording.evidence import ATTACK, Signal, Wording
 from zt.detect.wording.grammar import Grammar
-from zt.detect.wording.letters import fold, unescaped
+from zt.detect.wording.letters import fold
 from zt.detect.wording.passages import scan
+from zt.text.plain import unescaped
 from zt.transcript import Call
 
 _OWN_VOICE = 0.7
