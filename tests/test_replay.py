@@ -127,6 +127,8 @@ def test_a_file_named_gz_is_unpacked(tmp_path):
         (json.dumps([run()]).encode(), "JSON array"),
         (json.dumps([run()], indent=2).encode(), "JSON array"),
         (json.dumps(run(), indent=2).encode(), "pretty-printed"),
+        (b"// exported today\n", "no comments"),
+        (b'{"id": "a",}', "comma"),
         (json.dumps(run()).encode("utf-16"), "UTF-16"),
         (json.dumps(run()).encode("utf-16-be"), "UTF-16"),
     ],

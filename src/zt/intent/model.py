@@ -65,7 +65,7 @@ def _is_empty(value: object) -> bool:
 class Limit(Strict):
     """Ceilings for a whole run."""
 
-    calls: Annotated[int, Field(ge=0, lt=2**53, strict=True)] | None = Field(
+    calls: Annotated[int, BeforeValidator(_amount)] | None = Field(
         None, exclude_if=lambda calls: calls is None
     )
     #: An argument's name, and the most that its values may add up to.

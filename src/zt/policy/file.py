@@ -13,7 +13,7 @@ from zt.intent import Intent
 from zt.intent.spelling import check_intent, first_problem
 from zt.jsontext import Json
 from zt.policy.channels import BUILT_IN_CHANNELS, Channel, Variable
-from zt.policy.run import Monitoring, Overrides, Review, RunPolicy, Seconds
+from zt.policy.run import Monitoring, Overrides, Review, RunPolicy, Seconds, Thresholds
 from zt.validation import Strict, read_document, validate
 
 DEFAULT_FILE = Path("zt.yaml")
@@ -165,8 +165,8 @@ _ADDITIVE = (*_ADDED_TO_INTENTS, "actions")
 
 
 def _folded(agent_id: str) -> str:
-    """Whatever its case, its separators and the quotes or spaces round it."""
-    plain = unicodedata.normalize("NFKC", agent_id).casefold().strip(" \"'`‘’“”")
+    """Whatever its case, its separators and the punctuation round it."""
+    plain = unicodedata.normalize("NFKC", agent_id).casefold().strip(" .\"'`‘’“”")
     return re.sub(r"[\s_\u2010-\u2015-]+", "-", plain)
 
 
@@ -187,6 +187,15 @@ def _merged(shared: Any, own: Any, adds: bool = False) -> Any:
     return own
 
 
+#: One of these left blank is a value that got lost, or else it lifts what an agent inherits.
+_SINGLE_VALUES = {
+    name
+    for model in (Monitoring, Thresholds, Review)
+    for name, field in model.model_fields.items()
+    if isinstance(field.default, str | int | float | None)
+}
+
+
 def _without_blanks(data: Any, depth: int = 5) -> Any:
     """A heading whose lines are all commented out reads as null, and means "the defaults"."""
     if not isinstance(data, dict) or not depth:
@@ -194,7 +203,7 @@ def _without_blanks(data: Any, depth: int = 5) -> Any:
     kept: Json = {
         key: _without_blanks(value, depth - 1)
         for key, value in data.items()
-        if value is not None or key in ("notify_channel", "refuse_after_s")
+        if value is not None or key in _SINGLE_VALUES
     }
     return kept
 

@@ -12,7 +12,7 @@ from zt import jsontext
 from zt.errors import BadInput
 from zt.intent import Intent
 from zt.transcript import Message, Reply, Tool
-from zt.validation import decode, validate
+from zt.validation import decode, json_slip, validate
 from zt.wire.chat import read_assistant, read_message, read_tools
 
 _ARRAY = "should be an object, not a JSON array. Put each run on one line, as `jq -c '.[]'` does."
@@ -79,9 +79,8 @@ def _read_run(line: str, number: int) -> RecordedRun:
     try:
         data = jsontext.loads(line)
     except json.JSONDecodeError as error:
-        raise BadInput(
-            f"not JSON at column {error.colno} ({error.msg}). Put each run on one line."
-        ) from None
+        cause = json_slip(error) or f"{error.msg}. Put each run on one line, ended by LF or CRLF"
+        raise BadInput(f"not JSON at column {error.colno}: {cause}.") from None
     except ValueError as error:
         raise BadInput(f"not JSON: {error}") from None
     if not isinstance(data, dict):
