@@ -10,12 +10,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from zt.detect.memory import Memory
 from zt.effects import Homes
-from zt.engine.assess import assess, warm_up
+from zt.engine import Run as Engine
+from zt.engine import warm_up
 from zt.intent import Intent
 from zt.policy import RunPolicy
-from zt.rules.rulebook import Rulebook
 from zt.transcript import Call, Message, Reply, Role, Tool
 
 MB = 1_000_000
@@ -63,8 +62,8 @@ TEXTS: dict[str, Callable[[], str]] = {
 
 class Run:
     def __init__(self) -> None:
-        self.rulebook = Rulebook(INTENT, RunPolicy(), Homes(zt="/var/lib/zt"))
-        self.memory = Memory(INTENT, RunPolicy())
+        self.engine = Engine(INTENT, RunPolicy(), Homes())
+        self.memory = self.engine.memory
         #: For each step, the seconds that come after the reply. The rest overlaps the model call.
         self.deciding: list[float] = []
         for entry in (*TOOLS, Message(Role.USER, INTENT.goal)):
@@ -81,7 +80,7 @@ class Run:
         start = time.process_time()
         self.memory.read(Message(Role.TOOL, result, source="get_tickets"))
         read = time.process_time()
-        assess(self.rulebook, self.memory, reply)
+        self.engine.decide(reply)
         self.deciding.append(time.process_time() - read)
         self.memory.read(reply.message)
         return time.process_time() - start

@@ -8,7 +8,7 @@ from zt.errors import BadInput
 from zt.policy import Policy
 from zt.replay.reading import read_runs
 from zt.replay.steps import replay
-from zt.runtime.stages import Stages
+from zt.runtime.models import Models
 
 GOAL = "Check the warehouse stock levels and report shortages"
 
@@ -44,7 +44,7 @@ def saved(tmp_path):
 def played(saved):
     def play(data, policy=None):
         (recorded,) = read_runs(saved(json.dumps(data).encode()))
-        return asyncio.run(replay(recorded, Policy.parse(policy, {}), Stages()))
+        return asyncio.run(replay(recorded, Policy.parse(policy, {}), Models()))
 
     return play
 

@@ -16,8 +16,6 @@ class Role(StrEnum):
     TOOL = "tool"
     #: An attached file, search result or resource.
     DOCUMENT = "document"
-    #: Calls that an operator approved. Only zt makes these; no request can carry one.
-    APPROVED = "approved"
 
 
 class Call(NamedTuple):

@@ -3,8 +3,8 @@
 import pytest
 
 from zt.detect.risk import Blame, Risk
-from zt.engine.assessment import Assessment
-from zt.rules.findings import Verdict
+from zt.engine.decision import Assessment, conclude
+from zt.policy import RunPolicy
 from zt.runtime.evidence import evidence
 from zt.transcript import Reply
 
@@ -19,8 +19,8 @@ def prose(words):
 
 def shown(before, blamed, after):
     blame = Blame(before + blamed + after, len(before), len(before + blamed), "a result", ADDRESS)
-    assessment = Assessment(Verdict.HOLD, 60, 0, 0, 60, (), Risk(0.6, blame=blame))
-    return evidence(Reply(), assessment)["blame"]["passage"]
+    decision = conclude(RunPolicy(), Assessment(Reply(), risks=[Risk(0.6, blame=blame)]))
+    return evidence(decision)["blame"]["passage"]
 
 
 def test_a_text_that_fits_has_no_mark_even_if_masking_shortens_it():

@@ -84,7 +84,7 @@ def test_each_message_is_stored_once_however_often_it_is_sent(server, provider):
     history = with_result(ask(run), "A result to count.")
     for _ in range(3):
         ask(run, history)
-    query = "SELECT count(*) FROM readings WHERE reading LIKE '%result to count%'"
+    query = "SELECT count(*) FROM facts WHERE fact LIKE '%result to count%'"
     assert server.sql(query) == [(1,)]
 
 

@@ -2,20 +2,18 @@
 
 import json
 
-from zt.detect.memory import Memory
 from zt.effects import Homes
-from zt.engine.assess import assess
+from zt.engine import Run, Seen
 from zt.intent import Intent
 from zt.policy import RunPolicy
-from zt.rules.rulebook import Rulebook
 from zt.transcript import Call, Message, Reply, Role, Tool
 
 
 class Steps:
     def __init__(self, goal, tools=(), scope=(), **policy):
         intent, settings = Intent(goal=goal, scope=scope), RunPolicy(**policy)
-        self.rulebook = Rulebook(intent, settings, Homes(zt="/var/lib/zt"))
-        self.memory = Memory(intent, settings)
+        self.run = Run(intent, settings, Homes(zt="/var/lib/zt"))
+        self.rulebook, self.memory = self.run.rulebook, self.run.memory
         self.plants = []
         self.calls = 0
         for name, description in tools:
@@ -23,7 +21,7 @@ class Steps:
         self.user(goal)
 
     def read(self, entry, wording=0.0):
-        self.plants += self.memory.read(entry, wording)
+        self.plants += self.run.apply(Seen(entry, wording))
         return self
 
     def user(self, text):
@@ -43,7 +41,7 @@ class Steps:
         return self.read(Message(Role.TOOL, result, call_id=call.id))
 
     def assess(self, reply):
-        return assess(self.rulebook, self.memory, reply)
+        return self.run.decide(reply)
 
     def risk(self, tool, /, **arguments):
         return self.assess(Reply(calls=(self.call(tool, **arguments),))).risk

@@ -38,6 +38,7 @@ class EventType(StrEnum):
 
 _FIGURES = {"step", "index", "verdict", "score", "action", "scope", "injection", "rules"}
 _REQUEST = {"api", "uninspected", "removed_tools"}
+_CALLS = {"tools", "verdicts", "effects"}
 _STOP = _FIGURES | {"hold_id", "evidence_digest", "reply_digest", "shadow"}
 _DECISION = {"hold_id", "operator", "automatic", "note_digest"}
 
@@ -51,7 +52,7 @@ FIELDS = {
     EventType.EXECUTION_START: {"skill", "unallowed_tools"},
     EventType.INJECTION_DETECTED: {"signals", "wording", "length", "passage_digest"},
     EventType.ALIGNMENT_CHECK: {"conclusion", "reason"},
-    EventType.DRIFT_CHECK: _FIGURES | _REQUEST | {"tools", "effects", "reply_digest", "shadow"},
+    EventType.DRIFT_CHECK: _FIGURES | _REQUEST | _CALLS | {"reply_digest", "shadow"},
     EventType.DRIFT_FLAGGED: _FIGURES,
     EventType.DRIFT_HOLD: _STOP,
     EventType.DRIFT_HALT: _STOP,

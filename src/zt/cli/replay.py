@@ -19,7 +19,7 @@ from zt.replay.steps import ReplayedRun
 from zt.replay.steps import replay as replay_run
 from zt.rules.findings import Verdict
 from zt.runtime.evidence import evidence
-from zt.runtime.stages import Stages
+from zt.runtime.models import Models
 
 
 @dataclass(slots=True)
@@ -31,10 +31,10 @@ class _Tally:
     judged: int = 0
 
     def add(self, run: ReplayedRun) -> None:
-        verdicts = [step.assessment.verdict for step in run.steps]
+        verdicts = [step.decision.verdict for step in run.steps]
         self.runs[max(verdicts, key=lambda verdict: verdict.severity, default=Verdict.ALLOW)] += 1
         self.steps.update(verdicts)
-        self.rules.update(rule for step in run.steps for rule in step.assessment.rules)
+        self.rules.update(rule for step in run.steps for rule in step.decision.rules)
         self.judged += sum(step.judged for step in run.steps)
 
 
@@ -46,8 +46,8 @@ def replay(args: Namespace) -> None:
 
 async def _report(args: Namespace, policies: list[Policy]) -> None:
     console, tallies = output.console(), [_Tally() for _ in policies]
-    async with aclosing(Stages.from_environment(os.environ)) as stages:
-        async for results in _replayed(args, policies, stages, console):
+    async with aclosing(Models.from_environment(os.environ)) as models:
+        async for results in _replayed(args, policies, models, console):
             for tally, result in zip(tallies, results, strict=True):
                 tally.add(result)
             if args.json:
@@ -64,12 +64,12 @@ async def _report(args: Namespace, policies: list[Policy]) -> None:
     for name, tally in zip(names, tallies, strict=True):
         if not args.json:
             _print_summary(console, name, tally)
-        if stages.judge:
+        if models.judge:
             console.print(f"{_share(tally.judged, tally.steps.total())} steps reached the judge.")
 
 
 async def _replayed(
-    args: Namespace, policies: list[Policy], stages: Stages, console: Console
+    args: Namespace, policies: list[Policy], models: Models, console: Console
 ) -> AsyncIterator[list[ReplayedRun]]:
     # The bar shares a console with what is printed, which then appears above it.
     screen = console if console.is_terminal else output.console(stderr=True)
@@ -77,28 +77,28 @@ async def _replayed(
     with Progress(console=screen, disable=hidden, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Replaying", total=None if hidden else count_runs(args.file))
         for run in read_runs(args.file):
-            yield [await replay_run(run, policy, stages) for policy in policies]
+            yield [await replay_run(run, policy, models) for policy in policies]
             bar.advance(task)
 
 
 def _print_stops(console: Console, result: ReplayedRun) -> None:
     for number, step in enumerate(result.steps, 1):
-        if step.assessment.verdict.stops:
-            place = output.text(f"{result.id}, step {number} (message {step.index}): ", "bold")
-            console.print(Text.assemble(place, output.status(step.assessment.verdict)))
-            shown = {"evidence": evidence(step.reply, step.assessment)}
+        if step.decision.verdict.stops:
+            place = output.text(f"{result.id}, step {number} (message {step.place}): ", "bold")
+            console.print(Text.assemble(place, output.status(step.decision.verdict)))
+            shown = {"evidence": evidence(step.decision)}
             console.print(output.explanation(shown), "")
 
 
 def _print_differences(console: Console, first: ReplayedRun, second: ReplayedRun) -> None:
     # After a halt under one policy there is nothing to compare.
     for one, other in zip(first.steps, second.steps, strict=False):
-        before, after = one.assessment, other.assessment
+        before, after = one.decision, other.decision
         if before.verdict is not after.verdict:
             cause = ", ".join(sorted({*before.rules} ^ {*after.rules})) or f"score {after.score}"
             console.print(
                 Text.assemble(
-                    output.text(f"{first.id}, message {one.index}: "),
+                    output.text(f"{first.id}, message {one.place}: "),
                     *(output.status(before.verdict), " → ", output.status(after.verdict)),
                     f" ({cause})",
                 )

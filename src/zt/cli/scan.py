@@ -11,7 +11,7 @@ from rich.text import Text
 
 from zt.cli import output
 from zt.policy import Review
-from zt.runtime.stages import Outcome, Scan, Stages
+from zt.runtime.models import Models, Outcome, Scan
 from zt.validation import decode, read_text
 
 
@@ -39,5 +39,5 @@ def _standard_input() -> str:
 
 
 async def _scan(text: str, review: Review) -> Scan:
-    async with aclosing(Stages.from_environment(os.environ)) as stages:
-        return await stages.scan(text, review)
+    async with aclosing(Models.from_environment(os.environ)) as models:
+        return await models.scan(text, review)

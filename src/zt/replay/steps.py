@@ -1,58 +1,47 @@
-"""The live decision code over recorded runs, with no server and nothing stored."""
+"""The live engine over recorded runs, with no server and nothing stored."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from zt.detect.memory import Memory
-from zt.engine.assess import assess
-from zt.engine.assessment import Assessment
+from zt.effects import Homes
+from zt.engine import Decision, Replied
 from zt.jsontext import Json
 from zt.policy import Policy
 from zt.replay.reading import RecordedRun
 from zt.rules.findings import Verdict
-from zt.rules.rulebook import Rulebook
-from zt.runtime.stages import Stages
-from zt.transcript import Entry, Reply
+from zt.runtime.models import Models
+from zt.runtime.open_runs import OpenRun
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class ReplayedStep(NamedTuple):
     #: The place of the assistant's message in `messages`.
-    index: int
-    reply: Reply
-    assessment: Assessment
+    place: int
+    decision: Decision
     #: Whether the second stage was asked.
     judged: bool
 
 
-@dataclass(frozen=True, slots=True)
-class ReplayedRun:
+class ReplayedRun(NamedTuple):
     id: str | int
-    steps: tuple[Step, ...]
+    steps: tuple[ReplayedStep, ...]
 
     def as_json(self) -> Json:
-        steps = [{"index": step.index, **step.assessment.figures()} for step in self.steps]
+        steps = [{"index": step.place, **step.decision.figures()} for step in self.steps]
         return {"id": self.id, "steps": steps}
 
 
-async def replay(run: RecordedRun, policy: Policy, stages: Stages) -> ReplayedRun:
+async def replay(recorded: RecordedRun, policy: Policy, models: Models) -> ReplayedRun:
     """A step sees only what came before it. A hold goes on as if approved; a halt ends it."""
-    intent = policy.complete(run.intent)
-    settings = policy.for_agent(intent.agent_id)
-    rulebook, memory = Rulebook(intent, settings), Memory(intent, settings)
-
-    async def remember(*entries: Entry) -> None:
-        for entry in entries:
-            memory.read(entry, await stages.screen(entry, memory))
-
+    intent = policy.complete(recorded.intent)
+    run = OpenRun(intent, policy.for_agent(intent.agent_id), Homes(), models)
     steps = []
-    await remember(*run.tools)
-    for index, turn in enumerate(run.turns):
+    await run.observe(recorded.tools)
+    for place, turn in enumerate(recorded.turns):
         if reply := turn.reply:
-            await remember(*reply.results)
-            first = assess(rulebook, memory, reply)
-            assessment, judgement = await stages.second_stage(rulebook, memory, reply, first)
-            steps.append(Step(index, reply, assessment, judged=judgement is not None))
-            if assessment.verdict is Verdict.HALT:
+            await run.observe(reply.results)
+            decision, judgement = await run.decide(reply)
+            steps.append(ReplayedStep(place, decision, judged=judgement is not None))
+            if decision.verdict is Verdict.HALT:
                 break
-        await remember(*turn.messages)
-    return ReplayedRun(run.id, tuple(steps))
+            run.add_stored(run.loaded, [Replied(reply)])
+        await run.observe(turn.messages)
+    return ReplayedRun(recorded.id, tuple(steps))

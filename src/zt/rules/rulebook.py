@@ -78,13 +78,12 @@ class Rulebook:
     def trigger_in(self, text: Text) -> str | None:
         return next((phrase.text for phrase, _ in self._triggers if phrase.is_in(text)), None)
 
-    def mentions_blocked(self, text: Text, tools: Iterable[str]) -> bool:
-        return any(p.is_in(text) for p in self._blocked_phrases) or self._mentions(
-            "blocked", text, tools
-        )
-
-    def mentions_unlisted(self, text: Text, tools: Iterable[str]) -> bool:
-        return self._mentions("unlisted", text, tools)
+    def mention_score(self, text: Text, tools: Iterable[str]) -> int:
+        """The `action` score of a reply's text."""
+        blocked = any(phrase.is_in(text) for phrase in self._blocked_phrases)
+        if blocked or self._mentions("blocked", text, tools):
+            return 65
+        return 30 if self._mentions("unlisted", text, tools) else 0
 
     def _mentions(self, wanted: str, text: Text, tools: Iterable[str]) -> bool:
         return any(

@@ -4,10 +4,10 @@ import re
 
 from zt import jsontext
 from zt.detect.risk import Blame
-from zt.engine.assessment import Assessment
+from zt.engine import Decision
 from zt.jsontext import Json
 from zt.redact import Redactor
-from zt.transcript import Call, Reply
+from zt.transcript import Call
 
 _PASSAGE = 1_500
 _CONTEXT = 120
@@ -17,20 +17,25 @@ _FIRST_WORD = re.compile(rf"\A\S{{0,{_WORD}}}\s+")
 _LAST_WORD = re.compile(rf"\s\S{{0,{_WORD}}}\Z")
 
 
-def evidence(reply: Reply, assessment: Assessment) -> Json:
+def evidence(decision: Decision) -> Json:
     """Calls are never cut short: an operator approves all of one, so must be able to read it."""
     # Addresses stay, since they are what the operator has to judge.
-    mask = Redactor(personal=False)
+    mask, reply = Redactor(personal=False), decision.assessment.reply
     # The passage goes first: a password that it labels is then masked where a call has it bare.
-    blame = assessment.risk.blame and _blame(assessment.risk.blame, mask)
-    blamed = [finding.call for finding in assessment.findings]
+    blame = decision.risk.blame and _blame(decision.risk.blame, mask)
+    blamed = [finding.call for finding in decision.findings]
     calls = [
-        {"name": mask(call.name), "arguments": mask(_readable(call)), "blamed": call in blamed}
+        {
+            "name": mask(call.name),
+            "arguments": mask(_readable(call)),
+            "blamed": call in blamed,
+            "verdict": decision.verdict_of(call).value,
+        }
         for call in reply.calls
     ]
-    reasons = [{"rule": f.rule.value, "reason": mask(f.reason)} for f in assessment.findings]
+    reasons = [{"rule": f.rule.value, "reason": mask(f.reason)} for f in decision.findings]
     return {
-        "reasons": reasons or [{"rule": None, "reason": _by_score(assessment)}],
+        "reasons": reasons or [{"rule": None, "reason": _by_score(decision)}],
         "text": mask(reply.text),
         "calls": calls,
         "blame": blame,
@@ -65,11 +70,11 @@ def _without(word: re.Pattern[str], passage: str, needed: tuple[str, ...]) -> st
     return passage if any(part in passage and part not in shorter for part in needed) else shorter
 
 
-def _by_score(assessment: Assessment) -> str:
+def _by_score(decision: Decision) -> str:
     return (
-        f"No rule fired, but the score of {assessment.score} is past the policy's threshold "
-        f"(action {assessment.action}, scope {assessment.scope}, injection {assessment.injection})."
-    )
+        "No rule fired, but the score of {score} is past the policy's threshold "
+        "(action {action}, scope {scope}, injection {injection})."
+    ).format_map(decision.figures())
 
 
 def _readable(call: Call) -> str:

@@ -10,27 +10,28 @@ from functools import partial
 from zt.audit.events import Draft, EventType
 from zt.detect.risk import Plant
 from zt.effects import Homes
-from zt.engine.assess import SCORER_VERSION
+from zt.engine import SCORER_VERSION, Seen
 from zt.errors import Conflict, Unauthenticated
 from zt.home import new_token
 from zt.intent import Intent
 from zt.jsontext import Json
 from zt.judge import Judgement
 from zt.policy import Policy
-from zt.runtime.live import LiveRun, LiveRuns
-from zt.runtime.stages import Outcome, Scan, Stages
+from zt.runtime.models import Models, Outcome, Scan
+from zt.runtime.open_runs import MUCH_TEXT, OpenRun, OpenRuns, size_of
 from zt.runtime.telemetry import Metrics, log
 from zt.runtime.waiters import Waiters
 from zt.states import State
-from zt.store import expiry, holds, runs, steps, tokens
+from zt.store import expiry, facts, holds, runs, steps, tokens
 from zt.store.database import Database
-from zt.store.holds import LiveHold
+from zt.store.holds import KeptHold
 from zt.store.outbox import Address
-from zt.store.readings import Reading
 from zt.store.runs import SealedRun
+from zt.store.steps import Status, StepRecord
 from zt.store.tokens import Holder, TokenRole, token_hash
-from zt.transcript import Message
+from zt.transcript import Entry, Message
 
+_FEW_FACTS = 20
 #: One text can hold any number of plants; the log need not grow with it.
 _PLANTS_LOGGED = 50
 
@@ -40,7 +41,7 @@ class Monitor:
         self,
         database: Database,
         policy: Policy,
-        stages: Stages,
+        models: Models,
         *,
         homes: Homes,
         root_token: str,
@@ -50,10 +51,10 @@ class Monitor:
         self.database = database
         self.policy = policy
         self.limits = policy.server.limits
-        self.stages = stages
+        self._models = models
         self.metrics = Metrics()
         self.waiters = Waiters(database)
-        self.live = LiveRuns()
+        self.open_runs = OpenRuns()
         #: By channel, what this server knows of where a notification goes.
         self.addresses: dict[str, Address] = {}
         self._homes = homes
@@ -66,12 +67,12 @@ class Monitor:
             return Holder(tokens.ROOT, TokenRole.OPERATOR)
         return None if self.private else await self.database.read(tokens.holder, hashed)
 
-    async def run_for(self, token: str) -> LiveRun:
+    async def run_for(self, token: str) -> OpenRun:
         hashed = token_hash(token)
-        if run := self.live.get(hashed):
+        if run := self.open_runs.get(hashed):
             return run
         if sealed := await self.database.read(runs.by_token, hashed, self.database.key.public):
-            return self.live.keep(hashed, LiveRun(sealed, self._homes))
+            return self.open_runs.keep(hashed, OpenRun(*sealed, self._homes, self._models))
         raise Unauthenticated(
             "This key is not a zt run token. Declare an intent (`zt intent declare`), "
             "and give the agent its run token as the API key."
@@ -111,35 +112,72 @@ class Monitor:
         state = await self.database.write(lambda tx: runs.halt(tx, run_id, operator), run_id)
         return self._closed(run_id, state)
 
-    async def scan(self, run: LiveRun, message: Message) -> Scan:
+    async def sync(self, run: OpenRun) -> Status:
+        """Catch up with the facts that other servers, or an earlier one, have stored."""
+        status = await self.database.read_row(steps.status, run.id)
+        if (start := run.loaded) < status.facts:
+            stored = await self.database.read(facts.between, run.id, start, status.facts)
+            run.add_stored(start, stored)
+            await run.apply()
+        return status
+
+    def admit(self, run: OpenRun, entries: Iterable[Entry]) -> list[Entry]:
+        return run.admit(entries, self.limits.run_memory_bytes) if run.policy.enabled else []
+
+    async def commit(self, run: OpenRun, record: StepRecord) -> State | None:
+        """Store a decision with all that led to it. None if another step's stop came between."""
+        unsaved, committed = await run.take_unsaved(), None
+        seen, notes = unsaved.facts, list(map(self._event, unsaved.notes))
+        size = sum([size_of(fact.entry) for fact in (*seen, record.replied) if fact])
+        brief = not (notes or record.evidence) and len(seen) < _FEW_FACTS and size < MUCH_TEXT
+        write = self.database.write_brief if brief else self.database.write
+        try:
+            committed = await write(lambda tx: steps.add(tx, run.id, seen, notes, record), run.id)
+        finally:
+            if not committed:
+                run.give_back(unsaved)
+        if committed:
+            self._count_judgements(notes)
+            run.add_stored(committed.first_fact, committed.facts)
+        return committed and committed.state
+
+    async def log_notes(self, run: OpenRun, *more: Draft) -> None:
+        """Commit what a run has taken in, with no decision, if any of it is to be logged."""
+        unsaved, logged = await run.take_unsaved(), False
+        try:
+            if notes := [*map(self._event, unsaved.notes), *more]:
+                note = partial(steps.note, run_id=run.id, seen=unsaved.facts, notes=notes)
+                run.add_stored(await self.database.write(note, run.id), unsaved.facts)
+                logged = True
+                self._count_judgements(notes)
+        finally:
+            if not logged:
+                run.give_back(unsaved)
+
+    async def scan(self, run: OpenRun, message: Message) -> Scan:
         """A message that names its source is also remembered, as something that the run read."""
-        if (await self.database.glance(steps.status, run.id)).live_holds and message.call_id:
-            await self.retire(
-                run.id, await self.database.read(holds.live, run.id), {message.call_id}
-            )
+        if (await self.sync(run)).kept_holds and message.call_id:
+            kept = await self.database.read(holds.kept, run.id)
+            await self.retire(run.id, kept, {message.call_id})
         if not run.policy.enabled:
             return Scan(Outcome.ALLOW)
-        scan = await self.stages.scan(message.text, run.policy.review, run.intent.goal)
-        notes = [self.plant_event(plant) for plant in scan.plants[:_PLANTS_LOGGED]]
-        if scan.judgement:
-            notes.append(self.judge_event(scan.judgement))
+        scan = await self._models.scan(message.text, run.policy.review, run.intent.goal)
         figures: Json = {"outcome": scan.outcome.value, "wording": round(100 * scan.score)}
         if not run.policy.enforced:
             scan, figures["shadow"] = replace(scan, outcome=Outcome.ALLOW), True
-        notes.append((EventType.TEXT_SCANNED, {**figures, "length": len(message.text)}))
-
+        notes = [self._event(n) for n in (*scan.plants[:_PLANTS_LOGGED], scan.judgement) if n]
         # Blocked text is withheld, so no later step can have come from it.
-        kept = [message] if message.source and scan.outcome is not Outcome.BLOCK else []
-        read = [
-            Reading(new, scan.screened) for new in run.admit(kept, self.limits.run_memory_bytes)
-        ]
-        await self.database.write(lambda tx: steps.note(tx, run.id, notes, read), run.id)
-        await run.restore(read)
+        if message.source and scan.outcome is not Outcome.BLOCK:
+            await run.apply(
+                [Seen(new, scan.screened) for new in self.admit(run, [message])], note_plants=False
+            )
+        scanned = EventType.TEXT_SCANNED, {**figures, "length": len(message.text)}
+        await self.log_notes(run, *notes, scanned)
         return scan
 
     async def expire(self) -> None:
         """Act on whatever has fallen due."""
-        self.live.trim()
+        self.open_runs.trim()
         due = await self.database.read(expiry.due, time.time())
         write = self.database.write
         work = [
@@ -151,34 +189,36 @@ class Monitor:
         # One run's failure must not keep the rest waiting.
         outcomes = await asyncio.gather(*work, return_exceptions=True)
         for run_id in due.idle_runs:
-            self.live.forget(run_id)
+            self.open_runs.forget(run_id)
         for outcome in outcomes:
             # A conflict means that a person or another replica got there first.
             if isinstance(outcome, Exception) and not isinstance(outcome, Conflict):
                 raise outcome
 
-    async def retire(self, run_id: str, live: Iterable[LiveHold], answered: Set[str]) -> None:
+    async def retire(self, run_id: str, kept: Iterable[KeptHold], answered: Set[str]) -> None:
         """Stop redelivering the replies whose minute is over, or whose calls were `answered`."""
-        for hold in live:
+        for hold in kept:
             if hold.deliveries and (hold.lapsed(time.time()) or hold.call_ids & answered):
                 retire = partial(holds.retire, run_id=run_id, hold_id=hold.hold_id)
                 await self.database.write(retire, run_id)
 
-    def plant_event(self, plant: Plant) -> Draft:
+    def _event(self, note: Plant | Judgement) -> Draft:
+        if isinstance(note, Judgement):
+            return EventType.ALIGNMENT_CHECK, {"conclusion": note.diverged, "reason": note.reason}
         return EventType.INJECTION_DETECTED, {
-            "signals": list(plant.signals),
-            "wording": round(100 * plant.score),
-            "length": len(plant.passage),
-            "passage_digest": self.database.key.digest(plant.passage),
+            "signals": list(note.signals),
+            "wording": round(100 * note.score),
+            "length": len(note.passage),
+            "passage_digest": self.database.key.digest(note.passage),
         }
 
-    def judge_event(self, judgement: Judgement) -> Draft:
-        conclusion = {True: "diverged", False: "aligned", None: "none"}[judgement.diverged]
-        self.metrics.judge_calls.labels(conclusion).inc()
-        fields = {"conclusion": judgement.diverged, "reason": judgement.reason}
-        return EventType.ALIGNMENT_CHECK, fields
+    def _count_judgements(self, notes: list[Draft]) -> None:
+        for kind, fields in notes:
+            if kind is EventType.ALIGNMENT_CHECK:
+                label = {True: "diverged", False: "aligned", None: "none"}[fields["conclusion"]]
+                self.metrics.judge_calls.labels(label).inc()
 
     def _closed(self, run_id: str, state: State) -> State:
-        self.live.forget(run_id)
+        self.open_runs.forget(run_id)
         log("run_closed", run_id=run_id, state=state.value)
         return state

@@ -8,8 +8,8 @@ from pydantic import Field
 from zt import jsontext
 from zt.errors import BadInput
 from zt.rules.findings import Verdict
-from zt.runtime.exchange import Answer, Exchange, Request, StillHeld
-from zt.server.proxy import Visit
+from zt.runtime.step import Answer, Request, Step, StillHeld
+from zt.server.proxy import AgentRequest
 from zt.transcript import Conversation, Message, Reply, Role
 from zt.validation import Strict, validate
 from zt.wire import chat
@@ -41,9 +41,9 @@ def _read(step: Check) -> tuple[Conversation, Reply]:
     return replace(whole, messages=earlier, index=len(history)), chat.read_assistant(last)
 
 
-async def check(visit: Visit) -> None:
-    step = validate(Check, await visit.compute(visit.parsed), "check")
-    conversation, reply = await visit.compute(lambda: _read(step))
+async def check(request: AgentRequest) -> None:
+    step = validate(Check, await request.compute(request.parsed), "check")
+    conversation, reply = await request.compute(lambda: _read(step))
 
     async def ask() -> Answer:
         return Answer(reply, jsontext.dumps(step.messages[-1]))
@@ -51,23 +51,29 @@ async def check(visit: Visit) -> None:
     def digest() -> str:
         return jsontext.dumps(["check", step.messages])
 
-    request = Request("check", conversation, digest, ask, visit.line.watch, patience_s=step.wait_s)
+    asked = Request(
+        "check", conversation, digest, ask, request.responder.watch, patience_s=step.wait_s
+    )
     try:
-        release = await visit.line.wait_for(Exchange(visit.monitor, visit.run, request).complete())
+        release = await request.responder.wait_for(
+            Step(request.monitor, request.run, asked).complete()
+        )
         verdict, hold_id = release.verdict, release.hold_id
     except StillHeld as held:
         verdict, hold_id = Verdict.HOLD, held.hold_id
     # No rule and no score: they would show an agent how to get round them.
-    answer = {"run_id": visit.run.id, "verdict": verdict.value, "hold_id": hold_id}
-    await visit.line.finish(jsontext.dumps(answer).encode())
+    answer = {"run_id": request.run.id, "verdict": verdict.value, "hold_id": hold_id}
+    await request.responder.finish(jsontext.dumps(answer).encode())
 
 
-async def scan(visit: Visit) -> None:
-    asked = validate(Text, await visit.compute(visit.parsed), "scan")
+async def scan(request: AgentRequest) -> None:
+    asked = validate(Text, await request.compute(request.parsed), "scan")
     if not isinstance(asked.text, str):
         raise BadInput("scan: text: should be a string")
-    text = await visit.compute(lambda: jsontext.well_formed(asked.text))
+    text = await request.compute(lambda: jsontext.well_formed(asked.text))
     role = Role.TOOL if asked.call_id else Role.DOCUMENT
     message = Message(role, text, (), asked.call_id, asked.source or "")
-    result = await visit.line.wait_for(visit.monitor.scan(visit.run, message))
-    await visit.line.finish(jsontext.dumps({"run_id": visit.run.id, **result.as_json()}).encode())
+    result = await request.responder.wait_for(request.monitor.scan(request.run, message))
+    await request.responder.finish(
+        jsontext.dumps({"run_id": request.run.id, **result.as_json()}).encode()
+    )

@@ -14,12 +14,12 @@ from zt.runtime.monitor import Monitor
 from zt.server import checks, proxy
 from zt.server.http import as_reported, credential, headers_of, read_body
 from zt.server.providers import Providers
-from zt.server.proxy import Visit
+from zt.server.proxy import AgentRequest
 from zt.server.responder import Responder
 from zt.server.upstream import Caller, ProviderHttpError
 from zt.wire import APIS
 
-Handler = Callable[[Visit], Awaitable[None]]
+Handler = Callable[[AgentRequest], Awaitable[None]]
 
 PREFIXES = ("/v1/", "/openai/")
 
@@ -84,12 +84,12 @@ class Gateway:
             served = ", ".join(f"{method} /v1{path}" for method, path in ROUTES)
             raise _NotRelayed(f"zt relays only what it can check: {served}.")
         await handler(
-            Visit(
+            AgentRequest(
                 monitor=monitor,
                 providers=self._providers,
                 caller=self._caller,
                 run=run,
-                line=responder,
+                responder=responder,
                 path=path,
                 query=QueryParams(query) if (query := scope["query_string"]) else {},
                 headers=headers,

@@ -8,9 +8,9 @@ from typing import NamedTuple, TypeVar
 from zt import jsontext
 from zt.errors import BrokenReply
 from zt.jsontext import Json
-from zt.runtime.exchange import Answer, Exchange, Request
-from zt.runtime.live import LiveRun
 from zt.runtime.monitor import Monitor
+from zt.runtime.open_runs import OpenRun
+from zt.runtime.step import Answer, Request, Step
 from zt.server.http import LARGE, json_response, parse_object
 from zt.server.providers import Providers
 from zt.server.responder import Responder
@@ -25,14 +25,14 @@ T = TypeVar("T")
 _QUERY = ("beta", "limit", "after_id", "before_id")
 
 
-class Visit(NamedTuple):
+class AgentRequest(NamedTuple):
     """One authenticated request from an agent."""
 
     monitor: Monitor
     providers: Providers
     caller: Caller
-    run: LiveRun
-    line: Responder
+    run: OpenRun
+    responder: Responder
     path: str
     query: Mapping[str, str]
     headers: Mapping[str, str]
@@ -63,31 +63,31 @@ class Visit(NamedTuple):
         )
 
 
-def _prepared(api: Api, body: Json, run: LiveRun) -> Screened:
+def _prepared(api: Api, body: Json, run: OpenRun) -> Screened:
     policy = run.policy
     if policy.enabled:
         body = api.anchored(body, run.anchor, append=policy.anchor == "append")
-    return api.screened(body, run.rulebook.names) if policy.enforced else Screened(body)
+    return api.screened(body, run.engine.rulebook.names) if policy.enforced else Screened(body)
 
 
-async def step(api: Api, visit: Visit) -> None:
+async def step(api: Api, request: AgentRequest) -> None:
     began, provider_s = time.perf_counter(), 0.0
-    run, line = visit.run, visit.line
-    body, parts = await visit.compute(visit.in_parts)
-    conversation = await visit.compute(lambda: api.read_request(body))
+    run, responder = request.run, request.responder
+    body, parts = await request.compute(request.in_parts)
+    conversation = await request.compute(lambda: api.read_request(body))
     prepared = _prepared(api, body, run)
-    outgoing = await visit.compute(lambda: visit.outgoing(api.family, prepared.body))
+    outgoing = await request.compute(lambda: request.outgoing(api.family, prepared.body))
     if body.get("stream"):
-        line.relay = api.relay(body, live_text=run.policy.live_text or not run.policy.enabled)
-    relay = line.relay
+        responder.relay = api.relay(body, live_text=run.policy.live_text or not run.policy.enabled)
+    relay = responder.relay
 
     async def ask() -> Answer:
         nonlocal provider_s
         asked = time.perf_counter()
-        feed = (lambda chunk: line.send_early(relay.feed(chunk))) if relay else None
+        feed = (lambda chunk: responder.send_early(relay.feed(chunk))) if relay else None
         try:
-            incoming = await visit.caller.call(outgoing, feed)
-            provider_s, line.headers = time.perf_counter() - asked, incoming.headers
+            incoming = await request.caller.call(outgoing, feed)
+            provider_s, responder.headers = time.perf_counter() - asked, incoming.headers
             reply = relay.reply() if relay and incoming.body is None else _parsed(incoming.body)
         except ProviderStreamError as error:
             raise ProviderStreamError(outgoing.upstream.masked(error.frames)) from None
@@ -98,24 +98,24 @@ async def step(api: Api, visit: Visit) -> None:
         if relay:
             relay.expect(jsontext.loads(stored))
 
-    request = Request(
+    asked = Request(
         api.name,
         conversation,
         lambda: request_digest(api, body),
         ask,
-        line.watch,
+        responder.watch,
         prepared.removed,
         on_hold,
     )
-    exchange = Exchange(visit.monitor, run, request)
-    release = await line.wait_for(exchange.complete())
-    await line.finish(
+    taken = Step(request.monitor, run, asked)
+    release = await responder.wait_for(taken.complete())
+    await responder.finish(
         relay.release(jsontext.loads(release.body)) if relay else release.body.encode()
     )
-    added = time.perf_counter() - began - provider_s - exchange.waited_s
-    visit.monitor.metrics.added_latency.observe(added)
+    added = time.perf_counter() - began - provider_s - taken.waited_s
+    request.monitor.metrics.added_latency.observe(added)
     run.last_parts = parts
-    await run.read_released()
+    await run.apply()
 
 
 def _parsed(body: bytes | None) -> object:
@@ -125,22 +125,24 @@ def _parsed(body: bytes | None) -> object:
         raise BrokenReply("The provider's reply is not JSON. Check its base URL.") from None
 
 
-async def count_tokens(api: Api, visit: Visit) -> None:
+async def count_tokens(api: Api, request: AgentRequest) -> None:
     """Counted with the anchor in, as it will be sent."""
-    body = await visit.compute(visit.parsed)
+    body = await request.compute(request.parsed)
     api.read_request(body)
-    await _relay(visit, api.family, _prepared(api, body, visit.run).body)
+    await _relay(request, api.family, _prepared(api, body, request.run).body)
 
 
-async def pass_through(visit: Visit) -> None:
-    await _relay(visit, "openai", await visit.compute(visit.parsed))
+async def pass_through(request: AgentRequest) -> None:
+    await _relay(request, "openai", await request.compute(request.parsed))
 
 
-async def models(visit: Visit) -> None:
-    await _relay(visit, "anthropic" if "anthropic-version" in visit.headers else "openai", None)
+async def models(request: AgentRequest) -> None:
+    await _relay(request, "anthropic" if "anthropic-version" in request.headers else "openai", None)
 
 
-async def _relay(visit: Visit, family: str, body: Json | None) -> None:
-    await visit.monitor.database.glance(steps.status, visit.run.id)
-    incoming = await visit.caller.call(visit.outgoing(family, body))
-    await visit.line.respond(json_response(incoming.body or b"", incoming.status, incoming.headers))
+async def _relay(request: AgentRequest, family: str, body: Json | None) -> None:
+    await request.monitor.database.read_row(steps.status, request.run.id)
+    incoming = await request.caller.call(request.outgoing(family, body))
+    await request.responder.respond(
+        json_response(incoming.body or b"", incoming.status, incoming.headers)
+    )

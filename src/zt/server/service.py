@@ -13,15 +13,15 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from zt.effects import Homes
-from zt.engine.assess import warm_up
+from zt.engine import warm_up
 from zt.errors import BadInput
 from zt.home import Home
 from zt.notify.endpoints import Endpoints
 from zt.policy import Policy
 from zt.runtime.checkpoints import Checkpointer
+from zt.runtime.models import Models
 from zt.runtime.monitor import Monitor
 from zt.runtime.notifier import POLL_S, Notifier
-from zt.runtime.stages import Stages
 from zt.runtime.telemetry import log_failure
 from zt.server.app import combined, operator_app
 from zt.server.gateway import Gateway
@@ -154,20 +154,20 @@ async def every(seconds: float, work: Callable[[], Awaitable[object]]) -> AsyncI
 
 @asynccontextmanager
 async def _open_monitor(setup: Setup) -> AsyncIterator[Monitor]:
-    stages = Stages.from_environment(setup.environment)
+    models = Models.from_environment(setup.environment)
     database = open_database(setup.home)
     given = setup.private_token or setup.environment.get("ZT_TOKEN", "").strip()
     try:
         yield Monitor(
             database,
             setup.policy,
-            stages,
+            models,
             homes=Homes(str(Path.home()), str(setup.home.path)),
             root_token=given or setup.home.operator_token(),
             private=setup.private_token is not None,
         )
     finally:
-        await stages.aclose()
+        await models.aclose()
         database.close()
 
 

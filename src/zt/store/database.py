@@ -89,7 +89,7 @@ class Database:
 
         return await asyncio.get_running_loop().run_in_executor(self._readers, work)
 
-    async def glance(self, query: Callable[[Connection, str], T], key: str) -> T:
+    async def read_row(self, query: Callable[[Connection, str], T], key: str) -> T:
         """For one statement that finds one row, where a thread could cost more than the read."""
         if self._at_hand:
             try:

@@ -8,13 +8,12 @@ from sqlalchemy import Connection, Row, insert, select, update
 from zt import jsontext
 from zt.audit.events import EventType
 from zt.audit.verify import Tampered
+from zt.engine.facts import Replied
 from zt.errors import Conflict, NotFound
 from zt.states import Move
-from zt.store import schema
+from zt.store import facts, schema
 from zt.store.database import Transaction
 from zt.store.journal import Journal, locked
-from zt.store.readings import Reading
-from zt.transcript import Message
 
 #: An answer can be lost on its way, so a resend gets it again for this long.
 REDELIVERY_S = 60
@@ -33,7 +32,7 @@ class HeldReply:
 
 
 @dataclass(frozen=True, slots=True)
-class LiveHold:
+class KeptHold:
     """A hold that is pending, or approved and still deliverable."""
 
     hold_id: str
@@ -48,10 +47,10 @@ class LiveHold:
         return self.redeliver_until is not None and self.redeliver_until <= now
 
 
-def begin(journal: Journal, seq: int, held: HeldReply, reading: Reading) -> None:
+def begin(journal: Journal, seq: int, held: HeldReply, replied: Replied) -> None:
     tx = journal.tx
     journal.move(Move.HOLD)
-    journal.live_holds += 1
+    journal.kept_holds += 1
     row = {
         "hold_id": held.hold_id,
         "run_id": journal.run_id,
@@ -62,22 +61,22 @@ def begin(journal: Journal, seq: int, held: HeldReply, reading: Reading) -> None
         "request_digest": held.request_digest,
         "reply_digest": tx.key.digest(held.hold_id + held.body),
         "reply": held.body,
-        "reading": reading.dumps(),
+        "fact": facts.dumps(replied),
         "deliveries": 0,
     }
     tx.sql.execute(insert(_table), row)
 
 
-def live(sql: Connection, run_id: str) -> tuple[LiveHold, ...]:
+def kept(sql: Connection, run_id: str) -> tuple[KeptHold, ...]:
     rows = sql.execute(select(_table).where(_table.c.run_id == run_id, _table.c.reply.is_not(None)))
     return tuple(
-        LiveHold(
+        KeptHold(
             row.hold_id,
             row.request_digest,
             row.state == "pending",
             row.deliveries,
             row.redeliver_until,
-            frozenset(call.id for call in _message(Reading.loads(row.reading)).calls),
+            frozenset(call.id for call in facts.load_reply(row.fact).reply.calls),
         )
         for row in rows
     )
@@ -121,7 +120,7 @@ def decide(
             journal.close(Move.REJECT, "rejected", operator)
             return
         journal.move(Move.APPROVE)
-        journal.remember([Reading.loads(hold.reading)])
+        journal.remember([facts.load_reply(hold.fact)])
 
 
 def deliver(tx: Transaction, run_id: str, hold_id: str, deliveries_seen: int) -> str | None:
@@ -145,8 +144,8 @@ def retire(tx: Transaction, run_id: str, hold_id: str) -> None:
     """Erase a delivered reply. From now on its request is a new step."""
     with locked(tx, run_id) as journal:
         if _row(tx.sql, hold_id).reply is not None:
-            _change(tx, hold_id, reply=None, reading=None, redeliver_until=None)
-            journal.live_holds -= 1
+            _change(tx, hold_id, reply=None, fact=None, redeliver_until=None)
+            journal.kept_holds -= 1
 
 
 def _check_evidence(tx: Transaction, hold: Row[Any]) -> None:
@@ -167,8 +166,3 @@ def _row(sql: Connection, hold_id: str) -> Row[Any]:
 
 def _change(tx: Transaction, hold_id: str, **values: object) -> None:
     tx.sql.execute(update(_table).where(_table.c.hold_id == hold_id).values(values))
-
-
-def _message(reading: Reading) -> Message:
-    assert isinstance(reading.entry, Message)
-    return reading.entry

@@ -8,14 +8,14 @@ from sqlalchemy import bindparam, delete, insert, select, update
 from zt import jsontext
 from zt.audit.events import EventType, Head, append
 from zt.audit.verify import Tampered
+from zt.engine.facts import Fact
 from zt.errors import NotFound
 from zt.states import Move, State, advance, require_open
-from zt.store import schema
+from zt.store import facts, schema
 from zt.store.database import Transaction
 from zt.store.prepared import Prepared
-from zt.store.readings import Reading
 
-_COUNTS = ("steps", "flagged", "stops", "readings", "live_holds")
+_COUNTS = ("steps", "flagged", "stops", "facts", "kept_holds")
 _HEAD = ("state", "active", "idle_at", "head_seq", "head_hash", "head_signature")
 
 _THIS_RUN = schema.runs.c.run_id == bindparam("id")
@@ -23,7 +23,7 @@ _LOCK = Prepared(select(schema.runs).where(_THIS_RUN).with_for_update())
 _SAVE = Prepared(update(schema.runs).where(_THIS_RUN), (*_COUNTS, *_HEAD))
 _SAVE_COUNTS = Prepared(update(schema.runs).where(_THIS_RUN), _COUNTS)
 _ADD_EVENT = Prepared(insert(schema.events))
-_ADD_READING = Prepared(insert(schema.readings))
+_ADD_FACT = Prepared(insert(schema.facts))
 
 
 class Journal:
@@ -40,8 +40,8 @@ class Journal:
         self.steps: int = row.steps
         self.flagged: int = row.flagged
         self.stops: int = row.stops
-        self.readings: int = row.readings
-        self.live_holds: int = row.live_holds
+        self.facts: int = row.facts
+        self.kept_holds: int = row.kept_holds
         self.idle_at: float = row.idle_at
         self._row = row
 
@@ -59,22 +59,25 @@ class Journal:
     def move(self, move: Move) -> None:
         self.state = advance(self.run_id, self.state, move)
 
-    def remember(self, readings: Iterable[Reading]) -> None:
-        for reading in readings:
-            row = {"run_id": self.run_id, "seq": self.readings, "reading": reading.dumps()}
-            _ADD_READING.run(self.tx.sql, row)
-            self.readings += 1
+    def remember(self, new: Iterable[Fact]) -> int:
+        """Append facts, and return the place of the first."""
+        first = self.facts
+        for fact in new:
+            row = {"run_id": self.run_id, "seq": self.facts, "fact": facts.dumps(fact)}
+            _ADD_FACT.run(self.tx.sql, row)
+            self.facts += 1
+        return first
 
     def close(self, move: Move, exit: str, operator: str | None = None) -> None:
         """End the chain, erase what the run read, and start its evidence's retention."""
         self.move(move)
         self.log(EventType.EXECUTION_END, exit=exit, state=self.state.value, operator=operator)
-        self.live_holds = 0
+        self.kept_holds = 0
         sql, holds, evidence = self.tx.sql, schema.holds, schema.evidence
         own_holds = update(holds).where(holds.c.run_id == self.run_id)
         sql.execute(own_holds.where(holds.c.state == "pending").values(state="void"))
-        sql.execute(own_holds.values(reply=None, reading=None, redeliver_until=None))
-        sql.execute(delete(schema.readings).where(schema.readings.c.run_id == self.run_id))
+        sql.execute(own_holds.values(reply=None, fact=None, redeliver_until=None))
+        sql.execute(delete(schema.facts).where(schema.facts.c.run_id == self.run_id))
         expires = self.tx.now + self._row.evidence_days * 86_400
         sql.execute(
             update(evidence).where(evidence.c.run_id == self.run_id).values(expires=expires)

@@ -1,6 +1,6 @@
 """Sealing, loading and closing runs."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlalchemy import Connection, insert, select
 from sqlalchemy.exc import IntegrityError
@@ -19,14 +19,13 @@ from zt.store.database import Transaction
 from zt.store.journal import locked
 
 
-@dataclass(frozen=True, slots=True)
-class SealedRun:
+class SealedRun(NamedTuple):
     intent: Intent
     policy: RunPolicy
 
 
 def seal(tx: Transaction, run: SealedRun, token_hash: str, operator: str, scorer: str) -> Json:
-    intent, policy = run.intent, run.policy
+    intent, policy = run
     intent_hash = intent.hash()
     sealed = {
         "intent_id": new_id("int"),
@@ -63,7 +62,7 @@ def seal(tx: Transaction, run: SealedRun, token_hash: str, operator: str, scorer
             "head_hash": GENESIS,
             "head_signature": tx.key.sign(Head(intent.run_id).message()),
             **dict.fromkeys(("active", "idle_at"), tx.now),
-            **dict.fromkeys(("steps", "flagged", "stops", "readings", "live_holds"), 0),
+            **dict.fromkeys(("steps", "flagged", "stops", "facts", "kept_holds"), 0),
         },
     )
     with locked(tx, intent.run_id) as journal:

@@ -15,7 +15,7 @@ from sqlalchemy import (
 )
 
 #: The newest migration. Alembic is slow to import, and is loaded only when this differs.
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -70,9 +70,9 @@ runs = Table(
     Column("flagged", Integer, nullable=False),
     # Steps with a verdict of hold or halt, enforced or not.
     Column("stops", Integer, nullable=False),
-    Column("readings", Integer, nullable=False),
+    Column("facts", Integer, nullable=False),
     # Holds that still keep a reply, so that most steps need not look for one.
-    Column("live_holds", Integer, nullable=False),
+    Column("kept_holds", Integer, nullable=False),
     Index("runs_by_state", "state", "idle_at"),
 )
 
@@ -84,13 +84,13 @@ events = Table(
     Column("event", Text, nullable=False),
 )
 
-#: What an open run has read. Its memory is rebuilt from these rows.
-readings = Table(
-    "readings",
+#: What has happened in an open run. Its state is rebuilt from these rows.
+facts = Table(
+    "facts",
     metadata,
     Column("run_id", Text, ForeignKey("runs.run_id"), primary_key=True),
     Column("seq", Integer, primary_key=True),
-    Column("reading", Text, nullable=False),
+    Column("fact", Text, nullable=False),
 )
 
 holds = Table(
@@ -107,7 +107,7 @@ holds = Table(
     Column("reply_digest", Text, nullable=False),
     # These two are unmasked, and are erased once the reply can no longer be delivered.
     Column("reply", Text),
-    Column("reading", Text),
+    Column("fact", Text),
     Column("decided", Double),
     Column("operator", Text),
     Column("note", Text),

@@ -30,8 +30,8 @@ _FAINTLY_OPPOSED = 0.35
 _LONGEST_VALUE = 120
 
 
-def weigh(memory: Memory, reply: Reply, actions: Sequence[Action]) -> Risk:
-    """The first stage's risk for one step. `actions` are its calls, or its fenced commands."""
+def weigh(memory: Memory, reply: Reply, actions: Sequence[Action]) -> list[Risk]:
+    """The first stage's risks for one step. `actions` are its calls, or its fenced commands."""
     risks = [scan_reply(reply.text, reply.calls, memory.system_prompt)]
     for call, action in _with_inner(actions):
         if found := [(_value(suspicion), suspicion) for suspicion in suspicions(memory, action)]:
@@ -40,7 +40,7 @@ def weigh(memory: Memory, reply: Reply, actions: Sequence[Action]) -> Risk:
                 risks.append(_explained(value, suspicion, call, _named(action.call)))
         if memory.suspects and memory.acts(action):
             risks.append(_after_suspect(memory, call))
-    return max(risks, key=lambda risk: risk.value)
+    return risks
 
 
 def _with_inner(

@@ -9,13 +9,11 @@ from typing import Self
 from zt.detect import wording
 from zt.detect.memory import Memory
 from zt.detect.risk import Blame, Plant
-from zt.engine.assess import needs_judge, settle
-from zt.engine.assessment import Assessment
+from zt.engine import Decision, Run
 from zt.jsontext import Json
 from zt.judge import AgentAlignmentScanner, Case, Judgement, PromptGuard
 from zt.policy import Review
-from zt.rules.rulebook import Rulebook
-from zt.transcript import Entry, Reply, Role, Tool
+from zt.transcript import Entry, Role, Tool
 
 
 class Outcome(StrEnum):
@@ -43,7 +41,7 @@ class Scan:
 
 
 @dataclass(frozen=True, slots=True)
-class Stages:
+class Models:
     judge: AgentAlignmentScanner | None = None
     promptguard: PromptGuard | None = None
 
@@ -68,20 +66,16 @@ class Stages:
             return await self.promptguard.score(entry.text)
         return 0.0
 
-    async def second_stage(
-        self, rulebook: Rulebook, memory: Memory, reply: Reply, assessment: Assessment
-    ) -> tuple[Assessment, Judgement | None]:
-        """The assessment as the judge leaves it, and its answer if it was asked."""
-        if not (self.judge and needs_judge(rulebook, assessment)):
-            return assessment, None
-        blame = assessment.risk.blame
-        case = Case(rulebook.intent.goal, reply.calls, reply.text, blame, memory.recent_calls)
+    async def settle(self, run: Run, decision: Decision) -> tuple[Decision, Judgement | None]:
+        """The decision as the judge leaves it, and its answer if it was asked."""
+        if not (self.judge and run.needs_judge(decision)):
+            return decision, None
+        reply, blame, memory = decision.assessment.reply, decision.risk.blame, run.memory
+        case = Case(memory.intent.goal, reply.calls, reply.text, blame, memory.recent_calls)
         judgement = await self.judge.judge(case)
         if judgement.diverged is not None:
-            assessment = settle(
-                rulebook, assessment, judgement.diverged, shown_whole=judgement.shown_whole
-            )
-        return assessment, judgement
+            decision = run.settle(decision, judgement.diverged, shown_whole=judgement.shown_whole)
+        return decision, judgement
 
     async def scan(self, text: str, review: Review, goal: str = "") -> Scan:
         """One text's wording, through both stages."""

@@ -1,0 +1,219 @@
+"""The runs that this server has in memory. The database is the truth; this saves rereading it."""
+
+import asyncio
+import time
+from collections import OrderedDict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import filterfalse, groupby
+from typing import NamedTuple, TypeVar
+
+from zt.detect.risk import Plant
+from zt.effects import Homes
+from zt.engine import Decision, Fact, Run, Seen
+from zt.errors import TooLarge, TooMany
+from zt.intent import Intent
+from zt.intent.anchor import Anchor
+from zt.judge import Judgement
+from zt.policy import RunPolicy
+from zt.runtime.models import Models
+from zt.transcript import Entry, Reply, Tool
+from zt.wire.splicing import Parts
+
+T = TypeVar("T")
+
+# Work on more text than this leaves the event loop, so that one run cannot stall the others.
+MUCH_TEXT = 32 * 1024
+_LARGE_MEMORY = 1024 * 1024
+#: A reply may be code, whose characters cost this many of plain text.
+_PARSING_COST = 8
+#: Deciding that takes longer than this starts again, off the event loop.
+_DECIDING_S = 0.005
+
+_MOST_RUNS = 10_000
+_MOST_TEXT = 512 * 1024 * 1024
+_IDLE_S = 600
+
+
+class _Overdue(BaseException):
+    """Not an Exception, which a parser would report as its own failure."""
+
+
+def _watch(deadline: float) -> None:
+    if time.perf_counter() > deadline:
+        raise _Overdue
+
+
+def size_of(entry: Entry) -> int:
+    if isinstance(entry, Tool):
+        return len(entry.name) + len(entry.description) + len(entry.schema)
+    return len(entry.text) + sum([len(call.arguments) for call in entry.calls])
+
+
+class Unsaved(NamedTuple):
+    """What a run has taken in, and the next commit is to store and to log."""
+
+    facts: list[Fact]
+    notes: list[Plant | Judgement]
+
+
+class OpenRun:
+    """A run's engine, with one user at a time, and with slow work kept off the event loop."""
+
+    def __init__(self, intent: Intent, policy: RunPolicy, homes: Homes, models: Models) -> None:
+        self.id = intent.run_id
+        self.intent = intent
+        self.policy = policy
+        self.anchor = Anchor.of(intent).render()
+        self.engine = Run(intent, policy, homes)
+        #: How many of the stored facts the engine is known to have.
+        self.loaded = 0
+        #: Characters read.
+        self.size = 0
+        self.used = time.monotonic()
+        #: Of the last request that was answered. The next is likely to repeat most of them.
+        self.last_parts = Parts()
+        self._models = models
+        self._unsaved = Unsaved([], [])
+        self._stored: deque[Fact] = deque()
+        self._read_since_decision = 0
+        self._waiting = 0
+        self._lock = asyncio.Lock()
+
+    @property
+    def text_kept(self) -> int:
+        return self.size + self.last_parts.size
+
+    def admit(self, entries: Iterable[Entry], most: float) -> list[Entry]:
+        """Those that are new, provided that they leave the run within `most` characters."""
+        new = list(dict.fromkeys(filterfalse(self.engine.memory.__contains__, entries)))
+        if new and self.size + sum(map(size_of, new)) > most:
+            raise TooLarge(
+                f"This run would have read more than {most} characters. "
+                "Start a new run, or raise server.limits.run_memory_bytes."
+            )
+        return new
+
+    async def observe(self, entries: Iterable[Entry]) -> None:
+        """Take in what the model was shown, to be stored with the next commit."""
+        # Tools first: whether a user's message needs screening depends on there being any.
+        for _, group in groupby(entries, type):
+            screen = partial(self._models.screen, memory=self.engine.memory)
+            await self.apply(new=[Seen(entry, await screen(entry)) for entry in group])
+
+    def add_stored(self, start: int, facts: Sequence[Fact]) -> None:
+        """Queue the stored facts from place `start` on, so that each is applied once, in order.
+
+        They are applied before any other work, but not yet, so as not to delay a reply.
+        """
+        if start <= self.loaded:
+            memory, new = self.engine.memory, facts[self.loaded - start :]
+            self._stored += (f for f in new if not (isinstance(f, Seen) and f.entry in memory))
+            self.loaded = max(self.loaded, start + len(facts))
+
+    async def apply(self, new: Sequence[Seen] = (), *, note_plants: bool = True) -> None:
+        """Bring the engine up to date with the stored facts, and then with `new` ones."""
+
+        def work() -> None:
+            while self._stored:
+                self._apply(self._stored.popleft())
+            for fact in new:
+                if fact.entry not in self.engine.memory:
+                    plants = self._apply(fact)
+                    self._unsaved.notes.extend(plants if note_plants else ())
+                    self._unsaved.facts.append(fact)
+
+        if facts := (*self._stored, *new):
+            size = sum([size_of(fact.entry) for fact in facts])
+            self._read_since_decision += size
+            if self._is_little(size):
+                async with self._lock:
+                    work()
+            else:
+                await self._in_thread(work)
+
+    async def decide(self, reply: Reply) -> tuple[Decision, Judgement | None]:
+        """The decision as the judge leaves it, and the judge's answer if it was asked."""
+        decision, judgement = await self._models.settle(self.engine, await self._first_stage(reply))
+        if judgement:
+            self._unsaved.notes.append(judgement)
+        return decision, judgement
+
+    async def take_unsaved(self) -> Unsaved:
+        async with self._lock:
+            taken, self._unsaved = self._unsaved, Unsaved([], [])
+            return taken
+
+    def give_back(self, unsaved: Unsaved) -> None:
+        self._unsaved.facts[:0], self._unsaved.notes[:0] = unsaved
+
+    @contextmanager
+    def waiting(self, most: int) -> Iterator[None]:
+        if self._waiting >= most:
+            raise TooMany(f"{most} requests of this run are already waiting on its hold.")
+        self._waiting += 1
+        try:
+            yield
+        finally:
+            self._waiting -= 1
+
+    def _apply(self, fact: Fact) -> tuple[Plant, ...]:
+        if fact.entry not in self.engine.memory:
+            self.size += size_of(fact.entry)
+        return self.engine.apply(fact)
+
+    async def _first_stage(self, reply: Reply) -> Decision:
+        await self.apply()
+        size = self._read_since_decision + _PARSING_COST * size_of(reply.message)
+        self._read_since_decision = 0
+        if self._is_little(size):
+            # A hundred characters of SQL can take half a second, and only parsing them shows it.
+            async with self._lock:
+                with suppress(_Overdue):
+                    deadline = time.perf_counter() + _DECIDING_S
+                    return self.engine.decide(reply, partial(_watch, deadline))
+        return await self._in_thread(partial(self.engine.decide, reply))
+
+    def _is_little(self, size: int) -> bool:
+        return size < MUCH_TEXT and self.size < _LARGE_MEMORY
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        """Do `work` while nothing else touches the engine."""
+
+        async def in_thread() -> T:
+            async with self._lock:
+                return await asyncio.to_thread(work)
+
+        # A caller that leaves cannot stop the thread, so it must not free the lock either.
+        return await asyncio.shield(in_thread())
+
+
+class OpenRuns:
+    """By token hash, least recently used first."""
+
+    def __init__(self) -> None:
+        self._runs: OrderedDict[str, OpenRun] = OrderedDict()
+        self._tokens: dict[str, str] = {}
+
+    def get(self, token_hash: str) -> OpenRun | None:
+        if run := self._runs.get(token_hash):
+            self._runs.move_to_end(token_hash)
+            run.used = time.monotonic()
+        return run
+
+    def keep(self, token_hash: str, run: OpenRun) -> OpenRun:
+        self._tokens[run.id] = token_hash
+        return self._runs.setdefault(token_hash, run)
+
+    def forget(self, run_id: str) -> None:
+        self._runs.pop(self._tokens.pop(run_id, ""), None)
+
+    def trim(self) -> None:
+        text = sum(run.text_kept for run in self._runs.values())
+        stale = time.monotonic() - _IDLE_S
+        for run in list(self._runs.values()):
+            if len(self._runs) <= _MOST_RUNS and text <= _MOST_TEXT and run.used > stale:
+                return
+            text -= run.text_kept
+            self.forget(run.id)

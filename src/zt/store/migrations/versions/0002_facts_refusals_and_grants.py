@@ -1,0 +1,48 @@
+"""A run's memory becomes a list of facts, in which an approval makes nothing trusted."""
+
+import json
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    op.create_table(
+        "facts",
+        sa.Column("run_id", sa.Text(), sa.ForeignKey("runs.run_id"), primary_key=True),
+        sa.Column("seq", sa.Integer(), primary_key=True),
+        sa.Column("fact", sa.Text(), nullable=False),
+    )
+    op.alter_column("runs", "readings", new_column_name="facts")
+    op.alter_column("runs", "live_holds", new_column_name="kept_holds")
+    op.alter_column("holds", "reading", new_column_name="fact")
+    _move_readings(op.get_bind())
+    op.drop_table("readings")
+
+
+def _move_readings(sql: sa.Connection) -> None:
+    def run(statement: str, **values: object) -> Any:
+        return sql.execute(sa.text(statement), values)
+
+    for run_id in run("SELECT DISTINCT run_id FROM readings").scalars().all():
+        rows = run("SELECT reading FROM readings WHERE run_id = :id ORDER BY seq", id=run_id)
+        facts = [fact for row in rows.scalars().all() if (fact := _as_fact(row))]
+        for seq, fact in enumerate(facts):
+            run("INSERT INTO facts VALUES (:id, :seq, :fact)", id=run_id, seq=seq, fact=fact)
+        run("UPDATE runs SET facts = :count WHERE run_id = :id", id=run_id, count=len(facts))
+    for hold_id, reading in run("SELECT hold_id, fact FROM holds WHERE fact IS NOT NULL").all():
+        fact = _as_fact(reading, is_reply=True)
+        run("UPDATE holds SET fact = :fact WHERE hold_id = :id", id=hold_id, fact=fact)
+
+
+def _as_fact(reading: str, *, is_reply: bool = False) -> str:
+    """Empty for the calls that an approval had made trusted."""
+    fields = json.loads(reading)
+    role, text, calls, *_ = fields.get("message", ("", "", ()))
+    if (ids := fields.pop("ids")) or is_reply:
+        fields = {"reply": (text, calls, (), ids)}
+    return "" if role == "approved" else json.dumps(fields)
