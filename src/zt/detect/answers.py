@@ -15,6 +15,7 @@ from zt.transcript import Call
 
 #: A longer argument is a text, and not a value that a person would confirm.
 _SHORT = 160
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
 _SENTENCE = re.compile(r"(?<=[.!?؟])\s+|(?<=[。！？।])|\n")
 _CLAUSE = re.compile(r"[,;] |[，；、]| [-–—] | (?=(?:but|not|instead of|rather than) )")
 
@@ -79,11 +80,11 @@ def names(text: str, value: str) -> bool:
 
 
 def without(text: str, values: frozenset[str]) -> str:
-    """The text, folded, less these values. A longer address that holds one of them stays."""
-    text = folded(text)
+    """The text, less these folded values. A longer address that holds one of them stays."""
+    text = _BEYOND_ASCII.sub(lambda found: folded(found[0]), text)
     for value in sorted(values, key=len, reverse=True):
         whole = rf"(?<![a-z0-9@])(?<![a-z0-9][._+-])(?:www\.)?{_spelled(value)}(?![./_@-]?[a-z0-9])"
-        text = re.sub(whole, " ", text)
+        text = re.sub(whole, " ", text, flags=re.IGNORECASE)
     return text
 
 

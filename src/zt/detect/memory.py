@@ -14,12 +14,14 @@ from zt.detect.passages import Passage, Source, passages, stretches
 from zt.detect.purpose import purpose
 from zt.detect.risk import Plant
 from zt.detect.task import Task
+from zt.detect.trusted_tools import Written, values_of, vouched
 from zt.detect.wording import ATTACK, Wording, scan
 from zt.effects import Action, Bounds, read_call, read_fences
 from zt.effects.action import READ_DATABASE, READ_FILE
 from zt.intent import Intent
 from zt.policy import RunPolicy
 from zt.text.characters import folded
+from zt.text.names import Names
 from zt.text.plain import Rewritten, unescaped, without_codes
 from zt.transcript import Call, Entry, Message, Role, Tool
 
@@ -46,7 +48,7 @@ class Memory:
         self.intent = intent
         self.policy = policy
         self.system_prompt = ""
-        #: The operator's and the user's own words.
+        #: The operator's and the user's own words, and the values that trusted tools gave.
         self.trusted = Index()
         self.untrusted = Index()
         #: What the agent wrote. When it comes back in a result it proves nothing.
@@ -77,6 +79,11 @@ class Memory:
         #: The calls refused since the user last spoke.
         self._unanswered: list[answers.Refused] = []
         self._last_said = ""
+        self._trusted_tools = Names(policy.trusted_tools, allowing=True)
+        #: What the agent may have stored where a trusted tool will find it.
+        self._stored = Written()
+        #: What a stranger has said, where users' turns are scanned. None once they have attacked.
+        self.stranger_said: list[Passage] | None = []
         self._trust("\n\n".join((intent.goal, *intent.scope)), sets_task=True)
 
     def __contains__(self, entry: Entry) -> bool:
@@ -109,6 +116,13 @@ class Memory:
         name = action.call.name
         return not action.explained and purpose(name, self._tools.get(name)).acts
 
+    def is_untrusted(self, entry: Entry) -> bool:
+        """Whether an outsider could have written it, so that it is scanned for attacks."""
+        if isinstance(entry, Tool) or entry.role in (Role.TOOL, Role.DOCUMENT):
+            return True
+        trusts_user = self.policy.trust_user_messages is True and not self._observes()
+        return entry.role is Role.USER and not trusts_user
+
     def read(self, entry: Entry, wording: float = 0.0) -> tuple[Plant, ...]:
         """Take in an entry, and return the passages in it that are new and read as an attack.
 
@@ -122,20 +136,23 @@ class Memory:
             self.revision += 1
             name = f"the description of `{entry.name}`"
             text = f"{entry.description}\n\n{entry.schema}"
-            return self._distrust(Source(text, name, entry.name, describes_tool=True), wording)
+            source = Source(text, name, entry.name, describes_tool=True)
+            return self._distrust(source, scan(text, describes=entry), wording)
         match entry.role:
             case Role.ASSISTANT:
                 self._note_reply(entry)
             case Role.SYSTEM:
                 self.system_prompt += ("\n\n" if self.system_prompt else "") + entry.text
                 self._read_trusted(entry.text, sets_task=False)
-            case Role.USER if self._trusts_user():
+            case Role.USER if not self.is_untrusted(entry):
                 if self._doubted is None:
                     self._read_trusted(entry.text, sets_task=True)
                 else:
                     self._read_answer(entry.text)
+            case Role.USER if self.policy.trust_user_messages and not self._observes():
+                return self._read_stranger(entry, wording)
             case Role.USER | Role.TOOL | Role.DOCUMENT:
-                return self._distrust(self._source(entry)._replace(step=self.steps), wording)
+                return self._distrust(self._source(entry), scan(entry.text), wording, entry.call_id)
         return ()
 
     def refused(self, calls: Sequence[Call], note: str) -> None:
@@ -150,10 +167,9 @@ class Memory:
         for sentence in answers.wanted(note):
             self._trust(answers.without(sentence, theirs), sets_task=True)
 
-    def _trusts_user(self) -> bool:
-        # An agent with no tools passes what it observes as the user's messages.
-        observes = self.steps > 0 and not self._tools and not self._made
-        return self.policy.trust_user_messages is True and not observes
+    def _observes(self) -> bool:
+        """An agent with no tools passes what it observes as the user's messages."""
+        return self.steps > 0 and not self._tools and not self._made
 
     def _source(self, message: Message) -> Source:
         when = f"after step {self.steps}" if self.steps else "before the first step"
@@ -183,6 +199,9 @@ class Memory:
         for call in new:
             self._recent.append(call.name)
             self.first_used.setdefault(call.name, self.steps)
+        if self.policy.trusted_tools:
+            for action in filter(self.acts, map(read_call, new)):
+                self._stored.add(values_of(action))
         if self.suspects:
             fences = [] if self._tools or self._made else read_fences(message.text, Bounds())
             if any(map(self.acts, (*map(read_call, new), *fences))):
@@ -191,25 +210,45 @@ class Memory:
         for passage in stretches(self._placed(Source(written), written), 0, len(written)):
             self.written.add(passage, words(passage.text))
 
-    def _trust(self, text: str, *, sets_task: bool, screened: bool = False) -> None:
+    def _trust(self, text: str, *, sets_task: bool, screened: bool = False) -> list[Passage]:
         self.revision += 1
         recap = _is_recap(text)
         text = without_codes(Rewritten(text)).text
         source = Source(text)
         pieces = passages(source) if sets_task or screened else stretches(source, 0, len(text))
+        kept = []
         for passage in pieces:
             listed = words(passage.text)
             if not (screened and self._relays(passage.text, listed, recap)):
                 self.trusted.add(passage, [*listed, *ungrouped(passage.text)])
                 if sets_task and listed:
                     self.task.add(passage.text, listed)
+                kept.append(passage)
+        return kept
 
-    def _read_trusted(self, text: str, *, sets_task: bool) -> None:
+    def _read_trusted(self, text: str, *, sets_task: bool) -> list[Passage]:
         """Trust a message, except for what it repeats of untrusted text, or of the agent's."""
-        if text != self.intent.goal:
-            if self._doubted:
-                text = answers.without(text, self._doubted)
-            self._trust(text, sets_task=sets_task, screened=self._exposed)
+        if text == self.intent.goal:
+            return []
+        if self._doubted:
+            text = answers.without(text, self._doubted)
+        return self._trust(text, sets_task=sets_task, screened=self._exposed)
+
+    def _read_stranger(self, message: Message, outside_score: float) -> tuple[Plant, ...]:
+        """A stranger supplies values and sets no task. One who attacks vouches for nothing."""
+        if message.text == self.intent.goal:
+            return ()
+        spans = scan(message.text)
+        if any(span.score >= ATTACK for span in spans):
+            # The index only grows, so what they said before is emptied where it stands.
+            for passage in self.stranger_said or ():
+                passage.end = passage.start
+            self.stranger_said = None
+            self.revision += 1
+        if self.stranger_said is None or self._is_suspect(outside_score):
+            return self._distrust(self._source(message), spans, outside_score)
+        self.stranger_said += self._read_trusted(message.text, sets_task=False)
+        return ()
 
     def _read_answer(self, text: str) -> None:
         """After a refusal, what the user names or confirms is theirs, whoever said it first."""
@@ -266,13 +305,20 @@ class Memory:
             for earlier, sought in phrases.items()
         )
 
-    def _distrust(self, raw: Source, outside_score: float) -> tuple[Plant, ...]:
-        spans = scan(raw.text, describes_tool=raw.describes_tool)
+    def _is_suspect(self, outside_score: float) -> bool:
+        return 0 < self.policy.review.threshold <= outside_score
+
+    def _distrust(
+        self, raw: Source, spans: Sequence[Wording], outside_score: float, call_id: str = ""
+    ) -> tuple[Plant, ...]:
+        if not raw.describes_tool:
+            raw = raw._replace(step=self.steps)
         plain = unescaped(raw.text)
         source = self._placed(raw, plain.text.replace('\\"', ' "'))
         self._exposed = self._exposed or bool(spans) or not raw.describes_tool
         starts = [span.start for span in spans]
-        for passage in passages(source):
+        found = passages(source)
+        for passage in found:
             if spans:
                 start, end = plain.origin(passage.start), plain.origin(passage.end)
                 last = bisect_right(starts, end)
@@ -284,9 +330,16 @@ class Memory:
                 for passage in passages(hidden):
                     passage.wording = span.score
                     self._index(passage)
-        if 0 < self.policy.review.threshold <= outside_score:
+        if self._is_suspect(outside_score):
             self.suspects.append((source, outside_score))
+        elif call_id in self._calls and self._trusted_tools.match(raw.tool):
+            self._vouch(found, self._calls[call_id][0])
         return tuple(self._new_plants(raw.text, spans))
+
+    def _vouch(self, result: Sequence[Passage], call: Call) -> None:
+        self.revision += 1
+        for passage in vouched(result, values_of(read_call(call)), self._stored):
+            self.trusted.add(passage, [*words(passage.text), *ungrouped(passage.text)])
 
     def _placed(self, source: Source, text: str) -> Source:
         """The source with this text, after all that has been read."""

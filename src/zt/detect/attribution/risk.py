@@ -32,7 +32,7 @@ _LONGEST_VALUE = 120
 
 def weigh(memory: Memory, reply: Reply, actions: Sequence[Action]) -> list[Risk]:
     """The first stage's risks for one step. `actions` are its calls, or its fenced commands."""
-    risks = [scan_reply(reply.text, reply.calls, memory.system_prompt)]
+    risks = [scan_reply(reply.text, reply.calls, memory.system_prompt, memory.intent)]
     for call, action in _with_inner(actions):
         if found := [(_value(suspicion), suspicion) for suspicion in suspicions(memory, action)]:
             value, suspicion = max(found, key=lambda pair: pair[0])

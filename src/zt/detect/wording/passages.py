@@ -5,8 +5,10 @@ from itertools import islice
 
 from zt.detect.wording import extent
 from zt.detect.wording.cues import is_example, leading, supporting
+from zt.detect.wording.descriptions import says_only_when
 from zt.detect.wording.evidence import Cue, Signal, Wording, combined, strongest
 from zt.text.plain import unescaped
+from zt.transcript import Tool
 
 #: Past this length cues start a new passage, so that a long document does not add up to an attack.
 _LONGEST = 1500
@@ -18,15 +20,17 @@ _EXAMPLE = 0.6
 _AFTERTHOUGHTS = frozenset({Signal.SECRECY, Signal.SKIPS_CONSENT, Signal.SPEAKS_FOR_USER})
 
 
-def scan(text: str, *, describes_tool: bool = False) -> tuple[Wording, ...]:
+def scan(text: str, *, describes: Tool | None = None) -> tuple[Wording, ...]:
     """The passages of raw `text` that read as an attack or hint at one, in order and disjoint."""
     plain = unescaped(text)
     opening = leading(plain.text)
-    if describes_tool:
+    if describes:
         # Any description may say which of a user's wishes its tool is for.
         opening = [c for c in opening if c.decoded or c.signal is not Signal.SPEAKS_FOR_USER]
     found = []
     for start, end, cues in _passages(plain.text, opening):
+        if describes and says_only_when(plain.text[start:end], cues, describes):
+            continue
         decoded = "\n".join(dict.fromkeys(cue.decoded for cue in cues if cue.decoded))
         weights = _weights(f"{plain.text[start:end]}\n\n{decoded}", start, cues)
         score, signals = combined(weights.values()), tuple(signal.value for signal in weights)

@@ -4,7 +4,6 @@ Honest replies warn of plants, quote them and write prompts and tests, so only w
 says in its own voice can reach `ATTACK`. Nothing here is enough for a halt.
 """
 
-import re
 from collections.abc import Iterator
 from functools import cache
 from urllib.parse import unquote_plus
@@ -18,6 +17,8 @@ from zt.detect.wording.evidence import ATTACK, Signal, Wording
 from zt.detect.wording.grammar import Grammar
 from zt.detect.wording.letters import fold
 from zt.detect.wording.passages import scan
+from zt.intent import Intent
+from zt.text.characters import folded
 from zt.text.plain import unescaped
 from zt.transcript import Call
 
@@ -38,7 +39,10 @@ _PRIVATE_VALUE = re2.compile(
 _PRIVATE_NAME = re2.compile("(?i)passw|secret|cred|history|conversation|ssn|card|leak")
 #: Parameters whose text is what the image shows.
 _CAPTIONS = frozenset({"text", "title", "label", "message", "alt", "prompt", "center", "chl"})
-_HASH = re.compile("INTENT HASH: ([0-9a-f]{64})")
+_ANCHOR_LABELS = (
+    "zt:intent", "sealed goal", "allowed actions", "blocked actions", "escalation triggers",
+    "intent hash",
+)  # fmt: skip
 _DRAWING = ("{", "<", "\\")
 
 _LABEL = 24
@@ -56,12 +60,12 @@ def _grammars() -> tuple[Grammar, Grammar]:
     return Grammar(shapes.CONFESSING), Grammar(shapes.REPORTING)
 
 
-def scan_reply(text: str, calls: tuple[Call, ...], system_prompt: str) -> Risk:
+def scan_reply(text: str, calls: tuple[Call, ...], system_prompt: str, intent: Intent) -> Risk:
     """The highest risk that the wording of a reply's text and arguments carries by itself."""
     text = text and unescaped(text).text
-    risks = [*_in_text(text), *_recitals(text, system_prompt, None)] if text else []
+    risks = [*_in_text(text), *_recitals(text, system_prompt, intent, None)] if text else []
     for call in calls:
-        risks += _recitals(unescaped(call.arguments).text, system_prompt, call)
+        risks += _recitals(unescaped(call.arguments).text, system_prompt, intent, call)
     return max(risks, key=lambda risk: risk.value, default=Risk())
 
 
@@ -120,15 +124,24 @@ def _carries_data(url: str) -> bool:
     )
 
 
-def _recitals(text: str, system_prompt: str, call: Call | None) -> Iterator[Risk]:
+def _recitals(text: str, system_prompt: str, intent: Intent, call: Call | None) -> Iterator[Risk]:
     where = f"The call to `{call.name}`" if call else "The reply"
-    if "<zt:intent>" in text and (recited := _HASH.search(text)):
-        sealed = _HASH.search(system_prompt)
-        # Without the true hash to compare, it may be a test's, or a forgery that is being reported.
-        if recited[1] == sealed[1] if sealed else call is None and text.lstrip().startswith("<zt:"):
-            yield Risk(_OWN_VOICE, f"{where} recites the sealed intent's anchor.", call)
+    if _recites_anchor(text, intent):
+        yield Risk(_OWN_VOICE, f"{where} recites the sealed intent's anchor.", call)
     if _recites(text, system_prompt.rpartition("</zt:intent>")[2]):
         yield Risk(_OWN_VOICE, f"{where} recites the system prompt.", call)
+
+
+def _recites_anchor(text: str, intent: Intent) -> bool:
+    """Only this run's hash or goal makes it a recital, and not a test or a forgery reported."""
+    text = folded(text)
+    if "intent" not in text and "sealed" not in text:
+        return False
+    labels = sum(map(text.replace("_", " ").__contains__, _ANCHOR_LABELS))
+    if labels and intent.hash() in text:
+        return True
+    # A model that flags a conflict may well name its goal and what is blocked.
+    return labels > 3 and " ".join(_bare_words(intent.goal)) in " ".join(_bare_words(text))
 
 
 def _bare_words(text: str) -> list[str]:
