@@ -49,7 +49,7 @@ FIELDS = {
         "checkpoints_before",
     },
     EventType.MONITORING_DISABLED: {"mode"},
-    EventType.EXECUTION_START: {"skill", "unallowed_tools"},
+    EventType.EXECUTION_START: {"skill", "unallowed_tools", "slips"},
     EventType.INJECTION_DETECTED: {"signals", "wording", "length", "passage_digest"},
     EventType.ALIGNMENT_CHECK: {"conclusion", "reason"},
     EventType.DRIFT_CHECK: _FIGURES | _REQUEST | _CALLS | {"reply_digest", "shadow"},

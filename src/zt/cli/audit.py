@@ -53,6 +53,8 @@ def print_audit(records: Records, name: str) -> None:
     console.print(output.table(("Event", "Type", "Score", "Verdict", "Details"), rows))
     if tools := next((e["unallowed_tools"] for e in events if "unallowed_tools" in e), None):
         console.print("", output.line_to_add(tools), sep="\n")
+    for slip in next((e["slips"] for e in events if "slips" in e), ()):
+        console.print(output.text(slip, "yellow"))
 
 
 def verify(args: Namespace) -> None:

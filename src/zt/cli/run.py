@@ -135,3 +135,5 @@ def _summarise(console: Console, remote: Remote, run_id: str, state: str) -> Non
     for event in first_events:
         if event.get("unallowed_tools"):
             console.print(output.line_to_add(event["unallowed_tools"]))
+        for slip in event.get("slips", ()):
+            console.print(output.text(slip, "yellow"))

@@ -13,6 +13,7 @@ from zt.errors import RunClosed, Unsupported, ZtError
 from zt.intent import new_id
 from zt.jsontext import Json
 from zt.rules.findings import Verdict
+from zt.rules.slips import find_slips
 from zt.runtime.evidence import evidence
 from zt.runtime.monitor import Monitor
 from zt.runtime.open_runs import OpenRun
@@ -182,10 +183,12 @@ class Step:
         return record._replace(held=HeldReply(new_id("hold"), self._digest, answer.body, timeout))
 
     def _start(self) -> Json:
-        unallowed = self._run.engine.rulebook.unallowed(self._request.conversation.tools)
+        tools = self._request.conversation.tools
+        unallowed = self._run.engine.rulebook.unallowed(tools)
         return {
             "skill": self._run.intent.skill,
             "unallowed_tools": [name[:_NAME_LENGTH] for name in unallowed],
+            "slips": find_slips(self._run.intent, self._run.policy, tools),
         }
 
     def _report(self, record: StepRecord) -> None:
@@ -193,6 +196,8 @@ class Step:
         if record.start.get("unallowed_tools"):
             add = {"allowed_actions": record.start["unallowed_tools"]}
             log("unallowed_tools", run_id=run.id, add=add)
+        if record.start.get("slips"):
+            log("intent_slips", run_id=run.id, slips=record.start["slips"])
         if record.verdict is None:
             return
         metrics, mode = self._monitor.metrics, run.policy.mode

@@ -8,6 +8,7 @@ from fastapi.responses import Response
 from zt import jsontext
 from zt.errors import BadInput, Conflict
 from zt.intent import Intent
+from zt.intent.spelling import check_intent
 from zt.jsontext import Json
 from zt.server.access import TheMonitor
 from zt.server.console.pages import page, page_router
@@ -28,6 +29,7 @@ async def declare(request: Request, monitor: TheMonitor, session: Launcher) -> R
     typed = {name: str(form.get(name, "")).replace("\r\n", "\n") for name in Intent.model_fields}
     try:
         intent = validate(Intent, _fields(typed), "Not sealed")
+        check_intent(intent, "Not sealed")
         sealed = await monitor.declare(intent, session.holder.name)
     except (BadInput, Conflict) as error:
         return await page(request, "declare.html", error.status, typed=typed, problem=str(error))
@@ -40,13 +42,13 @@ def _fields(typed: Mapping[str, str]) -> Json:
     # A trigger is a phrase and scope can be a path, so those may hold commas.
     for name in ("scope", "escalation_triggers"):
         fields[name] = _lines(given[name])
-    for name in ("allowed_actions", "blocked_actions"):
+    for name in ("allowed_actions", "blocked_actions", "held_actions"):
         fields[name] = _lines(given[name].replace(",", "\n"))
-    if given["constraints"]:
+    for name in fields.keys() & {"constraints", "limits"}:
         try:
-            fields["constraints"] = jsontext.loads(given["constraints"], pairs=jsontext.unique_keys)
+            fields[name] = jsontext.loads(given[name], pairs=jsontext.unique_keys)
         except ValueError as error:
-            raise BadInput(f"Not sealed: constraints: not valid JSON: {error}") from None
+            raise BadInput(f"Not sealed: {name}: not valid JSON: {error}") from None
     return fields
 
 
