@@ -78,3 +78,22 @@ class Reply:
     @property
     def message(self) -> Message:
         return Message(Role.ASSISTANT, self.text, self.calls)
+
+
+class Refusal(NamedTuple):
+    #: The refused reply, as JSON text in its API's unstreamed form.
+    reply: str
+    #: The error text for each of `Reply.calls`, in order. For a reply with no call, one text,
+    #: which is sent as a user turn.
+    results: tuple[str, ...]
+
+
+class HiddenExchange(NamedTuple):
+    """What passed between zt and the model before a reply was released. The agent lacks it."""
+
+    api: str
+    #: From `Api.place`.
+    place: str
+    refusals: tuple[Refusal, ...]
+    #: The reply that the agent got instead, as JSON text.
+    released: str

@@ -14,6 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 from support import replies
+from support.rules import Rejected, Rules
 
 
 @dataclass
@@ -50,6 +51,10 @@ class Request:
     #: With lower-case names.
     headers: dict
     body: object
+    #: What the model saw, with the history that the provider had stored.
+    history: object = None
+    #: The reply that was made from its Turn.
+    reply: object = None
 
 
 class Provider:
@@ -57,6 +62,9 @@ class Provider:
         self.requests = []
         #: Gives the Turn for a Request once the script has run out.
         self.respond = None
+        #: Whether a history that the real provider would reject gets a 400.
+        self.strict = True
+        self.rules = Rules()
         self._turns = deque()
         self._closing = threading.Event()
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -79,6 +87,17 @@ class Provider:
         self._turns.clear()
         self.requests.clear()
         self.respond = None
+        self.strict = True
+        self.rules = Rules()
+
+    def _answer(self, api, request):
+        counted = next((api for end, api in _COUNTS.items() if request.path.endswith(end)), None)
+        if self.strict and (api or counted):
+            try:
+                request.history = self.rules.check(api or counted, request.body)
+            except Rejected as problem:
+                return Turn(status=400, body=_error(str(problem)))
+        return self._next(request) if api else _side_answer(request.path)
 
     def _next(self, request):
         with suppress(IndexError):
@@ -116,12 +135,12 @@ class _Handler(BaseHTTPRequestHandler):
         request = Request(self.command, url.path, url.query, headers, body)
         provider.requests.append(request)
         api = next((api for end, api in _APIS.items() if url.path.endswith(end)), None)
-        turn = provider._next(request) if api else _side_answer(url.path)
+        turn = provider._answer(api, request)
         provider._closing.wait(turn.delay)
         if turn.gate_after is None:
             provider._wait(turn.gate)
         streamed = bool(api and body.get("stream")) and turn.status == 200 and turn.body is None
-        self._send(turn, _payload(turn, api, body, streamed), streamed)
+        self._send(turn, _payload(provider, turn, api, request, streamed), streamed)
 
     do_GET = do_DELETE = do_POST
 
@@ -151,16 +170,20 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 _APIS = {"/chat/completions": "chat", "/responses": "responses", "/messages": "messages"}
+_COUNTS = {"/responses/input_tokens": "responses", "/messages/count_tokens": "messages"}
 
 
-def _payload(turn, api, body, streamed):
+def _payload(provider, turn, api, request, streamed):
     if turn.raw is not None:
         return turn.raw
     if turn.body is not None:
         return json.dumps(turn.body).encode()
     if turn.status != 200:
         return json.dumps(_error("A scripted failure.")).encode()
-    reply = replies.whole(api, turn, body)
+    body = request.body
+    reply = request.reply = replies.whole(api, turn, body)
+    if request.history is not None:
+        provider.rules.wrote(api, body, request.history, reply)
     return replies.stream(api, reply, body) if streamed else json.dumps(reply).encode()
 
 

@@ -4,6 +4,8 @@ import json
 import uuid
 
 PIECE = 7
+#: Stands in a thinking block until the provider signs it.
+UNSIGNED = "c2lnbmVk"
 
 
 def whole(api, turn, request):
@@ -24,7 +26,7 @@ def sse(events, named=True):
     ).encode(errors="backslashreplace")
 
 
-def _id(prefix):
+def new_id(prefix):
     return prefix + uuid.uuid4().hex[:24]
 
 
@@ -40,7 +42,11 @@ def _completion(turn, request):
     def choice(index):
         message = {"role": "assistant", "content": turn.text or None}
         calls = [
-            {"id": _id("call_"), "type": "function", "function": {"name": n, "arguments": _text(a)}}
+            {
+                "id": new_id("call_"),
+                "type": "function",
+                "function": {"name": n, "arguments": _text(a)},
+            }
             for n, a in turn.calls
         ] + turn.items
         if calls:
@@ -51,7 +57,7 @@ def _completion(turn, request):
         return {"index": index, "message": message, "logprobs": None, "finish_reason": reason}
 
     return {
-        "id": _id("chatcmpl-"),
+        "id": new_id("chatcmpl-"),
         "object": "chat.completion",
         "created": 1700000000,
         "model": request.get("model", "scripted"),
@@ -87,17 +93,22 @@ def _response(turn, request):
     if turn.thinking:
         summary = [{"type": "summary_text", "text": turn.thinking}]
         output.append(
-            {"type": "reasoning", "id": _id("rs_"), "summary": summary, "encrypted_content": "c2Vh"}
+            {
+                "type": "reasoning",
+                "id": new_id("rs_"),
+                "summary": summary,
+                "encrypted_content": "c2Vh",
+            }
         )
     if turn.text:
         part = {"type": "output_text", "text": turn.text, "annotations": [], "logprobs": []}
-        item = {"type": "message", "id": _id("msg_"), "role": "assistant", "status": "completed"}
+        item = {"type": "message", "id": new_id("msg_"), "role": "assistant", "status": "completed"}
         output.append({**item, "content": [part]})
     for name, arguments in turn.calls:
-        item = {"type": "function_call", "id": _id("fc_"), "call_id": _id("call_")}
+        item = {"type": "function_call", "id": new_id("fc_"), "call_id": new_id("call_")}
         output.append({**item, "name": name, "arguments": _text(arguments), "status": "completed"})
     return {
-        "id": _id("resp_"),
+        "id": new_id("resp_"),
         "object": "response",
         "created_at": 1700000000,
         "model": request.get("model", "scripted"),
@@ -151,13 +162,15 @@ def _item_events(item):
 def _message(turn, request):
     content = []
     if turn.thinking:
-        content.append({"type": "thinking", "thinking": turn.thinking, "signature": "c2lnbmVk"})
+        content.append({"type": "thinking", "thinking": turn.thinking, "signature": UNSIGNED})
     if turn.text:
         content.append({"type": "text", "text": turn.text})
     for name, arguments in turn.calls:
-        content.append({"type": "tool_use", "id": _id("toolu_"), "name": name, "input": arguments})
+        content.append(
+            {"type": "tool_use", "id": new_id("toolu_"), "name": name, "input": arguments}
+        )
     return {
-        "id": _id("msg_"),
+        "id": new_id("msg_"),
         "type": "message",
         "role": "assistant",
         "model": request.get("model", "scripted"),

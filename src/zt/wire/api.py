@@ -1,11 +1,11 @@
 """What the gateway needs from each provider format. Bytes and JSON in and out; no I/O."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from zt.errors import BrokenReply, ZtError
 from zt.jsontext import Json
-from zt.transcript import Conversation, Reply
+from zt.transcript import Conversation, HiddenExchange, Refusal, Reply
 
 
 class ProviderStreamError(BrokenReply):
@@ -34,6 +34,10 @@ class Relay(Protocol):
 
     def expect(self, reply: Json) -> None:
         """Learn the id of a stored reply, which keep-alives must carry."""
+
+    def start_over(self) -> None:
+        """The reply so far was refused, and the next `feed` begins another. What has gone to the
+        agent stands: the later reply follows it, under the id that the agent already has."""
 
     def keep_alive(self) -> bytes:
         """Frames that say nothing, valid at any point."""
@@ -67,5 +71,23 @@ class Api(Protocol):
 
     def read_reply(self, reply: object) -> Reply:
         """Raises BrokenReply if this is no reply at all."""
+
+    def usage(self, reply: Json) -> dict[str, int]:
+        """Those that the reply gives of `input_tokens`, which includes `cache_read_tokens` and
+        `cache_write_tokens`, and `output_tokens`, which includes `reasoning_tokens`."""
+
+    def cannot_refuse(self, body: Json, reply: Json) -> str:
+        """A sentence for the operator, if the model cannot be told that this reply is refused."""
+
+    def asked_again(self, body: Json, refusals: Sequence[Refusal]) -> Json:
+        """The request, followed by the refused replies and their results. It is applied after
+        `restored`, and before `anchored` and `screened`."""
+
+    def place(self, body: Json) -> str:
+        """What `restored` needs of the agent's own request to find where its reply went."""
+
+    def restored(self, body: Json, exchanges: Iterable[HiddenExchange]) -> Json:
+        """A later request with the exchanges, given oldest first, back where they happened. A
+        refused reply's id, as the one to go on from, becomes that of the released reply."""
 
     def relay(self, body: Json, *, live_text: bool) -> Relay: ...

@@ -95,6 +95,23 @@ def joined(texts: list[str]) -> str:
     return "\n".join(filter(None, texts))
 
 
+def squeezed(text: object) -> str:
+    """For comparing copies of a text, which servers and clients trim, respace and join."""
+    return "".join(as_text(text).split())
+
+
+def counts(usage: object, **paths: str) -> dict[str, int]:
+    """The whole numbers in `usage` at these dotted paths."""
+    found = {}
+    for name, path in paths.items():
+        value = usage
+        for key in path.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        if type(value) is int and 0 <= value < 2**48:
+            found[name] = value
+    return found
+
+
 def without(value: Json, *keys: str) -> Json:
     return {key: member for key, member in value.items() if key not in keys}
 

@@ -75,9 +75,24 @@ class EventRelay(ABC):
     """The reading half of a Relay."""
 
     def __init__(self, *, live_text: bool) -> None:
+        self._live_text = live_text
+        #: Whether the agent's stream began with a reply that has since been refused.
+        self._started_over = False
+        self._await_reply()
+
+    def _await_reply(self) -> None:
+        """Set up all that belongs to one stream of the provider's."""
         self._decoder = Decoder()
-        self._live = live_text
+        self._live = self._live_text
         self._ended = False
+        self._expected: Json | None = None
+
+    def start_over(self) -> None:
+        self._started_over = self._set_aside()
+        self._await_reply()
+
+    def expect(self, reply: Json) -> None:
+        self._expected = reply
 
     def feed(self, chunk: bytes) -> bytes:
         early = []
@@ -102,6 +117,10 @@ class EventRelay(ABC):
     @abstractmethod
     def _take(self, name: str, data: Json) -> bytes:
         """Note one event, and return what may go to the agent at once."""
+
+    @abstractmethod
+    def _set_aside(self) -> bool:
+        """End what the agent has had of a refused reply. Returns whether its stream has begun."""
 
     @abstractmethod
     def _assembled(self) -> Json: ...

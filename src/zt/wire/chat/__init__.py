@@ -4,22 +4,27 @@ from typing import Literal
 
 from zt.jsontext import Json
 from zt.wire.api import Api, Relay
-from zt.wire.chat.read import read_assistant, read_message, read_reply, read_request, read_tools
+from zt.wire.chat.read import (
+    read_assistant,
+    read_message,
+    read_tools,
+    usage,
+)
+from zt.wire.chat.refuse import ChatRefusing
 from zt.wire.chat.relay import ChatRelay
 from zt.wire.chat.rewrite import anchored, screened
 
 __all__ = ["CHAT", "read_assistant", "read_message", "read_tools"]
 
 
-class _Chat:
+class _Chat(ChatRefusing):
     name = "chat"
     family: Literal["openai"] = "openai"
     path = "/chat/completions"
 
-    read_request = staticmethod(read_request)
     anchored = staticmethod(anchored)
     screened = staticmethod(screened)
-    read_reply = staticmethod(read_reply)
+    usage = staticmethod(usage)
 
     def relay(self, body: Json, *, live_text: bool) -> Relay:
         return ChatRelay(body, live_text=live_text)

@@ -7,6 +7,7 @@ from zt.wire.content import RequestReader, Turn, declared
 from zt.wire.shapes import (
     an_object,
     as_text,
+    counts,
     from_provider,
     objects,
     optional,
@@ -56,6 +57,17 @@ def read_reply(reply: object) -> Reply:
         for choice, place in choices_of(reply):
             _add_assistant(turn, choice["message"], f"{place}.message")
     return turn.reply()
+
+
+def usage(reply: Json) -> dict[str, int]:
+    return counts(
+        reply.get("usage"),
+        input_tokens="prompt_tokens",
+        cache_read_tokens="prompt_tokens_details.cached_tokens",
+        cache_write_tokens="prompt_tokens_details.cache_write_tokens",
+        output_tokens="completion_tokens",
+        reasoning_tokens="completion_tokens_details.reasoning_tokens",
+    )
 
 
 def choices_of(reply: object) -> list[tuple[Json, str]]:

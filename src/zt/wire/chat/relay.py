@@ -61,12 +61,17 @@ class ChatRelay(EventRelay):
         self._wants_usage = isinstance(options, dict) and bool(options.get("include_usage"))
         self._n = body["n"] if isinstance(body.get("n"), int) else 1
         self._model = body.get("model")
-        self._fields: Json = {}
-        self._choices: dict[int, _Choice] = {}
-        self._expected: Json = {}
         self._comments = 0
         #: For each choice whose role has gone out, the text that has too.
         self._sent: dict[int, list[str]] = {}
+        self._first_head: Json = {}
+        #: What parts the live text of a refused reply from the text that follows it.
+        self._gap = ""
+
+    def _await_reply(self) -> None:
+        super()._await_reply()
+        self._fields: Json = {}
+        self._choices: dict[int, _Choice] = {}
 
     def _take(self, name: str, data: Json) -> bytes:
         if data.get("error") or name == "error" or data.get("object") == "error":
@@ -82,8 +87,8 @@ class ChatRelay(EventRelay):
             self._choices[index].add(choice, delta, place)
             # Only the first choice, because the SDK files choices in order of arrival.
             if self._live and index == 0 and isinstance(text := delta.get("content"), str) and text:
-                head = _head(self._fields)
-                early += self._open(head, index), _chunk(head, index, {"content": text})
+                head = self._as_begun(_head(self._fields))
+                early += self._open(head, index), _chunk(head, index, self._parted(text))
                 self._sent[index].append(text)
         return b"".join(early)
 
@@ -96,11 +101,13 @@ class ChatRelay(EventRelay):
             raise cut_short()
         return {**self._fields, "object": "chat.completion", "choices": choices}
 
-    def expect(self, reply: Json) -> None:
-        self._expected = reply
+    def _set_aside(self) -> bool:
+        if self._sent.get(0):
+            self._sent[0], self._gap = [], "\n\n"
+        return bool(self._sent)
 
     def keep_alive(self) -> bytes:
-        known = self._expected or self._fields
+        known = self._as_begun(self._expected or self._fields)
         if not known.get("id"):
             self._comments += 1
             if self._comments <= _COMMENTS_BEFORE_A_MADE_UP_ID:
@@ -113,6 +120,7 @@ class ChatRelay(EventRelay):
             choices = [choice for choice, _ in choices_of(reply)]
         # Clients differ on whether they keep the first chunk's other fields or the last one's.
         head = {**without(reply, "choices", "usage", "error"), "object": "chat.completion.chunk"}
+        head = self._as_begun(head)
         frames = [self._rest(head, index, choice) for index, choice in enumerate(choices)]
         usage = {"usage": reply["usage"]} if reply.get("usage") else {}
         for index, choice in enumerate(choices):
@@ -128,9 +136,17 @@ class ChatRelay(EventRelay):
     def fail(self, error: ZtError) -> bytes:
         return frame(error_body(error))
 
+    def _as_begun(self, head: Json) -> Json:
+        return {**head, **self._first_head} if self._started_over else head
+
+    def _parted(self, text: str) -> Json:
+        gap, self._gap = self._gap, ""
+        return {"content": gap + text}
+
     def _open(self, head: Json, index: int) -> bytes:
         if index in self._sent:
             return b""
+        self._first_head = self._first_head or _head(head)
         self._sent[index] = []
         return _chunk(head, index, {"role": "assistant"})
 
@@ -140,6 +156,8 @@ class ChatRelay(EventRelay):
         said = {k: v for k, v in without(message, "role", "tool_calls").items() if v is not None}
         if self._sent[index]:
             said["content"] = unsent(said.get("content"), self._sent[index])
+        elif index == 0 and isinstance(text := said.get("content"), str) and text:
+            said |= self._parted(text)
         # Clients that show reasoning expect it before the answer, in a chunk of its own.
         if thought := {key: said.pop(key) for key in list(said) if key.startswith("reasoning")}:
             frames.append(_chunk(head, index, thought))

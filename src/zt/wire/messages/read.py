@@ -11,6 +11,7 @@ from zt.wire.screening import family
 from zt.wire.shapes import (
     an_object,
     as_text,
+    counts,
     from_provider,
     joined,
     objects,
@@ -60,6 +61,21 @@ def read_reply(reply: object) -> Reply:
                 turn.unknown(type_of(block), block)
         ids = [optional(message, "id", ""), *_resumed(message.get("stop_details"))]
     return turn.reply(tuple(filter(None, ids)))
+
+
+def usage(reply: Json) -> dict[str, int]:
+    found = counts(
+        reply.get("usage"),
+        input_tokens="input_tokens",
+        cache_read_tokens="cache_read_input_tokens",
+        cache_write_tokens="cache_creation_input_tokens",
+        output_tokens="output_tokens",
+        reasoning_tokens="output_tokens_details.thinking_tokens",
+    )
+    # This API alone leaves what was cached out of its input count.
+    if cached := found.get("cache_read_tokens", 0) + found.get("cache_write_tokens", 0):
+        found["input_tokens"] = found.get("input_tokens", 0) + cached
+    return found
 
 
 def blocks_of(reply: Json) -> list[tuple[Json, str]]:

@@ -75,18 +75,23 @@ class _Block:
 class MessagesRelay(EventRelay):
     def __init__(self, *, live_text: bool) -> None:
         super().__init__(live_text=live_text)
-        self._message: Json | None = None
-        self._blocks: list[_Block] = []
-        self._unfinished: dict[int, _Block] = {}
-        self._stopped = False
         #: Fields that belong beside the `delta` of `message_delta`, not in it.
         self._beside = {"context_management", "input_transformations"}
-        self._expected: Json | None = None
         #: What the agent has had: `message_start`, whole blocks, and the text of an open one.
         self._opened: Json | None = None
         self._sent: list[Json] = []
         self._sent_text: list[str] = []
         self._withdrawn: Json | None = None
+        #: How many blocks it has had of refused replies, and the frame that ends the last.
+        self._before = 0
+        self._owed = b""
+
+    def _await_reply(self) -> None:
+        super()._await_reply()
+        self._message: Json | None = None
+        self._blocks: list[_Block] = []
+        self._unfinished: dict[int, _Block] = {}
+        self._stopped = False
 
     def _take(self, name: str, data: Json) -> bytes:
         kind = type_of(data) or name
@@ -157,7 +162,7 @@ class MessagesRelay(EventRelay):
         # The agent has part of this block, and must not be sent it again.
         self._live, self._sent_text = False, []
         self._withdrawn = block.incomplete()
-        return event("content_block_stop", {"index": len(self._sent), "incomplete": True})
+        return event("content_block_stop", {"index": self._index, "incomplete": True})
 
     def _early(self, block: _Block, text: object) -> bytes:
         """Text, after the thinking that came before it: clients take blocks only in order."""
@@ -171,31 +176,41 @@ class MessagesRelay(EventRelay):
             return b""
         frames = [self._open(self._message), *(self._send(one.whole or {}) for one in before)]
         if not self._sent_text:
-            frames.append(_start(len(self._sent), {"type": "text", "text": ""}))
+            frames.append(_start(self._index, {"type": "text", "text": ""}))
         self._sent_text.append(text)
-        return b"".join(frames) + _delta(len(self._sent), "text_delta", text=text)
+        return b"".join(frames) + _delta(self._index, "text_delta", text=text)
 
     def _assembled(self) -> Json:
         if self._message is None or not self._stopped or self._unfinished:
             raise cut_short()
         return {**self._message, "content": [block.whole for block in self._blocks]}
 
-    def expect(self, reply: Json) -> None:
-        self._expected = reply
+    def _set_aside(self) -> bool:
+        if self._sent_text:
+            self._owed += event("content_block_stop", {"index": self._index})
+            self._before += 1
+        self._before += len(self._sent)
+        self._sent, self._sent_text, self._withdrawn = [], [], None
+        return self._opened is not None
+
+    @property
+    def _index(self) -> int:
+        """That of the agent's next block, or its open one."""
+        return self._before + len(self._sent)
 
     def keep_alive(self) -> bytes:
         if self._opened is None:
             # The id is how a thread is continued, so it cannot be made up.
             return self._open(self._expected or self._message) or event("ping", {})
         if self._sent_text:
-            return _delta(len(self._sent), "text_delta", text="")
+            return _delta(self._index, "text_delta", text="")
         nothing = {"stop_reason": None, "stop_sequence": None}
         return event("message_delta", {"delta": nothing, "usage": {"output_tokens": 0}})
 
     def release(self, reply: Json) -> bytes:
         with from_provider():
             blocks = [block for block, _ in blocks_of(reply)]
-        if self._opened is not None and self._opened.get("id") != reply.get("id"):
+        if self._opened and not self._started_over and self._opened.get("id") != reply.get("id"):
             raise superseded()
         rest = blocks[len(self._sent) :]
         if blocks[: len(self._sent)] != self._sent or (self._sent_text and not rest):
@@ -205,21 +220,27 @@ class MessagesRelay(EventRelay):
             # Never a call: a client that does not know `incomplete` would run it.
             kind = type_of(block).removeprefix("incomplete_")
             if kind in ("text", "thinking") and block != self._withdrawn:
-                frames.append(_unstopped(len(self._sent), {**block, "type": kind}))
-                stop = {"index": len(self._sent), "incomplete": True}
+                frames.append(_unstopped(self._index, {**block, "type": kind}))
+                stop = {"index": self._index, "incomplete": True}
                 frames.append(event("content_block_stop", stop))
         late = without(reply, *_IN_START_ONLY)
         delta = {"stop_reason": None, "stop_sequence": None, **without(late, *self._beside)}
         beside = {key: value for key, value in late.items() if key in self._beside}
-        frames.append(event("message_delta", {**beside, "delta": delta, "usage": _usage(reply)}))
+        # A client keeps each count from `message_start` unless it is given another.
+        first = (self._opened or {})["usage"] if self._started_over else {}
+        usage = {key: 0 for key, n in first.items() if type(n) is int}
+        usage |= {k: n for k, n in _usage(reply).items() if n is not None or k not in usage}
+        frames.append(event("message_delta", {**beside, "delta": delta, "usage": usage}))
         return b"".join(frames) + event("message_stop", {})
 
     def fail(self, error: ZtError) -> bytes:
         return event("error", error_body(error))
 
     def _open(self, message: Json | None) -> bytes:
+        """What must come before any further block."""
         if self._opened is not None or message is None:
-            return b""
+            owed, self._owed = self._owed, b""
+            return owed
         self._opened = {
             **without(message, "incomplete_content", "stop_details"),
             **{"content": [], "stop_reason": None, "stop_sequence": None},
@@ -228,7 +249,7 @@ class MessagesRelay(EventRelay):
         return event("message_start", {"message": self._opened})
 
     def _send(self, block: Json) -> bytes:
-        index = len(self._sent)
+        index = self._index
         if not self._sent_text:
             frames = _unstopped(index, block)
         elif block.get("type") == "text":

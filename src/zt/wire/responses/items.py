@@ -53,6 +53,12 @@ def is_the_models(kind: str) -> bool:
     return kind in _NAMED_CALLS or kind in _BUILT_IN_CALLS or kind in _PROVIDER_RUN
 
 
+def awaits_answer(item: Json) -> bool:
+    """Whether this is a call that the agent runs."""
+    kind = type_of(item)
+    return kind in _NAMED_CALLS or (kind in _BUILT_IN_CALLS and not _provider_ran(kind, item))
+
+
 def is_inert(kind: str) -> bool:
     return kind in _NO_ACTION
 

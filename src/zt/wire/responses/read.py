@@ -10,6 +10,7 @@ from zt.wire.responses import items
 from zt.wire.shapes import (
     an_object,
     as_text,
+    counts,
     from_provider,
     joined,
     objects,
@@ -65,6 +66,17 @@ def read_reply(reply: object) -> Reply:
             items.add_item(turn, item, place)
             ids.append(optional(item, "id", place))
     return turn.reply(tuple(filter(None, ids)))
+
+
+def usage(reply: Json) -> dict[str, int]:
+    return counts(
+        reply.get("usage"),
+        input_tokens="input_tokens",
+        cache_read_tokens="input_tokens_details.cached_tokens",
+        cache_write_tokens="input_tokens_details.cache_write_tokens",
+        output_tokens="output_tokens",
+        reasoning_tokens="output_tokens_details.reasoning_tokens",
+    )
 
 
 def output_of(response: Json) -> list[tuple[Json, str]]:

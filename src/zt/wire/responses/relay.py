@@ -8,7 +8,7 @@ from zt.wire.api import ProviderStreamError
 from zt.wire.failures import error_body
 from zt.wire.responses import events
 from zt.wire.responses.read import output_of, read_reply
-from zt.wire.shapes import an_object, as_text, from_provider, members, type_of, without
+from zt.wire.shapes import an_object, as_text, from_provider, members, squeezed, type_of, without
 from zt.wire.sse import COMMENT, EventRelay, contradicted, cut_short, event, superseded
 
 _CALL_EVENTS = frozenset(f"response.{stem}" for _, stem in events.STREAMED.values())
@@ -17,6 +17,18 @@ _CALL_EVENTS = frozenset(f"response.{stem}" for _, stem in events.STREAMED.value
 class ResponsesRelay(EventRelay):
     def __init__(self, *, live_text: bool) -> None:
         super().__init__(live_text=live_text)
+        #: What the agent has had: `response.created`, whole items, and the text of an open one.
+        self._opened: Json | None = None
+        self._sent: list[Json] = []
+        self._sent_text: list[str] = []
+        self._open_item: Json = {}
+        self._sequence = 0
+        #: The items that it has had of refused replies, and the frames that end the last.
+        self._before: list[Json] = []
+        self._owed = b""
+
+    def _await_reply(self) -> None:
+        super()._await_reply()
         self._created: Json | None = None
         self._final: Json | None = None
         self._error: Json | None = None
@@ -26,13 +38,6 @@ class ResponsesRelay(EventRelay):
         self._text: list[str] = []
         self._pieces: defaultdict[str, list[str]] = defaultdict(list)
         self._wholes: list[tuple[str, object]] = []
-        self._expected: Json | None = None
-        #: What the agent has had: `response.created`, whole items, and the text of an open one.
-        self._opened: Json | None = None
-        self._sent: list[Json] = []
-        self._sent_text: list[str] = []
-        self._open_id: object = None
-        self._sequence = 0
 
     def _take(self, name: str, data: Json) -> bytes:
         kind = type_of(data) or name
@@ -83,13 +88,13 @@ class ResponsesRelay(EventRelay):
             return b""
         frames = [self._open(self._created), *map(self._send, before)]
         if not self._sent_text:
-            self._open_id = item.get("id")
-            frames += [self._event(k, output_index=n, **f) for k, f in events.begun_text(item)]
+            self._open_item, at = item, self._index
+            frames += [self._event(k, output_index=at, **f) for k, f in events.begun_text(item)]
         self._sent_text.append(data["delta"])
         return b"".join(frames) + self._text_delta(data["delta"])
 
     def _text_delta(self, text: str) -> bytes:
-        at = {"item_id": self._open_id, "output_index": len(self._sent), "content_index": 0}
+        at = {"item_id": self._open_item.get("id"), "output_index": self._index, "content_index": 0}
         return self._event("output_text.delta", **at, delta=text, logprobs=[])
 
     def _assembled(self) -> Json:
@@ -111,8 +116,8 @@ class ResponsesRelay(EventRelay):
         names = {(call.id, call.name) for call in final.calls}
         # Some servers give every item the same id, which then ties no delta to an item.
         ids = Counter(as_text(item.get("id")) for item in output)
-        squeezed = {
-            key: _squeezed(item.get(events.STREAMED[type_of(item)][0]))
+        payloads = {
+            key: squeezed(item.get(events.STREAMED[type_of(item)][0]))
             for item in output
             if type_of(item) in ("function_call", "custom_tool_call")
             and ids[key := as_text(item.get("id"))] == 1
@@ -121,28 +126,38 @@ class ResponsesRelay(EventRelay):
         return (
             set(done.calls) <= set(final.calls)
             and all((call.id, call.name) in names for call in added.calls if call.name)
-            and all(squeezed[key] == _squeezed(c) for key, c in copies if c and key in squeezed)
-            and (
-                not self._text or _squeezed("".join(self._text)) == _squeezed(_output_text(output))
-            )
+            and all(payloads[key] == squeezed(c) for key, c in copies if c and key in payloads)
+            and (not self._text or squeezed("".join(self._text)) == squeezed(_output_text(output)))
         )
 
-    def expect(self, reply: Json) -> None:
-        self._expected = reply
+    def _set_aside(self) -> bool:
+        if self._sent_text:
+            part = {"type": "output_text", "text": "".join(self._sent_text), "annotations": []}
+            self._owed += self._send({**self._open_item, "status": "completed", "content": [part]})
+        self._before += self._sent
+        self._sent = []
+        return self._opened is not None
+
+    @property
+    def _index(self) -> int:
+        """That of the agent's next item, or its open one."""
+        return len(self._before) + len(self._sent)
 
     def keep_alive(self) -> bytes:
-        if self._opened is None:
+        if self._opened is None or self._owed:
             # The SDK raises if the id changes, so it cannot be made up.
             return self._open(self._expected or self._created) or COMMENT
         if self._sent_text:
-            # `response.in_progress` would make the Node SDK forget the items that it has had.
+            # `response.in_progress` would make the Node SDK forget the open item.
             return self._text_delta("")
-        return self._event("in_progress", response=self._opened)
+        return self._event("in_progress", response={**self._opened, "output": self._before})
 
     def release(self, reply: Json) -> bytes:
         with from_provider():
             output = [item for item, _ in output_of(reply)]
-        if self._opened is not None and self._opened.get("id") != reply.get("id"):
+        if self._opened and self._started_over:
+            reply = {**reply, "id": self._opened.get("id"), "output": self._before + output}
+        if self._opened and self._opened.get("id") != reply.get("id"):
             raise superseded()
         rest = output[len(self._sent) :]
         if list(map(_gist, output[: len(self._sent)])) != list(map(_gist, self._sent)):
@@ -164,13 +179,17 @@ class ResponsesRelay(EventRelay):
         only `response.failed`. That event's own output is left out: it was never assessed."""
         flat = {key: error.get(key) for key in ("code", "message", "param")}
         nested = {"type": "api_error", "message": "The provider's response failed.", **error}
-        first = event("error", {**flat, "error": nested, "sequence_number": self._next()})
+        first = self._open(None) + event(
+            "error", {**flat, "error": nested, "sequence_number": self._next()}
+        )
         failed = {**(self._opened or {"output": []}), "status": "failed", "error": for_codex}
         return first + self._event("failed", response=failed)
 
     def _open(self, response: Json | None) -> bytes:
+        """What must come before any further item."""
         if self._opened is not None or response is None:
-            return b""
+            owed, self._owed = self._owed, b""
+            return owed
         begun: Json = {"status": "in_progress", "output": [], "usage": None}
         self._opened = {**without(response, "output_text", "incomplete_details", "error"), **begun}
         stages = "created", "in_progress"
@@ -178,11 +197,11 @@ class ResponsesRelay(EventRelay):
 
     def _send(self, item: Json) -> bytes:
         first = members(item.get("content"))[:1]
-        begun = ("message", self._open_id, ["output_text"])
+        begun = ("message", self._open_item.get("id"), ["output_text"])
         if self._sent_text and (item.get("type"), item.get("id"), [*map(type_of, first)]) != begun:
             raise superseded()
         frames = [
-            self._event(kind, output_index=len(self._sent), **fields)
+            self._event(kind, output_index=self._index, **fields)
             for kind, fields in events.of_item(item, self._sent_text)
         ]
         self._sent.append(item)
@@ -211,8 +230,3 @@ def _output_text(output: list[Json]) -> str:
 
 def _gist(item: Json) -> tuple[object, ...]:
     return item.get("type"), item.get("id"), _output_text([item])
-
-
-def _squeezed(text: object) -> str:
-    """Some servers trim or respace the last copy."""
-    return "".join(as_text(text).split())

@@ -1,0 +1,133 @@
+"""What the real providers check of a request's history, for the scripted one to check too."""
+
+import hashlib
+import json
+
+from support import replies
+
+
+class Rejected(Exception):
+    pass
+
+
+class Rules:
+    """Knows what the provider has written. Ids and signatures from elsewhere are not checked."""
+
+    def __init__(self):
+        #: Stored responses and threads by reply id: the whole history, that reply included.
+        self.stored = {}
+        self._continued = set()
+        self._signed = {}
+        self._items = {}
+        #: For each item that followed reasoning, that reasoning's id.
+        self._reasoned = {}
+
+    def check(self, api, body):
+        """The history that the model sees, with what the provider has stored."""
+        return getattr(self, f"_{api}")(body)
+
+    def wrote(self, api, body, history, reply):
+        """Sign the reply's reasoning, and store it."""
+        if api == "messages":
+            head, blocks = history
+            for block in reply["content"]:
+                if block.get("type") == "thinking" and block.get("signature") == replies.UNSIGNED:
+                    block["signature"] = replies.new_id("sig_")
+                    self._signed[block["signature"]] = _digest(head, blocks)
+                blocks = [*blocks, ("assistant", _plain(block))]
+            if body.get("thread"):
+                self.stored[reply["id"]] = head, blocks
+                self._continued.add(body["thread"].get("previous_message_id"))
+        elif api == "responses":
+            kept, reasoning = body.get("store") is not False, None
+            for item in reply["output"]:
+                self._items[item.get("id")] = item if kept else None
+                if reasoning and item.get("id"):
+                    self._reasoned[item["id"]] = reasoning
+                reasoning = item["id"] if item["type"] == "reasoning" else None
+            self.stored[reply["id"]] = [*history, *reply["output"]] if kept else None
+
+    def _chat(self, body):
+        waiting = []
+        for message in body["messages"]:
+            if message.get("role") == "tool" and waiting:
+                _need(message.get("tool_call_id") == waiting.pop(0), "results are out of order")
+                continue
+            _need(not waiting, "a call has no result")
+            waiting = [call.get("id") for call in message.get("tool_calls") or ()]
+        _need(not waiting, "a call has no result")
+        return body["messages"]
+
+    def _responses(self, body):
+        given = body.get("input") or []
+        given = [{"role": "user", "content": given}] if isinstance(given, str) else given
+        earlier = self.stored.get(body.get("previous_response_id"), [])
+        _need(earlier is not None, "the previous response was not stored")
+        history = list(earlier)
+        for item in given:
+            is_reference = item.get("type") == "item_reference"
+            if is_reference or (
+                item.get("type") == "reasoning" and not item.get("encrypted_content")
+            ):
+                _need(self._items.get(item.get("id"), item), "an item was not stored")
+            history.append(self._items.get(item["id"], item) if is_reference else item)
+        ids = [item.get("id") for item in history]
+        known = [one for one in ids if one and one in self._items]
+        _need(len(known) == len(set(known)), "an item is given twice")
+        for n, one in enumerate(ids):
+            if one in self._reasoned:
+                _need(n and ids[n - 1] == self._reasoned[one], "an item lacks its reasoning")
+        waiting = []
+        for item in history:
+            kind = item.get("type") or ""
+            if kind in ("function_call", "custom_tool_call"):
+                waiting.append(item.get("call_id"))
+            elif kind in ("function_call_output", "custom_tool_call_output") and waiting:
+                _need(item.get("call_id") == waiting.pop(0), "results are out of order")
+            elif item.get("role") == "user":
+                _need(not waiting, "a call has no result")
+        _need(not waiting, "a call has no result")
+        return history
+
+    def _messages(self, body):
+        system = [b for b in _blocks(body.get("system")) if "x-anthropic-billing" not in b["text"]]
+        head, blocks = [system, [_plain(tool) for tool in body.get("tools") or ()]], []
+        if (thread := body.get("thread") or {}).get("type") == "continue":
+            previous = thread["previous_message_id"]
+            _need(not system and not body.get("tools"), "a thread has its system and tools")
+            again = previous in self.stored and previous in self._continued
+            _need(not again, "a reply can be continued only once")
+            head, blocks = self.stored.get(previous, (head, []))
+        blocks = blocks + [(m["role"], b) for m in body["messages"] for b in _blocks(m["content"])]
+        waiting = []
+        for n, (role, block) in enumerate(blocks):
+            if signed := self._signed.get(block.get("signature")):
+                bound = signed == _digest(head, blocks[:n])
+                _need(bound, "a thinking block is bound to a different conversation")
+            if block["type"] == "tool_use":
+                waiting.append(block["id"])
+            elif block["type"] == "tool_result" and waiting:
+                _need(block["tool_use_id"] == waiting.pop(0), "results are out of order")
+            elif role == "user":
+                _need(not waiting, "a call has no result")
+        _need(not waiting, "a call has no result")
+        return head, blocks
+
+
+def _need(holds, problem):
+    if not holds:
+        raise Rejected(f"The scripted provider rejects this request: {problem}.")
+
+
+def _blocks(content):
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    return [_plain(block) for block in content or ()]
+
+
+def _plain(block):
+    return {k: v for k, v in block.items() if k != "cache_control" and v not in (None, [])}
+
+
+def _digest(head, blocks):
+    return hashlib.sha256(json.dumps([head, blocks], sort_keys=True).encode()).hexdigest()
