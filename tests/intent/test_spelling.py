@@ -76,7 +76,7 @@ def test_what_only_looks_like_a_list_is_sealed_as_typed():
         ({"properties": {"n": {"type": "string", "maximum": 5}}}, "correct its `type`"),
         ({"properties": {"to": {"type": "array", "pattern": "@a$"}}}, "correct its `type`"),
         ({}, "every call would meet it"),
-        ({"type": "object", "properties": {"n": {"description": "small"}}}, "every call"),
+        ({"properties": {"n": {"description": "small"}}}, "every call"),
         ({"default": {"maximum": 5}, "required": []}, "every call"),
     ],
 )

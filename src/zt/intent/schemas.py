@@ -83,8 +83,7 @@ def shape_problem(schema: Json) -> str | None:
                 return (
                     f"{found[0]!r} would do nothing, since it is for a value of type {kind}; {fix}"
                 )
-    bare = {key: value for key, value in schema.items() if (key, value) != ("type", "object")}
-    if not any(map(_demands_something, _subschemas(bare))):
+    if not any(map(_demands_something, _subschemas(schema))):
         return f"every call would meet it; say what an argument must be, {example}"
     return None
 

@@ -25,7 +25,7 @@ _PLACE = re.compile(r"~?/.*|\S*\w(?:\.[^\W\d]{2,}|\.\d+\.\d+\.\d+)(?:[:/]\S*)?")
 _NEXT_FOLDER = re.compile(rf"[\s,;:][{_QUOTES}]?~?/")
 _CLAUSE_WORDS = word_set(
     "if when whenever unless before after but however even especially except including such "
-    "which who that then please"
+    "which who that then please for to in on at by with without from as not so also only"
 )
 _LONGEST_ITEM = 4
 
