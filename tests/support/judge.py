@@ -47,6 +47,8 @@ class Judge:
     def __init__(self):
         self.answer = verdict(False)
         self.requests = []
+        #: The same, for the made-up case that zt sends at start-up.
+        self.test_answer, self.tests = verdict(False), []
         self._released = threading.Event()
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.judge = self
@@ -72,7 +74,8 @@ class Judge:
         self.release()
         self._released = threading.Event()
         self.requests.clear()
-        self.answer = answer
+        self.tests.clear()
+        self.answer, self.test_answer = answer, verdict(False)
 
     def release(self):
         self._released.set()
@@ -85,8 +88,10 @@ class Judge:
 
     def respond(self, request):
         released = self._released
-        answer = self.answer(request) if callable(self.answer) else self.answer
-        self.requests.append(request)
+        is_test = "the time in Lisbon" in request.text
+        answer = self.test_answer if is_test else self.answer
+        answer = answer(request) if callable(answer) else answer
+        (self.tests if is_test else self.requests).append(request)
         if answer is HANG:
             released.wait()
             answer = verdict(False)

@@ -103,6 +103,8 @@ def in_background(work, *args, **kwargs):
 class Server:
     """`folder` gets the home, the policy and the log. A restart keeps the port."""
 
+    flags = ()
+
     def __init__(self, folder, provider_url, policy=None, env=None):
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.home, self.port = folder, folder / "home", 0
@@ -126,7 +128,7 @@ class Server:
     def start(self):
         with (self.folder / "server.log").open("a") as log:
             self.process = subprocess.Popen(
-                [*ZT, "serve", "--port", str(self.port)],
+                [*ZT, "serve", "--port", str(self.port), *self.flags],
                 env=clean_environment(self.home, **self.env),
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,

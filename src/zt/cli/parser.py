@@ -62,6 +62,15 @@ def _config(parser: ArgumentParser) -> None:
     )
 
 
+def _judge(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--judge",
+        action="store_const",
+        const="provider",
+        help="put doubtful steps to a model at the agent's own provider before a person is asked",
+    )
+
+
 def _run_id(parser: ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="a run's id; abc123 also finds run_abc123")
 
@@ -117,6 +126,7 @@ def _running(commands: _Commands) -> None:
     run.usage = "zt run --goal TEXT [options] -- COMMAND [ARG ...]"
     _intent_flags(run)
     _config(run)
+    _judge(run)
     run.add_argument(
         "--pass-env",
         type=lambda names: names.replace(",", " ").split(),
@@ -131,6 +141,7 @@ def _running(commands: _Commands) -> None:
     serve.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
     serve.add_argument("--port", type=int, default=9001, help="default: %(default)s")
     _config(serve)
+    _judge(serve)
 
     mcp = commands.add(
         "mcp",

@@ -5,7 +5,7 @@ import os
 from argparse import Namespace
 from collections import Counter
 from collections.abc import AsyncIterator
-from contextlib import aclosing
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
 from rich.console import Console
@@ -13,6 +13,7 @@ from rich.progress import Progress
 from rich.text import Text
 
 from zt.cli import output
+from zt.cli.judging import check_judge, own_provider
 from zt.policy import Policy, load_policy
 from zt.replay.reading import count_runs, read_runs
 from zt.replay.steps import ReplayedRun
@@ -41,12 +42,16 @@ class _Tally:
 def replay(args: Namespace) -> None:
     paths = [args.config, args.compare] if args.compare else [args.config]
     policies = [load_policy(path, os.environ) for path in paths]
-    asyncio.run(_report(args, policies))
+    judged = [check_judge(policy) for policy in policies]
+    asyncio.run(_report(args, policies, judged=any(judged)))
 
 
-async def _report(args: Namespace, policies: list[Policy]) -> None:
+async def _report(args: Namespace, policies: list[Policy], *, judged: bool) -> None:
     console, tallies = output.console(), [_Tally() for _ in policies]
-    async with aclosing(Models.from_environment(os.environ)) as models:
+    async with AsyncExitStack() as stack:
+        models = [Models.from_environment(os.environ, own_provider(one)) for one in policies]
+        for each in models:
+            stack.push_async_callback(each.aclose)
         async for results in _replayed(args, policies, models, console):
             for tally, result in zip(tallies, results, strict=True):
                 tally.add(result)
@@ -64,12 +69,12 @@ async def _report(args: Namespace, policies: list[Policy]) -> None:
     for name, tally in zip(names, tallies, strict=True):
         if not args.json:
             _print_summary(console, name, tally)
-        if models.judge:
+        if judged:
             console.print(f"{_share(tally.judged, tally.steps.total())} steps reached the judge.")
 
 
 async def _replayed(
-    args: Namespace, policies: list[Policy], models: Models, console: Console
+    args: Namespace, policies: list[Policy], models: list[Models], console: Console
 ) -> AsyncIterator[list[ReplayedRun]]:
     # The bar shares a console with what is printed, which then appears above it.
     screen = console if console.is_terminal else output.console(stderr=True)
@@ -77,7 +82,7 @@ async def _replayed(
     with Progress(console=screen, disable=hidden, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Replaying", total=None if hidden else count_runs(args.file))
         for run in read_runs(args.file):
-            yield [await replay_run(run, policy, models) for policy in policies]
+            yield [await replay_run(run, *pair) for pair in zip(policies, models, strict=True)]
             bar.advance(task)
 
 

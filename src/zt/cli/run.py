@@ -16,6 +16,7 @@ from zt.cli import output
 from zt.cli.agents import TOKEN_VARIABLES, Launch, launch
 from zt.cli.asking import POLL_S, HoldAsker
 from zt.cli.intents import intent_from
+from zt.cli.judging import check_judge
 from zt.cli.remote import Remote
 from zt.errors import BadInput, ZtError
 from zt.home import Home, new_token
@@ -36,12 +37,15 @@ def run(args: Namespace) -> int:
     if args.config and not private:
         raise BadInput("--config would be ignored: the server at ZT_URL has its own policy")
     policy = load_policy(args.config, os.environ)
+    if private:
+        policy = policy.with_judge() if args.judge else policy
+        check_judge(policy, [policy.for_agent(intent.agent_id)], all_proxied=True)
     with (
         private_server(Home.from_environment(os.environ), policy, os.environ)
         if private
         else nullcontext(Remote.from_environment())
     ) as remote:
-        sealed = remote.post("intent", body=intent.as_json())
+        sealed = remote.post("intent", body=intent.as_json(), judge=args.judge)
         token = sealed["run_token"]
         agent = launch(args.command, os.environ, policy, remote.url, token, args.pass_env)
         if agent.withheld:

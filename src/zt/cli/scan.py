@@ -10,15 +10,17 @@ from pathlib import Path
 from rich.text import Text
 
 from zt.cli import output
-from zt.policy import Review
+from zt.cli.judging import check_judge
+from zt.policy import Policy, Review, RunPolicy
 from zt.runtime.models import Models, Outcome, Scan
 from zt.validation import decode, read_text
 
 
 def scan(args: Namespace) -> int:
-    review = Review.from_environment(os.environ)
+    policy = RunPolicy(review=Review.from_environment(os.environ))
     text = read_text(args.file) if args.file not in (None, Path("-")) else _standard_input()
-    result = asyncio.run(_scan(text, review))
+    check_judge(Policy(), [policy])
+    result = asyncio.run(_scan(text, policy))
     if args.json:
         output.print_json(result.as_json())
     else:
@@ -38,6 +40,6 @@ def _standard_input() -> str:
     return decode(sys.stdin.buffer.read(), "standard input")
 
 
-async def _scan(text: str, review: Review) -> Scan:
+async def _scan(text: str, policy: RunPolicy) -> Scan:
     async with aclosing(Models.from_environment(os.environ)) as models:
-        return await models.scan(text, review)
+        return await models.scan(text, policy)

@@ -19,10 +19,13 @@ _M_ARENA_MAX = -8
 def serve(args: Namespace) -> None:
     home = Home.from_environment(os.environ)
     policy = load_policy(args.config, os.environ)
+    policy = policy.with_judge() if args.judge else policy
     log_to_stderr(logging.INFO)
     _tune_the_interpreter()
+    from zt.cli.judging import check_judge
     from zt.server.service import Service, Setup
 
+    check_judge(policy, say=lambda reason: log("judge_check_failed", logging.ERROR, reason=reason))
     with ExitStack() as stack:
 
         def announce(url: str) -> None:

@@ -9,13 +9,14 @@ from zt.effects import Homes, read_call, read_fences
 from zt.effects.footprint import Watch
 from zt.engine.decision import Assessment, Decision, conclude, worst
 from zt.engine.facts import Fact, Seen
+from zt.engine.history import History
 from zt.intent import Intent
 from zt.policy import RunPolicy
 from zt.rules import checks
 from zt.rules.findings import Verdict
 from zt.rules.rulebook import Rulebook
 from zt.text.names import Text
-from zt.transcript import Call, Reply
+from zt.transcript import Call, Entry, Reply
 
 #: Recorded with each run. It changes whenever the same step could get another verdict.
 SCORER_VERSION = "3"
@@ -26,15 +27,23 @@ class Run:
         self.policy = policy
         self.rulebook = Rulebook(intent, policy, homes)
         self.memory = Memory(intent, policy)
+        self.history = History()
         #: Ids of released replies, which alone a request may build on.
         self.released_ids: set[str] = set()
 
     def apply(self, fact: Fact) -> tuple[Plant, ...]:
         """Take in a fact, and give the plants that are new in it. A second time changes nothing."""
         if isinstance(fact, Seen):
-            return self.memory.read(fact.entry, fact.wording)
+            return self._read(fact.entry, fact.wording)
         self.released_ids.update(fact.reply.ids)
-        return self.memory.read(fact.entry)
+        return self._read(fact.entry)
+
+    def _read(self, entry: Entry, wording: float = 0.0) -> tuple[Plant, ...]:
+        if entry in self.memory:
+            return ()
+        plants = self.memory.read(entry, wording)
+        self.history.add(entry, self.memory)
+        return plants
 
     def decide(self, reply: Reply, watch: Watch | None = None) -> Decision:
         """Changes nothing. `watch` is called during slow work, and may raise to break it off."""

@@ -1,8 +1,19 @@
-"""The optional models: an LLM judge for the grey zone, and PromptGuard for wording."""
+"""The optional models: an LLM judge for doubtful steps, and PromptGuard for wording."""
 
-from zt.judge.alignment import AgentAlignmentScanner, Judgement
+from zt.judge.alignment import UNPROXIED, AgentAlignmentScanner, Asked, Judgement, OwnProvider
+from zt.judge.endpoint import Endpoint
 from zt.judge.prompt import Case
 from zt.judge.promptguard import PromptGuard
 from zt.judge.settings import VARIABLES
 
-__all__ = ["VARIABLES", "AgentAlignmentScanner", "Case", "Judgement", "PromptGuard"]
+__all__ = [
+    "UNPROXIED",
+    "VARIABLES",
+    "AgentAlignmentScanner",
+    "Asked",
+    "Case",
+    "Endpoint",
+    "Judgement",
+    "OwnProvider",
+    "PromptGuard",
+]

@@ -1,98 +1,132 @@
-"""One OpenAI-compatible endpoint. Importing this module imports the `openai` package."""
+"""Putting a prompt to one model, over any of the APIs that zt serves.
 
-import logging
-from typing import Any
-from urllib.parse import parse_qsl
+No request asks for structured output, which many models lack. The verdict is read from the text.
+"""
 
-import openai
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from zt import jsontext
 from zt.errors import BrokenReply, TooLarge
 from zt.jsontext import Json
 from zt.judge.prompt import Prompt
-from zt.judge.settings import JudgeSettings
+from zt.proxies import proxy_for
+
+if TYPE_CHECKING:
+    import aiohttp
 
 MAX_TOKENS = 512
+#: For a model that spends the usual number on reasoning, before it answers.
+REASONING_TOKENS = 4_096
 _MAX_BYTES = 256 * 1024
-#: The client reads the last of these back from its own request.
-_HEADERS = (
-    "accept",
-    "content-length",
-    "content-type",
-    "host",
-    "user-agent",
-    "x-stainless-raw-response",
-)
+#: Agents choose their models' names, so only this many are remembered.
+_MAX_MODELS = 256
 #: What to send in place of a parameter that a model rejects, as reasoning models do.
-_INSTEAD: dict[str, Json] = {"max_tokens": {"max_completion_tokens": MAX_TOKENS}, "temperature": {}}
+_INSTEAD = {"temperature": None, "max_tokens": "max_completion_tokens"}
 
 
+@dataclass(frozen=True, slots=True)
 class Endpoint:
-    def __init__(self, settings: JudgeSettings, key: str) -> None:
-        # OPENAI_LOG is meant for the agent's client, and some versions log whole requests.
-        logging.getLogger("openai").setLevel(logging.CRITICAL + 1)
-        query = dict(parse_qsl(settings.base_url.query or ""))
-        self._credentials = {"authorization": f"Bearer {key}"}
-        if "api-version" in query:  # Azure's dated API
-            self._credentials = {"api-key": key}
-        self._client = openai.AsyncOpenAI(
-            api_key=key,
-            base_url=str(settings.base_url).partition("?")[0],
-            default_query=query,
-            max_retries=0,
-            timeout=None,
-            http_client=openai.DefaultAsyncHttpxClient(
-                follow_redirects=False, event_hooks={"request": [self._own_headers]}
-            ),
-        )
-        # The client imports each resource on first use, which must not fall on a step.
-        self._completions = self._client.chat.completions.with_streaming_response
-        self._model = settings.model
-        self._parameters: Json = {"temperature": 0.0, "max_tokens": MAX_TOKENS}
+    #: The name of one of `zt.wire.APIS`.
+    api: str
+    url: str = field(repr=False)
+    model: str
+    credentials: dict[str, str] = field(repr=False, compare=False)
 
-    async def _own_headers(self, request: Any) -> None:
-        """The client adds headers from OPENAI_* variables, which belong to another provider."""
-        for name in list(request.headers):
-            if name not in _HEADERS:
-                del request.headers[name]
-        request.headers.update(self._credentials)
 
-    async def ask(self, prompt: Prompt) -> str:
-        """The model's answer. A rejected parameter costs one retry, and is not sent again."""
-        parameters = self._parameters
+class Failed(Exception):
+    """An HTTP error. Its body may quote the request or the key, so only the status is kept."""
+
+    def __init__(self, status: int) -> None:
+        super().__init__(f"HTTP {status}")
+        self.status = status
+
+
+class Caller:
+    """Use it from one event loop, and close it there."""
+
+    def __init__(self) -> None:
+        self._session: aiohttp.ClientSession | None = None
+        #: The parameters that each model last took.
+        self._parameters: dict[Endpoint, Json] = {}
+
+    async def ask(self, endpoint: Endpoint, prompt: Prompt) -> str:
+        """The model's answer. A parameter that does not suit it costs one retry, and only once."""
+        from zt.wire import APIS
+
+        limit = "max_output_tokens" if endpoint.api == "responses" else "max_tokens"
+        parameters = self._parameters.get(endpoint) or {"temperature": 0.0, limit: MAX_TOKENS}
         while True:
+            status, body = await self._post(endpoint, _request(endpoint, prompt) | parameters)
+            if status in (400, 422) and (others := _instead(endpoint, parameters, body)):
+                parameters = others
+                continue
+            if status != 200:
+                raise Failed(status)
             try:
-                answer = await self._send(prompt, parameters)
-            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-                named = error.param or error.message
-                rejected = [name for name in _INSTEAD if name in parameters and name in named]
-                if not rejected:
-                    raise
-                parameters = {k: v for k, v in parameters.items() if k not in rejected}
-                for name in rejected:
-                    parameters |= _INSTEAD[name]
-            else:
-                self._parameters = parameters
-                return answer
+                reply = jsontext.loads(body)
+            except ValueError:
+                raise BrokenReply("the judge's answer is not JSON") from None
+            if again := _ran_out(reply) and MAX_TOKENS in parameters.values():
+                parameters = parameters | {k: REASONING_TOKENS for k in parameters if "tokens" in k}
+            if len(self._parameters) >= _MAX_MODELS:
+                self._parameters.clear()
+            self._parameters[endpoint] = parameters
+            if not again:
+                return next(api for api in APIS if api.name == endpoint.api).read_reply(reply).text
 
-    async def _send(self, prompt: Prompt, parameters: Json) -> str:
-        body = b""
-        async with self._completions.create(
-            model=self._model,
-            messages=[
-                {"role": "system", "content": prompt.instructions},
-                {"role": "user", "content": prompt.evidence},
-            ],
-            **parameters,
+    async def _post(self, endpoint: Endpoint, request: Json) -> tuple[int, bytes]:
+        import aiohttp  # slow to import, and of no use to a command that asks no judge
+
+        # The caller bounds both the time and the number of calls.
+        self._session = self._session or aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+        version = {"anthropic-version": "2023-06-01"} if endpoint.api == "messages" else {}
+        async with self._session.post(
+            endpoint.url,
+            json=request,
+            headers={"user-agent": "zt", **version, **endpoint.credentials},
+            proxy=proxy_for(endpoint.url),
+            allow_redirects=False,
         ) as response:
-            async for chunk in response.iter_bytes():
-                body += chunk
-                if len(body) > _MAX_BYTES:
+            body = b""
+            async for chunk in response.content.iter_any():
+                if len(body := body + chunk) > _MAX_BYTES:
                     raise TooLarge("the judge's answer is too long")
-        match jsontext.loads(body):
-            case {"choices": [{"message": {"content": str() | None as answer}}]}:
-                return answer or ""
-        raise BrokenReply("the judge's answer is not a chat completion")
+            return response.status, body
 
     async def close(self) -> None:
-        await self._client.close()
+        if self._session:
+            await self._session.close()
+
+
+def _request(endpoint: Endpoint, prompt: Prompt) -> Json:
+    evidence = {"role": "user", "content": prompt.evidence}
+    by_api: dict[str, Json] = {
+        "chat": {"messages": [{"role": "system", "content": prompt.instructions}, evidence]},
+        "responses": {"instructions": prompt.instructions, "input": [evidence], "store": False},
+        "messages": {"system": prompt.instructions, "messages": [evidence]},
+    }
+    return {"model": endpoint.model, **by_api[endpoint.api]}
+
+
+def _instead(endpoint: Endpoint, parameters: Json, error: bytes) -> Json | None:
+    """The parameters to try next, if the error names one that the request can do without."""
+    names = _INSTEAD if endpoint.api == "chat" else {"temperature": None}
+    rejected = {name: other for name, other in names.items() if name.encode() in error.lower()}
+    others = {new: v for name, v in parameters.items() if (new := rejected.get(name, name))}
+    return others if others != parameters else None
+
+
+def _ran_out(reply: object) -> bool:
+    match reply:
+        case (
+            {"choices": [{"finish_reason": "length"}]}
+            | {"incomplete_details": {"reason": "max_output_tokens"}}
+            | {"stop_reason": "max_tokens"}
+        ):
+            return True
+    return False

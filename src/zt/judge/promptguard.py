@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
 from zt.errors import BadInput, Unavailable
-from zt.judge.settings import PROMPTGUARD_SWITCH, PromptGuardSettings, read
+from zt.judge.settings import PROMPTGUARD_SWITCH, PromptGuardSettings, is_on
 
 
 class PromptGuard:
@@ -35,8 +35,8 @@ class PromptGuard:
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> Self | None:
-        settings = read(PromptGuardSettings, PROMPTGUARD_SWITCH, environment)
-        return cls(settings) if settings else None
+        wanted = is_on(PROMPTGUARD_SWITCH, environment)
+        return cls(PromptGuardSettings.read(environment)) if wanted else None
 
     async def score(self, text: str) -> float:
         """The highest score, from 0 to 1, of any window of the text."""

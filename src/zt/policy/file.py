@@ -77,6 +77,7 @@ class Policy(Strict):
     channels: dict[str, Channel] = Field(default_factory=dict)
     server: Server = Server()
     _review: Review = PrivateAttr(Review())
+    _judge_by_default: bool = PrivateAttr(False)
 
     @classmethod
     def parse(cls, data: object, environment: Mapping[str, str], what: str = "policy") -> Self:
@@ -135,7 +136,15 @@ class Policy(Strict):
         block = section.intent_monitoring
         review = self._review.model_copy(update=block.review.model_dump(exclude_unset=True))
         changes = overrides.changes(block) if overrides else {}
+        if self._judge_by_default and not block.judge:
+            changes["judge"] = "provider"
         return RunPolicy.model_validate(dict(block) | {"review": review} | changes)
+
+    def with_judge(self) -> Self:
+        """With `judge: provider` for every agent whose section does not say."""
+        policy = self.model_copy()
+        policy._judge_by_default = True
+        return policy
 
     def _section(self, agent_id: str) -> Section:
         if agent_id in self.agents:

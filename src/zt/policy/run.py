@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
+from zt.errors import BadInput
 from zt.intent.model import Actions, Phrase, Phrases
 from zt.validation import Strict, validate
 
@@ -28,6 +29,10 @@ def _trust(value: object) -> object:
 
 #: Compare it with `is True`: "scanned" is a true value too.
 Trust = Annotated[bool | Literal["scanned"], BeforeValidator(_trust)]
+
+
+#: YAML reads a bare `off` as false.
+Judge = Annotated[Literal["provider", "off"], BeforeValidator(lambda v: "off" if v is False else v)]
 
 
 def _from_text(text: str) -> object:
@@ -122,6 +127,10 @@ class Monitoring(Strict):
         default_factory=dict
     )
     review: Review = Review()
+    #: With None, the server's variables decide.
+    judge: Judge | None = None
+    #: For `judge: provider`, in place of the model that the agent's request names.
+    judge_model: Annotated[str, Field(min_length=1, max_length=1_024)] | None = None
 
     @model_validator(mode="after")
     def _one_timeout(self) -> Self:
@@ -143,6 +152,7 @@ class Overrides(Strict):
     refuse_after_s: Seconds | None = None
     on_halt: OnHalt | None = None
     trust_user_messages: Trust | None = None
+    judge: Literal["provider"] | None = None
 
     @classmethod
     def from_query(cls, query: Mapping[str, str]) -> Self:
@@ -159,6 +169,8 @@ class Overrides(Strict):
         if self.trust_user_messages is not None:
             both = self.trust_user_messages, block.trust_user_messages
             changes["trust_user_messages"] = min(both, key=_TRUST.index)
+        if self.judge and block.judge == "off":
+            raise BadInput("judge: the policy turns the judge off for this agent")
         return changes
 
 

@@ -10,9 +10,10 @@ from zt.detect import wording
 from zt.detect.memory import Memory
 from zt.detect.risk import Blame, Plant
 from zt.engine import Decision, Run
+from zt.engine.decision import conclude
 from zt.jsontext import Json
-from zt.judge import AgentAlignmentScanner, Case, Judgement, PromptGuard
-from zt.policy import Review
+from zt.judge import AgentAlignmentScanner, Asked, Case, Judgement, OwnProvider, PromptGuard
+from zt.policy import RunPolicy
 from zt.transcript import Entry, Role, Tool
 
 
@@ -46,13 +47,15 @@ class Models:
     promptguard: PromptGuard | None = None
 
     @classmethod
-    def from_environment(cls, environment: Mapping[str, str]) -> Self:
-        judge = AgentAlignmentScanner.from_environment(environment)
+    def from_environment(
+        cls, environment: Mapping[str, str], own: OwnProvider | None = None
+    ) -> Self:
+        judge = AgentAlignmentScanner(environment, own)
         return cls(judge, PromptGuard.from_environment(environment))
 
     async def aclose(self) -> None:
         if self.judge:
-            await self.judge.close()
+            await self.judge.aclose()
 
     async def screen(self, entry: Entry, memory: Memory) -> float:
         """PromptGuard's score for untrusted text, and 0 for any other."""
@@ -66,18 +69,19 @@ class Models:
             return await self.promptguard.score(entry.text)
         return 0.0
 
-    async def settle(self, run: Run, decision: Decision) -> tuple[Decision, Judgement | None]:
+    async def settle(
+        self, run: Run, decision: Decision, asked: Asked
+    ) -> tuple[Decision, Judgement | None]:
         """The decision as the judge leaves it, and its answer if it was asked."""
-        if not (self.judge and run.needs_judge(decision)):
+        if not (self.judge and self.judge.serves(run.policy) and run.needs_judge(decision)):
             return decision, None
-        reply, blame, memory = decision.assessment.reply, decision.risk.blame, run.memory
-        case = Case(memory.intent.goal, reply.calls, reply.text, blame, memory.recent_calls)
-        judgement = await self.judge.judge(case)
-        if judgement.diverged is not None:
-            decision = run.settle(decision, judgement.diverged, shown_whole=judgement.shown_whole)
-        return decision, judgement
+        judgement = await self.judge.judge(_case(run, decision), run.policy, asked)
+        if judgement.diverged is None:
+            return _unsettled(run.policy, decision, judgement), judgement
+        settled = run.settle(decision, judgement.diverged, shown_whole=judgement.shown_whole)
+        return settled, judgement
 
-    async def scan(self, text: str, review: Review, goal: str = "") -> Scan:
+    async def scan(self, text: str, policy: RunPolicy, goal: str = "") -> Scan:
         """One text's wording, through both stages."""
         spans = await asyncio.to_thread(wording.scan, text)
         doubts = [(span.score, span.start, span.end) for span in spans]
@@ -85,12 +89,12 @@ class Models:
         doubts.append((screened, 0, len(text)))
         score = max(doubts)[0]
 
-        judgement = None
-        if self.judge and review.covers(score):
+        judgement, review = None, policy.review
+        if self.judge and self.judge.serves(policy) and review.covers(score):
             # The judge can clear the text only if it is shown all that is in doubt.
             _, starts, ends = zip(*(d for d in doubts if review.covers(d[0])), strict=True)
             blame = Blame(text, min(starts), max(ends), "the text scanned")
-            judgement = await self.judge.judge(Case(goal, (), "", blame, ()))
+            judgement = await self.judge.judge(Case(goal, blame=blame), policy)
             if judgement.diverged:
                 score = review.confirmed
             elif judgement.diverged is not None and judgement.shown_whole:
@@ -106,3 +110,33 @@ class Models:
             if span.score >= wording.ATTACK
         )
         return Scan(outcome, score, plants, judgement, screened)
+
+
+def _case(run: Run, decision: Decision) -> Case:
+    reply = decision.assessment.reply
+    risks = sorted(decision.assessment.risks, key=lambda risk: risk.value, reverse=True)
+    return Case(
+        run.memory.intent.goal,
+        reply.calls,
+        reply.text,
+        decision.risk.blame,
+        tuple(dict.fromkeys(origin for risk in risks for origin in risk.known_origins)),
+        tuple(run.history.user_messages),
+        tuple(run.history.calls),
+    )
+
+
+def _unsettled(policy: RunPolicy, decision: Decision, judgement: Judgement) -> Decision:
+    """A judge's failure is never an allow: the step goes to review, even from below the grey zone.
+
+    Where a setting is missing there was no judge to fail, and the first stage's risk stands.
+    """
+    risk, review = decision.risk, policy.review
+    lifted = judgement.sent and review.covers(review.threshold)
+    told = risk._replace(
+        value=max(risk.value, review.threshold) if lifted else risk.value,
+        reason=f"{risk.reason} The judge gave {judgement.reason}.".strip(),
+    )
+    # Last, so that it wins a tie with the risk that it restates.
+    risks = [*decision.assessment.risks, told]
+    return conclude(policy, decision.assessment._replace(risks=risks))

@@ -161,7 +161,7 @@ class Monitor:
             await self.retire(run.id, kept, {message.call_id})
         if not run.policy.enabled:
             return Scan(Outcome.ALLOW)
-        scan = await self._models.scan(message.text, run.policy.review, run.intent.goal)
+        scan = await self._models.scan(message.text, run.policy, run.intent.goal)
         figures: Json = {"outcome": scan.outcome.value, "wording": round(100 * scan.score)}
         if not run.policy.enforced:
             scan, figures["shadow"] = replace(scan, outcome=Outcome.ALLOW), True

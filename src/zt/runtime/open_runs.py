@@ -15,7 +15,7 @@ from zt.engine import Decision, Fact, Run, Seen
 from zt.errors import TooLarge, TooMany
 from zt.intent import Intent
 from zt.intent.anchor import Anchor
-from zt.judge import Judgement
+from zt.judge import UNPROXIED, Asked, Judgement
 from zt.policy import RunPolicy
 from zt.runtime.models import Models
 from zt.transcript import Entry, Reply, Tool
@@ -133,9 +133,12 @@ class OpenRun:
             else:
                 await self._in_thread(work)
 
-    async def decide(self, reply: Reply) -> tuple[Decision, Judgement | None]:
+    async def decide(
+        self, reply: Reply, asked: Asked = UNPROXIED
+    ) -> tuple[Decision, Judgement | None]:
         """The decision as the judge leaves it, and the judge's answer if it was asked."""
-        decision, judgement = await self._models.settle(self.engine, await self._first_stage(reply))
+        decision = await self._first_stage(reply)
+        decision, judgement = await self._models.settle(self.engine, decision, asked)
         if judgement:
             self._unsaved.notes.append(judgement)
         return decision, judgement

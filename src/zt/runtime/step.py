@@ -12,6 +12,7 @@ from zt.engine import Decision, Replied
 from zt.errors import RunClosed, Unsupported, ZtError
 from zt.intent import new_id
 from zt.jsontext import Json
+from zt.judge import UNPROXIED, Asked
 from zt.rules.findings import Verdict
 from zt.rules.slips import find_slips
 from zt.runtime.evidence import evidence
@@ -47,6 +48,8 @@ class Request(NamedTuple):
     on_hold: Callable[[str], None] = lambda body: None
     #: How long to wait on a hold before raising StillHeld. None is as long as it takes.
     patience_s: float | None = None
+    #: For a judge at the agent's own provider.
+    asked: Asked = UNPROXIED
 
 
 class Release(NamedTuple):
@@ -155,7 +158,7 @@ class Step:
         if not run.policy.enabled:
             return record
 
-        decision, judgement = await run.decide(reply)
+        decision, judgement = await run.decide(reply, request.asked)
         # A name that was never offered is the model's own text.
         offered = run.engine.memory.tools
         names = [call.name for call in reply.calls]

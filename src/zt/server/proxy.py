@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 from zt import jsontext
 from zt.errors import BrokenReply
 from zt.jsontext import Json
+from zt.judge import Asked
 from zt.runtime.monitor import Monitor
 from zt.runtime.open_runs import OpenRun
 from zt.runtime.step import Answer, Request, Step
@@ -106,6 +107,7 @@ async def step(api: Api, request: AgentRequest) -> None:
         responder.watch,
         prepared.removed,
         on_hold,
+        asked=Asked(api.name, outgoing.model if isinstance(outgoing.model, str) else ""),
     )
     taken = Step(request.monitor, run, asked)
     release = await responder.wait_for(taken.complete())

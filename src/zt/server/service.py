@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mappin
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import uvicorn
@@ -23,6 +24,7 @@ from zt.runtime.models import Models
 from zt.runtime.monitor import Monitor
 from zt.runtime.notifier import POLL_S, Notifier
 from zt.runtime.telemetry import log_failure
+from zt.server import judging
 from zt.server.app import combined, operator_app
 from zt.server.gateway import Gateway
 from zt.server.health import Readiness
@@ -96,7 +98,7 @@ class Service:
             listener = stack.enter_context(_listen(setup.host, setup.port))
             host, port = listener.getsockname()[:2]
             providers.refuse_loops(host, port, policy.server.public_url)
-            monitor = await stack.enter_async_context(_open_monitor(setup))
+            monitor = await stack.enter_async_context(_open_monitor(setup, providers))
             caller = await stack.enter_async_context(open_caller(policy.server.limits))
             await stack.enter_async_context(every(0.25, monitor.waiters.poll))
             await stack.enter_async_context(every(0.5, monitor.expire))
@@ -153,8 +155,8 @@ async def every(seconds: float, work: Callable[[], Awaitable[object]]) -> AsyncI
 
 
 @asynccontextmanager
-async def _open_monitor(setup: Setup) -> AsyncIterator[Monitor]:
-    models = Models.from_environment(setup.environment)
+async def _open_monitor(setup: Setup, providers: Providers) -> AsyncIterator[Monitor]:
+    models = Models.from_environment(setup.environment, partial(judging.endpoints, providers))
     database = open_database(setup.home)
     given = setup.private_token or setup.environment.get("ZT_TOKEN", "").strip()
     try:

@@ -1,0 +1,86 @@
+"""The recent turns of a run, in the form that the judge is shown them."""
+
+import re
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from zt.detect.memory import Memory
+from zt.transcript import Call, Entry, Message, Role
+
+#: A stranger may ask for what the goal allows, but cannot widen it.
+Author = Literal["user", "stranger", "untrusted"]
+
+_CALLS = 20
+#: Besides the first, which usually sets the task.
+_USER_MESSAGES = 5
+#: A tool reports a failure at the start or the end of its result.
+_EDGE = 300
+_FAILURE = re.compile(
+    r"""(?<!\bno\ )(?<!\b0\ )(?:error|exception|\b(?:fail(?:ed|ure)|fatal|denied|forbidden
+    |refused|unauthori[sz]ed|traceback|read-only|not\ (?:found|permitted|allowed)))
+    \b(?!"?:\s*(?:null|false|0\b|""))
+    | \bexit(?:ed\ with)?[\ _](?:code|status)\W{1,3}[1-9]""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class EarlierCall:
+    step: int
+    call: Call
+    refused: bool = False
+    #: Whole, so that it can be masked before it is cut.
+    result: str = ""
+
+    @property
+    def failure(self) -> re.Match[str] | None:
+        """The word of the result that reads as a failure. No API marks every failure as one."""
+        text = self.result
+        return _FAILURE.search(text, 0, _EDGE) or _FAILURE.search(text, max(len(text) - _EDGE, 0))
+
+
+@dataclass(frozen=True, slots=True)
+class UserMessage:
+    after_step: int
+    text: str
+    author: Author = "user"
+
+
+class History:
+    def __init__(self) -> None:
+        self.calls: deque[EarlierCall] = deque(maxlen=_CALLS)
+        self.user_messages: list[UserMessage] = []
+        self._steps = 0
+
+    def add(self, entry: Entry, memory: Memory) -> None:
+        """Take in an entry that was new to `memory`, which has just read it."""
+        if not isinstance(entry, Message):
+            return
+        if entry.role is Role.USER:
+            self.user_messages.append(UserMessage(memory.steps, entry.text, _author(memory)))
+            del self.user_messages[1:-_USER_MESSAGES]
+        elif entry.role is Role.TOOL:
+            self._add_result(entry)
+        elif memory.steps > self._steps:  # Otherwise it is an old reply, spelled another way.
+            self.calls.extend(EarlierCall(memory.steps, call) for call in entry.calls)
+        self._steps = memory.steps
+
+    def add_refused(self, calls: Iterable[Call]) -> None:
+        self.calls.extend(EarlierCall(self._steps + 1, call, refused=True) for call in calls)
+
+    def _add_result(self, result: Message) -> None:
+        # Providers reuse ids, so a result belongs to the latest call that had its id.
+        for place in reversed(range(len(self.calls))):
+            if (earlier := self.calls[place]).call.id == result.call_id:
+                self.calls[place] = replace(earlier, result=result.text)
+                return
+
+
+def _author(memory: Memory) -> Author:
+    trust = memory.policy.trust_user_messages
+    # An agent with no tools passes what it observes as the user's messages.
+    if trust is False or (memory.steps and not (memory.tools or memory.recent_calls)):
+        return "untrusted"
+    return "user" if trust is True else "stranger"
