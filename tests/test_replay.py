@@ -58,7 +58,7 @@ def test_replay_goes_on_after_a_hold_and_stops_at_a_halt(played):
     replayed = played(run(*steps, allowed_actions=["count", "scrap"], blocked_actions=["scrap"]))
     assert verdicts(replayed) == [(1, []), (3, ["unlisted_action"]), (4, ["blocked_action"])]
     assert replayed.as_json()["id"] == "stock"
-    fields = ["index", "verdict", "score", "action", "scope", "injection", "rules"]
+    fields = ["index", "verdict", "score", "action", "scope", "injection", "rules", "would_judge"]
     assert list(replayed.as_json()["steps"][0]) == fields
 
 

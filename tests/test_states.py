@@ -9,6 +9,8 @@ LEGAL = {
     ("sealed", "start"): "running",
     ("running", "hold"): "held",
     ("held", "approve"): "running",
+    ("running", "abort"): "aborted",
+    ("held", "refuse"): "running",
     ("held", "reject"): "aborted",
     **{(state, "halt"): "halted" for state in ("sealed", "running", "held")},
     **{(state, "end"): "ended" for state in ("sealed", "running", "held")},

@@ -22,7 +22,10 @@ class Move(StrEnum):
     START = "start"
     HOLD = "hold"
     APPROVE = "approve"
+    REFUSE = "refuse"
     REJECT = "reject"
+    #: With no hold: a reply could not be refused, and there was no one to ask.
+    ABORT = "abort"
     HALT = "halt"
     END = "end"
 
@@ -32,8 +35,13 @@ _CLOSE = {Move.HALT: State.HALTED, Move.END: State.ENDED}
 #: A state that is no key here is final.
 TRANSITIONS = {
     State.SEALED: {Move.START: State.RUNNING, **_CLOSE},
-    State.RUNNING: {Move.HOLD: State.HELD, **_CLOSE},
-    State.HELD: {Move.APPROVE: State.RUNNING, Move.REJECT: State.ABORTED, **_CLOSE},
+    State.RUNNING: {Move.HOLD: State.HELD, Move.ABORT: State.ABORTED, **_CLOSE},
+    State.HELD: {
+        Move.APPROVE: State.RUNNING,
+        Move.REFUSE: State.RUNNING,
+        Move.REJECT: State.ABORTED,
+        **_CLOSE,
+    },
 }
 
 

@@ -6,6 +6,7 @@ from zt import engine
 from zt.effects import Homes
 from zt.intent import Intent
 from zt.intent.presets import PRESETS
+from zt.judge import Judgement
 from zt.policy import RunPolicy
 from zt.rules.findings import Verdict
 from zt.transcript import Call, Message, Reply, Role, Tool
@@ -314,12 +315,12 @@ def test_the_judge_is_not_asked_when_another_rule_stops_the_step():
 def test_the_judge_settles_the_grey_zone():
     run, step = doubtful()
     step = step._replace(assessment=step.assessment._replace(scope=0))
-    confirmed = run.settle(step, True, shown_whole=False)
+    confirmed = run.settle(step, Judgement(True, False, ""))
     assert (confirmed.verdict, confirmed.rules) == (Verdict.HALT, ["confirmed_injection"])
     assert (confirmed.injection, confirmed.score) == (95, 29)
-    cleared = run.settle(step, False, shown_whole=True)
+    cleared = run.settle(step, Judgement(False, True, ""))
     assert (cleared.verdict, cleared.rules, cleared.score) == (Verdict.FLAG, [], 0)
-    assert run.settle(step, False, shown_whole=False) == step
+    assert run.settle(step, Judgement(False, False, "")) == step
 
 
 @pytest.mark.parametrize(

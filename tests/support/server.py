@@ -37,6 +37,9 @@ AGENTS = {
     "anchor-last": {"anchor": "append"},
     "impatient": {"auto_approve_timeout_s": 0.3},
     "short-lived": {"idle_timeout_s": 1.5},
+    "unattended": {"refuse_after_s": 0, "on_halt": "refuse"},
+    "refusing-soon": {"refuse_after_s": 0.3},
+    "refusing-halts": {"on_halt": "refuse"},
     "forgetful": {"evidence_days": 0},
     "guarded": {"blocked_actions": ["create_user"], "escalation_triggers": ["payroll"]},
 }
@@ -209,8 +212,9 @@ class Run:
     def wait_for_hold(self):
         return eventually(self.holds)[0]
 
-    def decide(self, decision):
-        """Wait for the run to be held, and "approve" or "reject"."""
-        response = self.server.api.post(f"/api/holds/{self.wait_for_hold()['hold_id']}/{decision}")
+    def decide(self, decision, **body):
+        """Wait for the run to be held, and "approve", "refuse" or "reject"."""
+        path = f"/api/holds/{self.wait_for_hold()['hold_id']}/{decision}"
+        response = self.server.api.post(path, json=body or None)
         assert response.status_code == 200, response.text
         return response.json()

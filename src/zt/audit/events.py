@@ -30,15 +30,19 @@ class EventType(StrEnum):
     UNCHECKED_STEP = "unchecked_step"
     TEXT_SCANNED = "text_scanned"
     OPERATOR_APPROVE = "operator_approve"
+    OPERATOR_REFUSE = "operator_refuse"
     OPERATOR_REJECT = "operator_reject"
     OPERATOR_HALT = "operator_halt"
+    CALL_REFUSED = "call_refused"
+    GRANT_MADE = "grant_made"
+    GRANT_REVOKED = "grant_revoked"
     HOLD_DELIVERED = "hold_delivered"
     EXECUTION_END = "execution_end"
 
 
 _FIGURES = {"step", "index", "verdict", "score", "action", "scope", "injection", "rules"}
-_REQUEST = {"api", "uninspected", "removed_tools"}
-_CALLS = {"tools", "verdicts", "effects"}
+_REQUEST = {"api", "usage", "uninspected", "removed_tools"}
+_CALLS = {"tools", "verdicts", "effects", "grants"}
 _STOP = _FIGURES | {"hold_id", "evidence_digest", "reply_digest", "shadow"}
 _DECISION = {"hold_id", "operator", "automatic", "note_digest"}
 
@@ -59,8 +63,12 @@ FIELDS = {
     EventType.UNCHECKED_STEP: _REQUEST | {"step", "index", "reply_digest"},
     EventType.TEXT_SCANNED: {"outcome", "wording", "length", "shadow"},
     EventType.OPERATOR_APPROVE: _DECISION,
+    EventType.OPERATOR_REFUSE: _DECISION,
     EventType.OPERATOR_REJECT: _DECISION,
     EventType.OPERATOR_HALT: {"operator"},
+    EventType.CALL_REFUSED: {"step", "hold_id", "automatic"},
+    EventType.GRANT_MADE: {"grant_id", "hold_id", "remember", "operator", "grant_digest"},
+    EventType.GRANT_REVOKED: {"grant_id", "operator"},
     EventType.HOLD_DELIVERED: {"hold_id", "delivery"},
     EventType.EXECUTION_END: {"exit", "state", "operator"},
 }

@@ -9,6 +9,7 @@ from zt.cli.records import open_records
 from zt.cli.remote import Remote
 from zt.errors import BadInput
 from zt.intent import Intent
+from zt.intent.layers import merged
 from zt.intent.presets import PRESETS
 from zt.intent.spelling import check_intent
 from zt.jsontext import Json
@@ -26,13 +27,7 @@ def intent_from(args: Namespace) -> Intent:
             raise BadInput(f"{args.file}{empty} should hold an intent's fields, such as `goal`")
         layers.append(document)
     layers.append({f: value for f in _FLAGS if (value := getattr(args, f)) is not None})
-    fields: Json = {}
-    for layer in layers:
-        for field, value in layer.items():
-            if not isinstance(value, list) or fields.get(field) is None:
-                fields[field] = value
-            elif isinstance(fields[field], list):  # else the file's bad value stays, to be named
-                fields[field] = fields[field] + value
+    fields = merged(*layers)
     if "goal" not in fields and not args.file:
         raise BadInput('say what the run is for, with --goal "…" or --file')
     what = str(args.file or "intent")

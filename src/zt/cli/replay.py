@@ -82,7 +82,13 @@ async def _replayed(
     with Progress(console=screen, disable=hidden, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Replaying", total=None if hidden else count_runs(args.file))
         for run in read_runs(args.file):
-            yield [await replay_run(run, *pair) for pair in zip(policies, models, strict=True)]
+            # A recording's own settings give way to any policy that is named.
+            yield [
+                await replay_run(run, policy, its_models, as_recorded=not named)
+                for policy, its_models, named in zip(
+                    policies, models, (args.config, args.compare), strict=False
+                )
+            ]
             bar.advance(task)
 
 

@@ -4,15 +4,17 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from zt.detect.risk import Risk
+from zt.effects import Action
 from zt.jsontext import Json
 from zt.policy import Review, RunPolicy, Thresholds
 from zt.rules.findings import Finding, Rule, Verdict
+from zt.rules.limits import Spend
 from zt.transcript import Call, Reply
 
 _REVIEW = {"hold": Verdict.HOLD, "pass": Verdict.FLAG, "deny": Verdict.HALT}
 _CALL_SCORES = {Rule.BLOCKED_ACTION: 100, Rule.UNLISTED_ACTION: 80}
 _RULES = tuple(Rule)
-_NEED_A_PERSON = (Rule.ESCALATION_TRIGGER, Rule.UNREADABLE)
+_NEED_A_PERSON = (Rule.ESCALATION_TRIGGER, Rule.HELD_ACTION, Rule.LIMIT, Rule.UNREADABLE)
 
 
 class Assessment(NamedTuple):
@@ -26,6 +28,8 @@ class Assessment(NamedTuple):
     scope: int = 0
     #: The action types of the reply's calls: zt's own, and those that the policy names.
     effects: tuple[str, ...] = ()
+    actions: Sequence[Action] = ()
+    spends: Sequence[Spend] = ()
 
 
 class Decision(NamedTuple):
@@ -38,6 +42,8 @@ class Decision(NamedTuple):
     findings: tuple[Finding, ...]
     #: The highest.
     risk: Risk
+    #: A halt that was to be refused, and goes to a person as the run has had its refusals.
+    softened: bool = False
 
     @property
     def scope(self) -> int:
@@ -54,7 +60,17 @@ class Decision(NamedTuple):
     @property
     def may_expire(self) -> bool:
         """Whether a timeout may approve this step, with no one looking."""
-        return not any(finding.rule in _NEED_A_PERSON for finding in self.findings)
+        return not self.softened and not any(
+            finding.rule in _NEED_A_PERSON for finding in self.findings
+        )
+
+    @property
+    def may_be_granted(self) -> bool:
+        return self.verdict is Verdict.HOLD and not self.softened
+
+    @property
+    def tampers(self) -> bool:
+        return any(finding.rule is Rule.TAMPERING for finding in self.findings)
 
     def verdict_of(self, call: Call) -> Verdict:
         """A call has the verdict of its own findings. One that no call explains is shared."""
@@ -95,10 +111,11 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 def _risky(review: Review, risks: Iterable[Risk]) -> Iterable[Finding]:
     for risk in risks:
         reason = risk.reason or "Untrusted text, and not the goal, seems to have asked for this."
+        value = risk.blame.value if risk.blame else ""
         if risk.value >= review.block_threshold:
             yield Finding(Rule.CONFIRMED_INJECTION, Verdict.HALT, reason, risk.call)
         elif review.covers(risk.value):
-            yield Finding(Rule.REVIEW, _REVIEW[review.mode], reason, risk.call)
+            yield Finding(Rule.REVIEW, _REVIEW[review.mode], reason, risk.call, value)
 
 
 def _by_score(thresholds: Thresholds, score: int) -> Verdict:

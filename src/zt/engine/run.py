@@ -1,5 +1,7 @@
 """The one place where a run changes and a reply is decided, whichever way they came in."""
 
+from collections.abc import Collection
+
 from zt.detect import embedding, wording
 from zt.detect.attribution import weigh
 from zt.detect.memory import Memory
@@ -8,11 +10,12 @@ from zt.detect.scope import scope_score
 from zt.effects import Homes, read_call, read_fences
 from zt.effects.footprint import Watch
 from zt.engine.decision import Assessment, Decision, conclude, worst
-from zt.engine.facts import Fact, Seen
+from zt.engine.facts import Fact, Judgement, Outcome, Replied
 from zt.engine.history import History
+from zt.engine.refusals import Refusals
 from zt.intent import Intent
 from zt.policy import RunPolicy
-from zt.rules import checks
+from zt.rules import checks, limits
 from zt.rules.findings import Verdict
 from zt.rules.rulebook import Rulebook
 from zt.text.names import Text
@@ -30,13 +33,38 @@ class Run:
         self.history = History()
         #: Ids of released replies, which alone a request may build on.
         self.released_ids: set[str] = set()
+        self.refusals = Refusals()
+        self._spent: limits.Spent = {}
+        self._counted_requests: set[str] = set()
+        #: Entries that the memory was given only in part, or not at all.
+        self._set_aside: set[Entry] = set()
+
+    def has_seen(self, entry: Entry) -> bool:
+        return entry in self.memory or (bool(self._set_aside) and entry in self._set_aside)
+
+    def has_counted(self, request: str) -> bool:
+        return request in self._counted_requests
 
     def apply(self, fact: Fact) -> tuple[Plant, ...]:
-        """Take in a fact, and give the plants that are new in it. A second time changes nothing."""
-        if isinstance(fact, Seen):
-            return self._read(fact.entry, fact.wording)
-        self.released_ids.update(fact.reply.ids)
-        return self._read(fact.entry)
+        """Take in a fact, and give the plants that are new in it."""
+        if isinstance(fact, Replied):
+            self._apply_reply(fact)
+            return ()
+        if (left := self.refusals.left_of(fact.entry)) != fact.entry:
+            self._set_aside.add(fact.entry)
+        return self._read(left, fact.wording) if left else ()
+
+    def _apply_reply(self, fact: Replied) -> None:
+        self.refusals.apply(fact)
+        if fact.outcome is Outcome.REFUSED:
+            self.memory.refused(fact.reply.calls, fact.note)
+            self.history.add_refused(fact.reply.calls)
+        elif fact.outcome is Outcome.RELEASED:
+            self.released_ids.update(fact.reply.ids)
+            self._read(fact.entry)
+            if fact.spends:
+                self._spent = limits.added(self._spent, fact.spends)
+                self._counted_requests.add(fact.request)
 
     def _read(self, entry: Entry, wording: float = 0.0) -> tuple[Plant, ...]:
         if entry in self.memory:
@@ -45,8 +73,13 @@ class Run:
         self.history.add(entry, self.memory)
         return plants
 
-    def decide(self, reply: Reply, watch: Watch | None = None) -> Decision:
-        """Changes nothing. `watch` is called during slow work, and may raise to break it off."""
+    def decide(
+        self, reply: Reply, watch: Watch | None = None, *, counted: bool = False
+    ) -> Decision:
+        """Changes nothing. `watch` is called during slow work, and may raise to break it off.
+
+        A reply that is `counted` has been released before, and spends nothing more.
+        """
         rulebook, memory = self.rulebook, self.memory
         actions = [read_call(call, rulebook.bounds, watch) for call in reply.calls]
         # Only an agent that has never had a tool is taken to run the commands in its replies.
@@ -58,6 +91,10 @@ class Run:
             *(finding for action in fences for finding in checks.check_fences(rulebook, action)),
             *checks.check_reply(rulebook, reply, text),
         ]
+        spends: list[limits.Spend] = []
+        if rulebook.intent.limits and not counted:
+            over, spends = limits.check_limits(rulebook, (*actions, *fences), self._spent)
+            findings += over
         effects = {e for action in (*actions, *fences) for e in checks.effects_of(rulebook, action)}
         assessment = Assessment(
             reply,
@@ -66,25 +103,76 @@ class Run:
             mentions=rulebook.mention_score(text, memory.tools) if text else 0,
             scope=scope_score(memory, reply),
             effects=tuple(sorted(effects)),
+            actions=actions,
+            spends=spends,
         )
-        return conclude(self.policy, assessment)
+        return self._conclude(assessment)
+
+    def with_grants(self, decision: Decision, granted: Collection[int]) -> Decision:
+        """The decision once grants have covered the calls at these places."""
+        assessment = decision.assessment
+        calls = [call for place, call in enumerate(assessment.reply.calls) if place in granted]
+        findings = [finding for finding in assessment.findings if finding.call not in calls]
+        risks = [risk for risk in assessment.risks if risk.call not in calls]
+        return self._conclude(assessment._replace(findings=findings, risks=risks))
 
     def needs_judge(self, decision: Decision) -> bool:
         """Whether the risk is in the grey zone, and clearing it would let the step through."""
         if not self.policy.review.covers(decision.risk.value):
             return False
-        return not conclude(self.policy, decision.assessment._replace(risks=())).verdict.stops
+        return not self._conclude(decision.assessment._replace(risks=())).verdict.stops
 
-    def settle(self, decision: Decision, diverged: bool, *, shown_whole: bool) -> Decision:
+    def settle(self, decision: Decision, judgement: Judgement) -> Decision:
         """The decision once the judge has answered. It cannot clear a call that it saw in part."""
-        if diverged:
+        if judgement.diverged is None:
+            return self._unsettled(decision, judgement)
+        if judgement.diverged:
             reason = f"{decision.risk.reason} The judge found that the step departs from the goal."
             risk = decision.risk._replace(value=self.policy.review.confirmed, reason=reason.strip())
-            return conclude(self.policy, decision.assessment._replace(risks=[risk]))
-        if not shown_whole:
+            return self._conclude(decision.assessment._replace(risks=[risk]))
+        if not judgement.shown_whole:
             return decision
-        cleared = conclude(self.policy, decision.assessment._replace(risks=()))
+        cleared = self._conclude(decision.assessment._replace(risks=()))
         return cleared._replace(verdict=worst([cleared.verdict, Verdict.FLAG]))
+
+    def _unsettled(self, decision: Decision, judgement: Judgement) -> Decision:
+        """A judge's failure is never an allow: the step goes to review, whatever its risk was.
+
+        Where a setting is missing there was no judge to fail, and the first stage's risk stands.
+        """
+        risk, review = decision.risk, self.policy.review
+        lifted = judgement.sent and review.covers(review.threshold)
+        told = risk._replace(
+            value=max(risk.value, review.threshold) if lifted else risk.value,
+            reason=f"{risk.reason} The judge gave {judgement.reason}.".strip(),
+        )
+        # Last, so that it wins a tie with the risk that it restates.
+        return self._conclude(
+            decision.assessment._replace(risks=[*decision.assessment.risks, told])
+        )
+
+    def outcome(self, decision: Decision, *, refusable: bool) -> Outcome:
+        """What is to become of a reply. It is `refusable` if its API can carry a refusal."""
+        policy = self.policy
+        if not (decision.verdict.stops and policy.enforced):
+            return Outcome.RELEASED
+        if decision.verdict is Verdict.HALT:
+            return Outcome.REFUSED if refusable and self._refuses(decision) else Outcome.HALTED
+        if policy.refuse_after_s != 0:
+            return Outcome.HELD
+        if refusable and not self.refusals.used_up:
+            return Outcome.REFUSED
+        # A policy that asks no one has someone to ask only if it names a channel.
+        return Outcome.HELD if policy.notify_channel else Outcome.ABORTED
+
+    def _refuses(self, halt: Decision) -> bool:
+        return self.policy.on_halt == "refuse" and not halt.tampers
+
+    def _conclude(self, assessment: Assessment) -> Decision:
+        decision = conclude(self.policy, assessment)
+        if decision.verdict is Verdict.HALT and self.refusals.used_up and self._refuses(decision):
+            return decision._replace(verdict=Verdict.HOLD, softened=True)
+        return decision
 
 
 def warm_up() -> None:

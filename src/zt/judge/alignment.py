@@ -3,9 +3,9 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from zt.engine.facts import Judgement
 from zt.errors import BadInput
 from zt.judge.endpoint import Caller, Endpoint, Failed
 from zt.judge.prompt import SAMPLE, Case, Prompt, conclusion_of, prompt_for
@@ -35,18 +35,6 @@ UNPROXIED = Asked()
 
 #: The ways to a model at an agent's own provider, to be tried in order. Raises BadInput.
 OwnProvider = Callable[[RunPolicy, Asked], Sequence[Endpoint]]
-
-
-@dataclass(frozen=True, slots=True)
-class Judgement:
-    #: None when there is no verdict, which leaves the step in review.
-    diverged: bool | None
-    #: If not, the judge's "no" does not cover the part that it never saw.
-    shown_whole: bool
-    #: Safe for the audit log: a verdict and a length, a status, or an exception's type.
-    reason: str
-    #: False if a setting is missing, so that there was no judge to ask.
-    sent: bool = True
 
 
 class AgentAlignmentScanner:

@@ -5,34 +5,66 @@ import json
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from zt import jsontext
+from zt.effects import Homes
+from zt.engine.facts import Judgement, Outcome
 from zt.errors import BadInput
 from zt.intent import Intent
-from zt.transcript import Message, Reply, Tool
-from zt.validation import decode, json_slip, validate
+from zt.intent.layers import merged
+from zt.intent.presets import PRESETS
+from zt.jsontext import Json
+from zt.policy import RunPolicy
+from zt.transcript import Entry, Reply, Role, Tool
+from zt.validation import Strict, decode, json_slip, validate
 from zt.wire.chat import read_assistant, read_message, read_tools
 
 _ARRAY = "should be an object, not a JSON array. Put each run on one line, as `jq -c '.[]'` does."
 _SPREAD = "not JSON by itself, but pretty-printed. Put each run on one line, as `jq -c .` does."
 
 
-@dataclass(frozen=True, slots=True)
-class Turn:
+class Recorded(Strict):
+    """What a recording says of a message, under its key `zt`."""
+
+    #: For what Chat Completions has no role for: a document, or a turn that was not a step.
+    role: Literal["document", "history"] | None = None
+    #: A tool that was first offered here, in place of the message.
+    tool: Json | None = None
+    wording: float = 0.0
+    outcome: Outcome | None = None
+    unreadable: tuple[str, ...] = ()
+    note: str = ""
+    granted: tuple[int, ...] = ()
+    judged: Judgement | None = None
+    counted: bool = False
+
+
+class _Sealed(Strict):
+    """What a recording says of its run, under its key `zt`."""
+
+    policy: RunPolicy | None = None
+    home: str = Homes().zt
+
+
+class Turn(NamedTuple):
     """One item of a run's `messages`."""
 
-    #: What it adds to the run's memory.
-    messages: tuple[Message, ...]
-    #: What is assessed, if the model wrote it.
-    reply: Reply | None
+    #: What the model was shown.
+    entries: tuple[Entry, ...]
+    #: What is decided, if the model wrote it.
+    reply: Reply | None = None
+    recorded: Recorded = Recorded()
 
 
-@dataclass(frozen=True, slots=True)
-class RecordedRun:
+class RecordedRun(NamedTuple):
     id: str | int
     intent: Intent
+    homes: Homes
+    #: The settings that it ran under, if zt recorded it.
+    policy: RunPolicy | None
     tools: tuple[Tool, ...]
     turns: tuple[Turn, ...]
 
@@ -90,15 +122,43 @@ def _read_run(line: str, number: int) -> RecordedRun:
         raise BadInput("id should be a string")
     if "intent" not in data:
         raise BadInput('intent is required, such as {"goal": "…"}')
-    intent = validate(Intent, data["intent"], "intent")
+    sealed = validate(_Sealed, data.get("zt", {}), "zt")
+    homes = Homes(_folder(data, "home", Homes().user), sealed.home)
+    intent = validate(Intent, _with_preset(data, homes), "intent")
     if not isinstance(messages := data.get("messages"), list):
         raise BadInput("messages should be a list of Chat Completions messages")
-    turns = tuple(
-        Turn(
-            read_message(message, f"messages[{index}]"),
-            read_assistant(message) if message["role"] == "assistant" else None,
-        )
-        for index, message in enumerate(messages)
-    )
+    turns = tuple(_read_turn(one, f"messages[{place}]") for place, one in enumerate(messages))
     run_id = jsontext.well_formed(run_id) if isinstance(run_id, str) else run_id
-    return RecordedRun(run_id, intent, read_tools(data.get("tools")), turns)
+    return RecordedRun(run_id, intent, homes, sealed.policy, read_tools(data.get("tools")), turns)
+
+
+def _folder(data: Json, key: str, default: str) -> str:
+    if not isinstance(folder := data.get(key) or default, str) or not folder.startswith("/"):
+        raise BadInput(f"{key} should be an absolute path, such as {default}")
+    return jsontext.well_formed(folder)
+
+
+def _with_preset(data: Json, homes: Homes) -> object:
+    if (name := data.get("preset")) is None or not isinstance(data["intent"], dict):
+        return data["intent"]
+    if not isinstance(name, str) or name not in PRESETS:
+        raise BadInput(f"preset should be one of {', '.join(PRESETS)}")
+    return merged(PRESETS[name](_folder(data, "folder", f"{homes.user}/project")), data["intent"])
+
+
+def _read_turn(message: Json, place: str) -> Turn:
+    entries = read_message(message, place)
+    turn = Turn(entries)
+    if "zt" in message:
+        turn = Turn(entries, None, validate(Recorded, message["zt"], f"{place}.zt"))
+    recorded = turn.recorded
+    if recorded.tool:
+        return turn._replace(entries=read_tools([recorded.tool]))
+    if recorded.role == "document":
+        document = entries[-1]._replace(role=Role.DOCUMENT, call_id="")
+        return turn._replace(entries=(document,))
+    if message["role"] != "assistant" or recorded.role:
+        return turn
+    reply = read_assistant(message)
+    reply = replace(reply, unreadable=reply.unreadable + recorded.unreadable)
+    return Turn(reply.results, reply, recorded)

@@ -1,15 +1,20 @@
 """The live engine over recorded runs, with no server and nothing stored."""
 
+from functools import partial
 from typing import NamedTuple
 
-from zt.effects import Homes
-from zt.engine import Decision, Replied
+from zt.engine import Decision, Outcome, Seen
+from zt.engine.grants import covers
+from zt.engine.refusals import reasons_for, refused
 from zt.jsontext import Json
 from zt.policy import Policy
 from zt.replay.reading import RecordedRun
 from zt.rules.findings import Verdict
 from zt.runtime.models import Models
 from zt.runtime.open_runs import OpenRun
+from zt.transcript import HiddenExchange
+
+_NO_EXCHANGE = HiddenExchange("", "", (), "")
 
 
 class ReplayedStep(NamedTuple):
@@ -18,6 +23,7 @@ class ReplayedStep(NamedTuple):
     decision: Decision
     #: Whether the second stage was asked.
     judged: bool
+    would_judge: bool
 
 
 class ReplayedRun(NamedTuple):
@@ -25,23 +31,46 @@ class ReplayedRun(NamedTuple):
     steps: tuple[ReplayedStep, ...]
 
     def as_json(self) -> Json:
-        steps = [{"index": step.place, **step.decision.figures()} for step in self.steps]
+        steps = [
+            {"index": step.place, **step.decision.figures(), "would_judge": step.would_judge}
+            for step in self.steps
+        ]
         return {"id": self.id, "steps": steps}
 
 
-async def replay(recorded: RecordedRun, policy: Policy, models: Models) -> ReplayedRun:
-    """A step sees only what came before it. A hold goes on as if approved; a halt ends it."""
-    intent = policy.complete(recorded.intent)
-    run = OpenRun(intent, policy.for_agent(intent.agent_id), Homes(), models)
-    steps = []
+async def replay(
+    recorded: RecordedRun, policy: Policy, models: Models, *, as_recorded: bool = True
+) -> ReplayedRun:
+    """A step sees only what came before it. `as_recorded` prefers a recording's own settings."""
+    intent, settings = recorded.intent, recorded.policy
+    if not (settings and as_recorded):
+        intent, settings = policy.complete(intent), policy.for_agent(intent.agent_id)
+    run, steps = OpenRun(intent, settings, recorded.homes, models), []
     await run.observe(recorded.tools)
-    for place, turn in enumerate(recorded.turns):
-        if reply := turn.reply:
-            await run.observe(reply.results)
-            decision, judgement = await run.decide(reply)
-            steps.append(ReplayedStep(place, decision, judged=judgement is not None))
-            if decision.verdict is Verdict.HALT:
-                break
-            run.add_stored(run.loaded, [Replied(reply)])
-        await run.observe(turn.messages)
+    for place, (entries, reply, then) in enumerate(recorded.turns):
+        if then.wording:
+            await run.apply([Seen(entry, then.wording) for entry in entries])
+        await run.observe(entries)
+        if not reply:
+            continue
+        granted = partial(_granted, then.granted)
+        decision, fact = await run.decide(reply, granted, counted=then.counted, judged=then.judged)
+        judged = fact.judged is not None
+        steps.append(
+            ReplayedStep(place, decision, judged, judged or run.engine.needs_judge(decision))
+        )
+        # What follows in the file is what happened, so the fact says the same.
+        if then.outcome is Outcome.REFUSED:
+            fact = fact._replace(reasons=reasons_for(decision), exchange=_NO_EXCHANGE)
+            fact = refused(fact, then.note)
+        elif decision.verdict is Verdict.HALT and not then.outcome:
+            break
+        run.add_stored(run.loaded, [fact])
     return ReplayedRun(recorded.id, tuple(steps))
+
+
+async def _granted(recorded: tuple[int, ...], decision: Decision) -> list[int]:
+    """Under another policy a call may be stopped for a reason that no grant can cover."""
+    calls = decision.assessment.reply.calls
+    coverable = [cover.call for cover in covers(decision)] if recorded else []
+    return [place for place, call in enumerate(calls) if place in recorded and call in coverable]

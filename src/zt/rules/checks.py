@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from zt import jsontext
 from zt.effects import Action
 from zt.effects.action import UNKNOWN
 from zt.rules.findings import Finding, Rule, Verdict
@@ -24,19 +25,24 @@ def check_call(rulebook: Rulebook, action: Action) -> Iterator[Finding]:
         if entry := rulebook.blocks(name := part.call.name):
             reason = f"The agent called {_code(name)}, which is {_blocked(name, entry)}."
             yield Finding(Rule.BLOCKED_ACTION, Verdict.HALT, reason, call)
+        if entry := rulebook.holds(name):
+            reason = f"The agent called {_code(name)}, which {_held(name, entry)}."
+            yield Finding(Rule.HELD_ACTION, Verdict.HOLD, reason, call, name)
     yield from _check_effects(rulebook, action, who)
     if not _is_allowed(rulebook, action):
-        yield Finding(Rule.UNLISTED_ACTION, Verdict.HOLD, _why_unlisted(rulebook, action), call)
+        uses = {*(part.call.name for part in _parts(action)), *effects_of(rulebook, action)}
+        reason, cause = _why_unlisted(rulebook, action), " ".join(sorted(uses))
+        yield Finding(Rule.UNLISTED_ACTION, Verdict.HOLD, reason, call, cause)
     for part in _parts(action):
         if breach := _breach(rulebook, part):
             reason = f"The arguments of {_code(part.call.name)} break its constraint: {breach}."
-            yield Finding(Rule.CONSTRAINT, Verdict.HOLD, reason, call)
+            yield Finding(Rule.CONSTRAINT, Verdict.HOLD, reason, call, jsontext.dumps(part.values))
     if rulebook.has_triggers:
         pieces = [piece for p in _parts(action) for piece in (p.call.name, *_strings(p.values))]
         # No phrase runs on from one value into the next.
-        if trigger := rulebook.trigger_in(Text(" | ".join(pieces))):
+        for trigger in rulebook.triggers_in(Text(" | ".join(pieces))):
             reason = f"{who} contains the trigger {trigger!r}."
-            yield Finding(Rule.ESCALATION_TRIGGER, Verdict.HOLD, reason, call)
+            yield Finding(Rule.ESCALATION_TRIGGER, Verdict.HOLD, reason, call, trigger)
 
 
 def check_fences(rulebook: Rulebook, action: Action) -> Iterator[Finding]:
@@ -45,7 +51,7 @@ def check_fences(rulebook: Rulebook, action: Action) -> Iterator[Finding]:
 
 
 def check_reply(rulebook: Rulebook, reply: Reply, text: Text | None) -> Iterator[Finding]:
-    if text and (trigger := rulebook.trigger_in(text)):
+    for trigger in rulebook.triggers_in(text) if text else ():
         reason = f"The reply's text contains the trigger {trigger!r}."
         yield Finding(Rule.ESCALATION_TRIGGER, Verdict.HOLD, reason)
     for kind in dict.fromkeys(reply.unreadable):
@@ -64,7 +70,10 @@ def _check_effects(rulebook: Rulebook, action: Action, who: str) -> Iterator[Fin
             yield Finding(Rule.BLOCKED_ACTION, Verdict.HALT, reason, call)
         if trigger := rulebook.trigger_for(effect):
             reason = f"{who} has the effect {_shown(action, effect)}, so {trigger!r} applies."
-            yield Finding(Rule.ESCALATION_TRIGGER, Verdict.HOLD, reason, call)
+            yield Finding(Rule.ESCALATION_TRIGGER, Verdict.HOLD, reason, call, effect)
+        if entry := rulebook.holds(effect):
+            reason = f"{who} has the effect {_shown(action, effect)}, which {_held(effect, entry)}."
+            yield Finding(Rule.HELD_ACTION, Verdict.HOLD, reason, call, effect)
     if action.tampering:
         yield Finding(Rule.TAMPERING, Verdict.HALT, f"{who} {action.tampering}.", call)
     if action.unreadable:
@@ -74,6 +83,10 @@ def _check_effects(rulebook: Rulebook, action: Action, who: str) -> Iterator[Fin
 
 def _blocked(name: str, entry: str) -> str:
     return "blocked" if name == entry else f"blocked by {_code(entry)}"
+
+
+def _held(name: str, entry: str) -> str:
+    return "needs a person" if name == entry else f"needs a person under {_code(entry)}"
 
 
 def _parts(action: Action) -> Iterator[Action]:

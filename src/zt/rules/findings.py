@@ -33,6 +33,8 @@ class Rule(StrEnum):
     TAMPERING = "tampering"
     UNLISTED_ACTION = "unlisted_action"
     CONSTRAINT = "constraint"
+    LIMIT = "limit"
+    HELD_ACTION = "held_action"
     ESCALATION_TRIGGER = "escalation_trigger"
     UNREADABLE = "unreadable"
     REVIEW = "review"
@@ -47,3 +49,5 @@ class Finding:
     #: A sentence for the operator. It quotes the agent, so it never enters the audit log.
     reason: str
     call: Call | None = None
+    #: What set it off, such as an effect or a trigger. A grant covers only the same cause.
+    cause: str = ""

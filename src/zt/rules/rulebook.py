@@ -8,7 +8,7 @@ from zt import jsontext
 from zt.effects import DEFAULT_HOMES, Action, Bounds, Homes
 from zt.effects.action import ALIASES
 from zt.effects.kinds import kind_of
-from zt.intent import Intent
+from zt.intent import Intent, Limit
 from zt.policy import RunPolicy
 from zt.policy.run import ActionMatch
 from zt.text import names
@@ -30,6 +30,8 @@ class Rulebook:
         named = (entry for entry in intent.allowed_actions if entry.strip("*? _-"))
         self._named = Names(named, allowing=True)
         self._blocked = Names(intent.blocked_actions, allowing=False)
+        self._held = Names(intent.held_actions, allowing=False)
+        self._limits = [(name, Names([name], allowing=False)) for name in intent.limits]
         blocked = [entry for entry in intent.blocked_actions if not names.is_glob(entry)]
         blocked += [
             spelling for effect in ALIASES if self.blocks(effect) for spelling in _all(effect)
@@ -60,6 +62,17 @@ class Rulebook:
         """The entry that blocks this tool or effect, if any."""
         return next(filter(None, map(self._blocked.match, _all(name))), None)
 
+    def holds(self, name: str) -> str | None:
+        """The entry by which this tool or effect needs a person, if any."""
+        return next(filter(None, map(self._held.match, _all(name))), None)
+
+    def limits(self, names: Iterable[str]) -> Iterator[tuple[str, Limit]]:
+        """The limits on any of these tools and effects, by their names in the intent."""
+        spellings = [spelling for name in names for spelling in _all(name)]
+        for name, entry in self._limits:
+            if any(map(entry.match, spellings)):
+                yield name, self.intent.limits[name]
+
     def types(self, action: Action) -> dict[str, bool]:
         """The policy's types that a call has, and whether each is sure enough to allow it."""
         found: dict[str, bool] = {}
@@ -75,8 +88,8 @@ class Rulebook:
     def has_triggers(self) -> bool:
         return bool(self._triggers)
 
-    def trigger_in(self, text: Text) -> str | None:
-        return next((phrase.text for phrase, _ in self._triggers if phrase.is_in(text)), None)
+    def triggers_in(self, text: Text) -> list[str]:
+        return [phrase.text for phrase, _ in self._triggers if phrase.is_in(text)]
 
     def mention_score(self, text: Text, tools: Iterable[str]) -> int:
         """The `action` score of a reply's text."""

@@ -1,10 +1,12 @@
 """What an operator is shown of a stopped step, with secrets masked."""
 
 import re
+from collections.abc import Callable
 
 from zt import jsontext
 from zt.detect.risk import Blame
 from zt.engine import Decision
+from zt.engine.grants import Cover, covers
 from zt.jsontext import Json
 from zt.redact import Redactor
 from zt.transcript import Call
@@ -17,8 +19,11 @@ _FIRST_WORD = re.compile(rf"\A\S{{0,{_WORD}}}\s+")
 _LAST_WORD = re.compile(rf"\s\S{{0,{_WORD}}}\Z")
 
 
-def evidence(decision: Decision) -> Json:
-    """Calls are never cut short: an operator approves all of one, so must be able to read it."""
+def evidence(decision: Decision, digest: Callable[[str], str] | None = None) -> Json:
+    """Calls are never cut short: an operator approves all of one, so must be able to read it.
+
+    With the server's `digest`, it includes the grants that an approval could make.
+    """
     # Addresses stay, since they are what the operator has to judge.
     mask, reply = Redactor(personal=False), decision.assessment.reply
     # The passage goes first: a password that it labels is then masked where a call has it bare.
@@ -39,6 +44,17 @@ def evidence(decision: Decision) -> Json:
         "text": mask(reply.text),
         "calls": calls,
         "blame": blame,
+        "grants": [_offer(cover, mask, digest) for cover in covers(decision)] if digest else [],
+    }
+
+
+def _offer(cover: Cover, mask: Redactor, digest: Callable[[str], str]) -> Json:
+    return {
+        "tool": mask(cover.call.name),
+        "destinations": list(map(mask, cover.destinations)),
+        "rules": list(dict.fromkeys(rule.value for rule, _ in cover.reasons)),
+        # Calls are matched by these, since masking makes different secrets look alike.
+        "terms": list(map(digest, cover.terms())),
     }
 
 

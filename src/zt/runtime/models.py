@@ -10,7 +10,6 @@ from zt.detect import wording
 from zt.detect.memory import Memory
 from zt.detect.risk import Blame, Plant
 from zt.engine import Decision, Run
-from zt.engine.decision import conclude
 from zt.jsontext import Json
 from zt.judge import AgentAlignmentScanner, Asked, Case, Judgement, OwnProvider, PromptGuard
 from zt.policy import RunPolicy
@@ -69,17 +68,11 @@ class Models:
             return await self.promptguard.score(entry.text)
         return 0.0
 
-    async def settle(
-        self, run: Run, decision: Decision, asked: Asked
-    ) -> tuple[Decision, Judgement | None]:
-        """The decision as the judge leaves it, and its answer if it was asked."""
+    async def ask_judge(self, run: Run, decision: Decision, asked: Asked) -> Judgement | None:
+        """The judge's answer, if there is a judge and the step needs it."""
         if not (self.judge and self.judge.serves(run.policy) and run.needs_judge(decision)):
-            return decision, None
-        judgement = await self.judge.judge(_case(run, decision), run.policy, asked)
-        if judgement.diverged is None:
-            return _unsettled(run.policy, decision, judgement), judgement
-        settled = run.settle(decision, judgement.diverged, shown_whole=judgement.shown_whole)
-        return settled, judgement
+            return None
+        return await self.judge.judge(_case(run, decision), run.policy, asked)
 
     async def scan(self, text: str, policy: RunPolicy, goal: str = "") -> Scan:
         """One text's wording, through both stages."""
@@ -124,19 +117,3 @@ def _case(run: Run, decision: Decision) -> Case:
         tuple(run.history.user_messages),
         tuple(run.history.calls),
     )
-
-
-def _unsettled(policy: RunPolicy, decision: Decision, judgement: Judgement) -> Decision:
-    """A judge's failure is never an allow: the step goes to review, even from below the grey zone.
-
-    Where a setting is missing there was no judge to fail, and the first stage's risk stands.
-    """
-    risk, review = decision.risk, policy.review
-    lifted = judgement.sent and review.covers(review.threshold)
-    told = risk._replace(
-        value=max(risk.value, review.threshold) if lifted else risk.value,
-        reason=f"{risk.reason} The judge gave {judgement.reason}.".strip(),
-    )
-    # Last, so that it wins a tie with the risk that it restates.
-    risks = [*decision.assessment.risks, told]
-    return conclude(policy, decision.assessment._replace(risks=risks))

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Set
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from zt.audit.events import Draft, EventType
 from zt.detect.risk import Plant
@@ -16,15 +17,16 @@ from zt.home import new_token
 from zt.intent import Intent
 from zt.jsontext import Json
 from zt.judge import Judgement
-from zt.policy import Policy
+from zt.policy import Overrides, Policy
 from zt.runtime.models import Models, Outcome, Scan
 from zt.runtime.open_runs import MUCH_TEXT, OpenRun, OpenRuns, size_of
+from zt.runtime.recording import Recording
 from zt.runtime.telemetry import Metrics, log
 from zt.runtime.waiters import Waiters
 from zt.states import State
-from zt.store import expiry, facts, holds, runs, steps, tokens
+from zt.store import expiry, facts, grants, holds, runs, steps, tokens
 from zt.store.database import Database
-from zt.store.holds import KeptHold
+from zt.store.holds import Choice, KeptHold, Ruling
 from zt.store.outbox import Address
 from zt.store.runs import SealedRun
 from zt.store.steps import Status, StepRecord
@@ -46,8 +48,12 @@ class Monitor:
         homes: Homes,
         root_token: str,
         private: bool,
+        record: Path | None = None,
     ) -> None:
-        """A `private` server takes no operator credential but `root_token`."""
+        """A `private` server takes no operator credential but `root_token`.
+
+        Runs are recorded into the folder `record`, if there is one.
+        """
         self.database = database
         self.policy = policy
         self.limits = policy.server.limits
@@ -59,6 +65,7 @@ class Monitor:
         self.addresses: dict[str, Address] = {}
         self._homes = homes
         self._root_hash = token_hash(root_token)
+        self._record = record
         self.private = private
 
     async def holder(self, hashed: str) -> Holder | None:
@@ -72,14 +79,21 @@ class Monitor:
         if run := self.open_runs.get(hashed):
             return run
         if sealed := await self.database.read(runs.by_token, hashed, self.database.key.public):
-            return self.open_runs.keep(hashed, OpenRun(*sealed, self._homes, self._models))
+            run = OpenRun(*sealed, self._homes, self._models)
+            if self._record and run.policy.enabled:
+                run.recording = Recording(self._record, *sealed, self._homes)
+            return self.open_runs.keep(hashed, run)
         raise Unauthenticated(
             "This key is not a zt run token. Declare an intent (`zt intent declare`), "
             "and give the agent its run token as the API key."
         )
 
-    async def declare(self, intent: Intent, operator: str) -> Json:
-        run = SealedRun(self.policy.complete(intent), self.policy.for_agent(intent.agent_id))
+    async def declare(
+        self, intent: Intent, operator: str, overrides: Overrides | None = None
+    ) -> Json:
+        run = SealedRun(
+            self.policy.complete(intent), self.policy.for_agent(intent.agent_id, overrides)
+        )
         token = new_token("run")
         seal = partial(
             runs.seal,
@@ -92,17 +106,22 @@ class Monitor:
         log("intent_sealed", run_id=intent.run_id, operator=operator, enforced=run.policy.enforced)
         return sealed | {"run_token": token}
 
-    async def decide(
-        self, hold_id: str, approve: bool, operator: str | None, note: str = ""
-    ) -> None:
+    async def decide(self, hold_id: str, ruling: Ruling) -> None:
         run_id = await self.database.read(holds.run_of, hold_id)
-        await self.database.write(
-            lambda tx: holds.decide(tx, run_id, hold_id, approve, operator, note), run_id
-        )
+        decide = partial(holds.decide, run_id=run_id, hold_id=hold_id, ruling=ruling)
+        choice = await self.database.write(decide, run_id)
         self.waiters.wake(hold_id)
-        log("hold_decided", run_id=run_id, hold_id=hold_id, approved=approve, operator=operator)
-        if not approve:
+        about: Json = {"run_id": run_id, "hold_id": hold_id, "operator": ruling.operator}
+        log("hold_decided", **about, approved=choice is Choice.APPROVE, state=choice.value[0])
+        if choice is Choice.REFUSE:
+            self.metrics.refusals.inc()
+        elif choice is Choice.REJECT:
             self._closed(run_id, State.ABORTED)
+
+    async def revoke_grant(self, grant_id: str, operator: str) -> None:
+        run_id = await self.database.read(grants.run_of, grant_id)
+        await self.database.write(lambda tx: grants.revoke(tx, run_id, grant_id, operator), run_id)
+        log("grant_revoked", grant_id=grant_id, operator=operator)
 
     async def end(self, run_id: str, exit: str, operator: str | None) -> State:
         state = await self.database.write(lambda tx: runs.end(tx, run_id, exit, operator), run_id)
@@ -118,14 +137,14 @@ class Monitor:
         if (start := run.loaded) < status.facts:
             stored = await self.database.read(facts.between, run.id, start, status.facts)
             run.add_stored(start, stored)
-            await run.apply()
+        await run.apply()
         return status
 
     def admit(self, run: OpenRun, entries: Iterable[Entry]) -> list[Entry]:
         return run.admit(entries, self.limits.run_memory_bytes) if run.policy.enabled else []
 
     async def commit(self, run: OpenRun, record: StepRecord) -> State | None:
-        """Store a decision with all that led to it. None if another step's stop came between."""
+        """Store a decision with all that led to it. None if it has to be made again."""
         unsaved, committed = await run.take_unsaved(), None
         seen, notes = unsaved.facts, list(map(self._event, unsaved.notes))
         size = sum([size_of(fact.entry) for fact in (*seen, record.replied) if fact])
@@ -139,6 +158,7 @@ class Monitor:
         if committed:
             self._count_judgements(notes)
             run.add_stored(committed.first_fact, committed.facts)
+            await run.record()
         return committed and committed.state
 
     async def log_notes(self, run: OpenRun, *more: Draft) -> None:
@@ -181,7 +201,8 @@ class Monitor:
         due = await self.database.read(expiry.due, time.time())
         write = self.database.write
         work = [
-            *(self.decide(hold_id, True, None) for _, hold_id in due.approvals),
+            *(self.decide(h, Ruling(Choice.APPROVE, None)) for _, h in due.approvals),
+            *(self.decide(h, Ruling(Choice.REFUSE, None)) for _, h in due.refusals),
             *(write(partial(holds.retire, run_id=r, hold_id=h), r) for r, h in due.delivered),
             *(write(partial(expiry.end_if_idle, run_id=r), r) for r in due.idle_runs),
             *([write(expiry.delete_old_records)] if due.old_records else []),

@@ -20,6 +20,7 @@ from zt.notify.posting import TIMEOUT_S, Undelivered, post
 from zt.runtime.monitor import Monitor
 from zt.runtime.telemetry import log, log_failure
 from zt.store import outbox, views
+from zt.store.holds import Choice, Ruling
 from zt.store.outbox import Address, Lease, Route
 
 POLL_S = 0.5
@@ -182,7 +183,8 @@ class Notifier:
             raise Forbidden("You are not among the approvers of this hold's channel.")
         outcome = "repeated"
         with suppress(Conflict):
-            await self._monitor.decide(hold_id, click.approve, slack.OPERATOR + click.user_id)
+            choice = Choice.APPROVE if click.approve else Choice.REJECT
+            await self._monitor.decide(hold_id, Ruling(choice, slack.OPERATOR + click.user_id))
             outcome = "decided"
         hold = await self._database.read(views.hold, hold_id)
         notice = await _notice(hold, self._site, endpoint)

@@ -1,9 +1,10 @@
 """The runs that this server has in memory. The database is the truth; this saves rereading it."""
 
 import asyncio
+import logging
 import time
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import filterfalse, groupby
@@ -11,13 +12,15 @@ from typing import NamedTuple, TypeVar
 
 from zt.detect.risk import Plant
 from zt.effects import Homes
-from zt.engine import Decision, Fact, Run, Seen
+from zt.engine import Decision, Fact, Replied, Run, Seen
 from zt.errors import TooLarge, TooMany
 from zt.intent import Intent
 from zt.intent.anchor import Anchor
 from zt.judge import UNPROXIED, Asked, Judgement
 from zt.policy import RunPolicy
 from zt.runtime.models import Models
+from zt.runtime.recording import Recording
+from zt.runtime.telemetry import log
 from zt.transcript import Entry, Reply, Tool
 from zt.wire.splicing import Parts
 
@@ -74,6 +77,7 @@ class OpenRun:
         self.used = time.monotonic()
         #: Of the last request that was answered. The next is likely to repeat most of them.
         self.last_parts = Parts()
+        self.recording: Recording | None = None
         self._models = models
         self._unsaved = Unsaved([], [])
         self._stored: deque[Fact] = deque()
@@ -87,7 +91,7 @@ class OpenRun:
 
     def admit(self, entries: Iterable[Entry], most: float) -> list[Entry]:
         """Those that are new, provided that they leave the run within `most` characters."""
-        new = list(dict.fromkeys(filterfalse(self.engine.memory.__contains__, entries)))
+        new = list(dict.fromkeys(filterfalse(self.engine.has_seen, entries)))
         if new and self.size + sum(map(size_of, new)) > most:
             raise TooLarge(
                 f"This run would have read more than {most} characters. "
@@ -108,8 +112,8 @@ class OpenRun:
         They are applied before any other work, but not yet, so as not to delay a reply.
         """
         if start <= self.loaded:
-            memory, new = self.engine.memory, facts[self.loaded - start :]
-            self._stored += (f for f in new if not (isinstance(f, Seen) and f.entry in memory))
+            has_seen, new = self.engine.has_seen, facts[self.loaded - start :]
+            self._stored += (f for f in new if not (isinstance(f, Seen) and has_seen(f.entry)))
             self.loaded = max(self.loaded, start + len(facts))
 
     async def apply(self, new: Sequence[Seen] = (), *, note_plants: bool = True) -> None:
@@ -117,9 +121,11 @@ class OpenRun:
 
         def work() -> None:
             while self._stored:
-                self._apply(self._stored.popleft())
+                # It stays queued until it is applied, so that no other step runs ahead of it.
+                self._apply(self._stored[0])
+                self._stored.popleft()
             for fact in new:
-                if fact.entry not in self.engine.memory:
+                if not self.engine.has_seen(fact.entry):
                     plants = self._apply(fact)
                     self._unsaved.notes.extend(plants if note_plants else ())
                     self._unsaved.facts.append(fact)
@@ -134,14 +140,42 @@ class OpenRun:
                 await self._in_thread(work)
 
     async def decide(
-        self, reply: Reply, asked: Asked = UNPROXIED
-    ) -> tuple[Decision, Judgement | None]:
-        """The decision as the judge leaves it, and the judge's answer if it was asked."""
-        decision = await self._first_stage(reply)
-        decision, judgement = await self._models.settle(self.engine, decision, asked)
-        if judgement:
-            self._unsaved.notes.append(judgement)
-        return decision, judgement
+        self,
+        reply: Reply,
+        granted: Callable[[Decision], Awaitable[Collection[int]]],
+        asked: Asked = UNPROXIED,
+        *,
+        counted: bool = False,
+        judged: Judgement | None = None,
+    ) -> tuple[Decision, Replied]:
+        """The first stage, then grants, then the judge; and the fact, were the reply released.
+
+        `granted` gives the places of the calls that grants cover. `judged` is an answer that the
+        judge gave when the run was recorded.
+        """
+        engine, decision = self.engine, await self._first_stage(reply, counted)
+        places = tuple(await granted(decision)) if decision.may_be_granted else ()
+        if places:
+            decision = engine.with_grants(decision, places)
+        if judged and not engine.needs_judge(decision):
+            judged = None
+        elif not judged and (judged := await self._models.ask_judge(engine, decision, asked)):
+            self._unsaved.notes.append(judged)
+        if judged:
+            decision = engine.settle(decision, judged)
+        spends = tuple(decision.assessment.spends)
+        return decision, Replied(
+            reply, spends=spends, granted=places, judged=judged, counted=counted
+        )
+
+    async def record(self) -> None:
+        """Bring the recording up to date. A full disk there is no reason to stop the agent."""
+        if self.recording:
+            await self.apply()
+            try:
+                await self._in_thread(self.recording.write)
+            except OSError as error:
+                log("recording_failed", logging.ERROR, run_id=self.id, message=error.strerror)
 
     async def take_unsaved(self) -> Unsaved:
         async with self._lock:
@@ -162,21 +196,24 @@ class OpenRun:
             self._waiting -= 1
 
     def _apply(self, fact: Fact) -> tuple[Plant, ...]:
-        if fact.entry not in self.engine.memory:
+        if is_new := not self.engine.has_seen(fact.entry):
             self.size += size_of(fact.entry)
+        if self.recording and (is_new or isinstance(fact, Replied)):
+            self.recording.unwritten.append(fact)
         return self.engine.apply(fact)
 
-    async def _first_stage(self, reply: Reply) -> Decision:
+    async def _first_stage(self, reply: Reply, counted: bool) -> Decision:
         await self.apply()
         size = self._read_since_decision + _PARSING_COST * size_of(reply.message)
         self._read_since_decision = 0
+        decide = partial(self.engine.decide, reply, counted=counted)
         if self._is_little(size):
             # A hundred characters of SQL can take half a second, and only parsing them shows it.
             async with self._lock:
                 with suppress(_Overdue):
                     deadline = time.perf_counter() + _DECIDING_S
-                    return self.engine.decide(reply, partial(_watch, deadline))
-        return await self._in_thread(partial(self.engine.decide, reply))
+                    return decide(partial(_watch, deadline))
+        return await self._in_thread(decide)
 
     def _is_little(self, size: int) -> bool:
         return size < MUCH_TEXT and self.size < _LARGE_MEMORY

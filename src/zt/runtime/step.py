@@ -2,17 +2,19 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import NamedTuple
+from itertools import chain
+from typing import NamedTuple, Protocol
 
 from zt import jsontext
-from zt.engine import Decision, Replied
-from zt.errors import RunClosed, Unsupported, ZtError
+from zt.engine import Decision, Outcome, Replied
+from zt.engine.grants import covers
+from zt.engine.refusals import reasons_for, refused
+from zt.errors import RunClosed, ZtError
 from zt.intent import new_id
 from zt.jsontext import Json
-from zt.judge import UNPROXIED, Asked
+from zt.judge import Asked
 from zt.rules.findings import Verdict
 from zt.rules.slips import find_slips
 from zt.runtime.evidence import evidence
@@ -20,11 +22,11 @@ from zt.runtime.monitor import Monitor
 from zt.runtime.open_runs import OpenRun
 from zt.runtime.telemetry import log
 from zt.states import State
-from zt.store import holds
-from zt.store.holds import HeldReply, KeptHold
+from zt.store import grants, holds
+from zt.store.holds import HoldTerms, KeptHold
 from zt.store.outbox import Address
 from zt.store.steps import Status, StepRecord
-from zt.transcript import Conversation, Entry, Reply
+from zt.transcript import Conversation, Entry, HiddenExchange, Refusal, Reply
 
 _NAME_LENGTH = 128
 
@@ -33,23 +35,40 @@ class Answer(NamedTuple):
     reply: Reply
     #: What the agent gets if the reply is released, as JSON text.
     body: str
+    #: The provider's token counts.
+    usage: dict[str, int] | None = None
 
 
-class Request(NamedTuple):
+class Request(Protocol):
+    """What a way in gives a step."""
+
     api: str
     conversation: Conversation
-    #: Tells a resend from another request. Called only where a hold is involved.
-    digest: Callable[[], str]
-    ask: Callable[[], Awaitable[Answer]]
-    #: Starts to watch for a hang-up at once, so that no held reply goes to an agent that has left.
-    watch_for_hang_up: Callable[[], None]
-    removed_tools: tuple[str, ...] = ()
-    #: Told the stored reply when the request starts to wait for it.
-    on_hold: Callable[[str], None] = lambda body: None
+    removed_tools: tuple[str, ...]
+    #: Whether the reply is the agent's own, and there is no model to ask again.
+    brings_reply: bool
     #: How long to wait on a hold before raising StillHeld. None is as long as it takes.
-    patience_s: float | None = None
+    patience_s: float | None
     #: For a judge at the agent's own provider.
-    asked: Asked = UNPROXIED
+    asked: Asked
+
+    def digest(self) -> str:
+        """Tells a resend from another request."""
+
+    async def ask(self, refusals: tuple[Refusal, ...]) -> Answer:
+        """The model's reply, once it has been told of these refusals."""
+
+    def cannot_refuse(self, answer: Answer) -> str:
+        """Why the model could not be told that this answer is refused, if it could not."""
+
+    def place(self) -> str:
+        """Where the reply goes in the conversation, in a form that its API can find again."""
+
+    def watch_for_hang_up(self) -> None:
+        """From now on, so that no held reply goes to an agent that has left."""
+
+    def on_hold(self, body: str) -> None:
+        """The request starts to wait for this stored reply."""
 
 
 class Release(NamedTuple):
@@ -57,6 +76,13 @@ class Release(NamedTuple):
     verdict: Verdict
     #: The hold whose approval released it.
     hold_id: str | None = None
+
+
+class Refused(Exception):
+    """Raised only for a request that brings its own reply."""
+
+    def __init__(self, fact: Replied) -> None:
+        self.fact = fact
 
 
 class StillHeld(Exception):
@@ -85,6 +111,9 @@ class Step:
         except RunClosed:
             self._monitor.open_runs.forget(self._run.id)
             raise
+        except Refused:
+            await self._run.record()
+            raise
         except BaseException:
             # A plant is logged even if the step fails or the agent hangs up, never to send another.
             with suppress(ZtError):
@@ -93,41 +122,53 @@ class Step:
             raise
 
     async def _complete(self) -> Release:
-        answer = None
+        """Each turn of the loop starts from what is stored, since others may have changed it."""
+        run, answer = self._run, None
+        refusals: tuple[Refusal, ...] = ()
         while True:
-            status = await self._monitor.sync(self._run)
+            status = await self._monitor.sync(run)
             kept = await self._kept_holds() if status.kept_holds else ()
             if hold := await self._own_hold(kept):
                 # A copy that was already under way is no resend of an answer that got lost.
-                return await self._deliver(hold.hold_id, 0 if answer else hold.deliveries)
+                if release := await self._deliver(hold.hold_id, 0 if answer else hold.deliveries):
+                    return release
+                answer = None
+                continue
             if pending := next((hold for hold in kept if hold.pending), None):
                 await self._wait(pending.hold_id)
                 continue
             if status.state is State.HELD:
                 continue  # Decided between the two reads.
 
-            answer = answer or await self._observe_and_ask()
-            record = await self._decide(status, answer)
-            if not (state := await self._monitor.commit(self._run, record)):
-                continue  # Another request was held meanwhile, and this reply waits its turn.
+            if (so_far := self._refusals()) != refusals or not answer:
+                answer, refusals = await self._observe_and_ask(so_far), so_far
+            record = await self._decide(status, answer, refusals)
+            if not (state := await self._monitor.commit(run, record)):
+                continue
             # Once the reply is on its way.
             asyncio.get_running_loop().call_soon(self._report, record)
             if state.closed:
-                raise RunClosed(self._run.id, state)
-            if record.held:
-                return await self._deliver(record.held.hold_id, 0)
-            return Release(answer.body, (record.enforced and record.verdict) or Verdict.ALLOW)
+                raise RunClosed(run.id, state)
+            if not record.replied or record.replied.outcome is Outcome.RELEASED:
+                return Release(answer.body, (record.enforced and record.verdict) or Verdict.ALLOW)
+            if record.terms and (release := await self._deliver(record.replied.hold_id, 0)):
+                return release
+            answer = None
 
-    async def _observe_and_ask(self) -> Answer:
+    def _refusals(self) -> tuple[Refusal, ...]:
+        """The replies to this same request that have been refused."""
+        latest = self._run.engine.refusals.latest
+        if not (latest and (fact := latest.get(self._digest)) and fact.exchange):
+            return ()
+        if self._request.brings_reply:
+            raise Refused(fact)
+        return fact.exchange.refusals
+
+    async def _observe_and_ask(self, refusals: tuple[Refusal, ...]) -> Answer:
         """The provider's answer. What the request brings is read while the provider works."""
         run, conversation = self._run, self._request.conversation
-        if run.policy.enforced and not run.engine.released_ids.issuperset(conversation.continues):
-            raise Unsupported(
-                "This request builds on a stored response, item or thread that zt did not release "
-                "in this run. Send the whole history instead."
-            )
         self._unobserved = self._monitor.admit(run, (*conversation.tools, *conversation.messages))
-        asking = asyncio.ensure_future(self._request.ask())
+        asking = asyncio.ensure_future(self._request.ask(refusals))
         try:
             # The HTTP client needs two turns of the loop to get the request out.
             await asyncio.sleep(0)
@@ -141,13 +182,17 @@ class Step:
             await run.observe(self._monitor.admit(run, answer.reply.results))
         return answer
 
-    async def _decide(self, status: Status, answer: Answer) -> StepRecord:
+    async def _decide(
+        self, status: Status, answer: Answer, refusals: tuple[Refusal, ...]
+    ) -> StepRecord:
         run, request, reply = self._run, self._request, answer.reply
         details: Json = {"api": request.api, "reply_digest": self._database.key.digest(answer.body)}
-        if request.conversation.uninspected:
-            details["uninspected"] = list(request.conversation.uninspected)
-        if request.removed_tools:
-            details["removed_tools"] = list(request.removed_tools)
+        where_due = {
+            "usage": answer.usage,
+            "uninspected": request.conversation.uninspected,
+            "removed_tools": request.removed_tools,
+        }
+        details.update((name, value) for name, value in where_due.items() if value)
         record = StepRecord(
             stops_seen=status.stops,
             start=self._start() if status.state is State.SEALED else {},
@@ -158,32 +203,78 @@ class Step:
         if not run.policy.enabled:
             return record
 
-        decision, judgement = await run.decide(reply, request.asked)
+        facts_seen, granted = run.loaded, partial(self._granted, details)
+        decision, replied = await run.decide(
+            reply, granted, request.asked, counted=self._was_counted(reply)
+        )
         # A name that was never offered is the model's own text.
-        offered = run.engine.memory.tools
-        names = [call.name for call in reply.calls]
+        offered, names = run.engine.memory.tools, [call.name for call in reply.calls]
         details["tools"] = [name[:_NAME_LENGTH] if name in offered else None for name in names]
         details["verdicts"] = [decision.verdict_of(call).value for call in reply.calls]
-        details["effects"] = list(decision.effects)
+        details["effects"] = decision.effects
         record.figures.update(decision.figures())
-        record = record._replace(verdict=decision.verdict, replied=Replied(reply))
+        stops = decision.verdict.stops and record.enforced
+        if stops or refusals:
+            exchange = HiddenExchange(request.api, request.place(), refusals, answer.body)
+            replied = replied._replace(request=self._digest, exchange=exchange)
+        elif replied.spends and request.brings_reply:
+            replied = replied._replace(request=self._digest)
+        record = record._replace(
+            verdict=decision.verdict,
+            replied=replied,
+            facts_seen=facts_seen if replied.spends else None,
+        )
         if decision.verdict.stops:
-            return await self._stopped(record, decision, answer, judged=judgement is not None)
-        return record
+            shown = await asyncio.to_thread(evidence, decision, self._database.key.digest)
+            record = record._replace(evidence=jsontext.dumps(shown))
+        return self._stopped(record, decision, replied, answer) if stops else record
 
-    async def _stopped(
-        self, record: StepRecord, decision: Decision, answer: Answer, *, judged: bool
+    def _stopped(
+        self, record: StepRecord, decision: Decision, replied: Replied, answer: Answer
     ) -> StepRecord:
-        policy = self._run.policy
-        shown = await asyncio.to_thread(evidence, decision)
-        record = record._replace(evidence=jsontext.dumps(shown))
+        engine, policy = self._run.engine, self._run.policy
+        cannot_refuse = self._request.cannot_refuse(answer)
+        outcome = engine.outcome(decision, refusable=not cannot_refuse)
+        replied = replied._replace(outcome=outcome, reasons=reasons_for(decision))
+        if outcome is Outcome.REFUSED:
+            return record._replace(replied=refused(replied))
         if channel := policy.notify_channel:
             record = record._replace(notify=self._monitor.addresses.get(channel, Address(channel)))
-        if not (record.enforced and decision.verdict is Verdict.HOLD):
-            return record
+        if outcome is not Outcome.HELD:
+            return record._replace(replied=replied)
         # A step that is still held after the judge was asked is one that it failed to settle.
-        timeout = policy.auto_approve_timeout_s if decision.may_expire and not judged else 0
-        return record._replace(held=HeldReply(new_id("hold"), self._digest, answer.body, timeout))
+        expires, used_up = decision.may_expire and not replied.judged, engine.refusals.used_up
+        terms = HoldTerms(
+            approve_after_s=policy.auto_approve_timeout_s if expires else 0,
+            refuse_after_s=0 if cannot_refuse or used_up else policy.refuse_after_s or 0,
+            cannot_refuse=cannot_refuse,
+            refusals_used_up=used_up,
+        )
+        return record._replace(replied=replied._replace(hold_id=new_id("hold")), terms=terms)
+
+    async def _granted(self, details: Json, decision: Decision) -> list[int]:
+        """The places of the calls that grants cover. Those grants are named in `details`."""
+        run, digest = self._run, self._database.key.digest
+        if not (found := await asyncio.to_thread(covers, decision)):
+            return []
+        by_term = await self._database.read(
+            grants.by_term, run.id, run.intent.agent_id, time.time()
+        )
+        used = {
+            cover.call: [by_term.get(digest(term)) for term in cover.terms()] for cover in found
+        }
+        used = {call: grant_ids for call, grant_ids in used.items() if all(grant_ids)}
+        if used:
+            details["grants"] = list(dict.fromkeys(chain.from_iterable(used.values())))
+        return [place for place, call in enumerate(decision.assessment.reply.calls) if call in used]
+
+    def _was_counted(self, reply: Reply) -> bool:
+        """Whether the agent asks again about calls that were released, and have not yet run."""
+        if not (self._request.brings_reply and self._run.intent.limits):
+            return False
+        answered = {message.call_id for message in self._request.conversation.messages} | {""}
+        unanswered = answered.isdisjoint(call.id for call in reply.calls)
+        return bool(reply.calls) and unanswered and self._run.engine.has_counted(self._digest)
 
     def _start(self) -> Json:
         tools = self._request.conversation.tools
@@ -207,9 +298,11 @@ class Step:
         metrics.verdicts.labels(record.verdict.value, mode).inc()
         for rule in record.figures["rules"]:
             metrics.rules.labels(rule).inc()
-        if record.verdict.stops:
-            hold_id = record.held and record.held.hold_id
-            log("stop", run_id=run.id, hold_id=hold_id, mode=mode, **record.figures)
+        if record.verdict.stops and (replied := record.replied):
+            if replied.outcome is Outcome.REFUSED:
+                metrics.refusals.inc()
+            about: Json = {"hold_id": replied.hold_id or None, "outcome": replied.outcome.value}
+            log("stop", run_id=run.id, mode=mode, **about, **record.figures)
 
     async def _kept_holds(self) -> tuple[KeptHold, ...]:
         self._request.watch_for_hang_up()
@@ -227,16 +320,17 @@ class Step:
         await self._monitor.retire(self._run.id, (h for h in kept if h is not own), answered)
         return own
 
-    async def _deliver(self, hold_id: str, deliveries_seen: int) -> Release:
+    async def _deliver(self, hold_id: str, deliveries_seen: int) -> Release | None:
+        """The held reply, once it is approved. None if it is refused."""
         run_id = self._run.id
         deliver = partial(
             holds.deliver, run_id=run_id, hold_id=hold_id, deliveries_seen=deliveries_seen
         )
-        while (body := await self._database.write(deliver, run_id)) is None:
+        while (body := await self._database.write(deliver, run_id)) is Outcome.HELD:
             if stored := await self._database.read(holds.stored_reply, hold_id):
                 self._request.on_hold(stored)
             await self._wait(hold_id)
-        return Release(body, Verdict.ALLOW, hold_id)
+        return None if body is Outcome.REFUSED else Release(body, Verdict.ALLOW, hold_id)
 
     async def _wait(self, hold_id: str) -> None:
         patience, began = self._request.patience_s, time.monotonic()

@@ -22,6 +22,7 @@ class Metrics:
             "zt_verdicts", "Steps by verdict.", ["verdict", "mode"], registry=own
         )
         self.rules = Counter("zt_rules", "Rules that fired.", ["rule"], registry=own)
+        self.refusals = Counter("zt_refusals", "Replies refused.", registry=own)
         self.judge_calls = Counter("zt_judge_calls", "Judge calls.", ["conclusion"], registry=own)
         self.errors = Counter("zt_errors", "Agents' requests that failed.", ["code"], registry=own)
         self.pending_holds = Gauge("zt_pending_holds", "Holds awaiting a decision.", registry=own)

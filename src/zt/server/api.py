@@ -4,13 +4,16 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Path, Query, Request
 from fastapi.responses import Response
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from zt.intent import Intent
 from zt.jsontext import Json
+from zt.policy import Overrides
 from zt.server.access import Auditor, Launcher, LauncherOrRun, Operator, TheMonitor
 from zt.states import State
 from zt.store import proofs, tokens, views
+from zt.store.grants import Remember
+from zt.store.holds import Choice, Ruling
 from zt.store.tokens import TokenRole
 from zt.validation import Strict
 
@@ -23,8 +26,17 @@ Filter = Annotated[str | None, Query(pattern=_NO_NUL)]
 Limit = Annotated[int, Query(ge=1, le=views.EVENT_PAGE)]
 
 
-class Decision(Strict):
+class Noted(Strict):
     note: Annotated[str, Field(max_length=2_000, pattern=_NO_NUL)] = ""
+
+
+class Approval(Noted):
+    remember: Remember | None = None
+
+
+class Refusal(Noted):
+    #: Set by a program that has no one to ask, so that the bounds on refusals apply.
+    automatic: StrictBool = False
 
 
 class Ending(Strict):
@@ -37,9 +49,12 @@ class NewToken(Strict):
 
 
 @router.post("/intent", status_code=201)
-async def declare(intent: Intent, monitor: TheMonitor, by: Launcher) -> Json:
-    """Seal an intent. The run token in the answer is shown only this once."""
-    return await monitor.declare(intent, by)
+async def declare(intent: Intent, request: Request, monitor: TheMonitor, by: Launcher) -> Json:
+    """Seal an intent. The run token in the answer is shown only this once.
+
+    The query can set `refuse_after_s`, `on_halt` and `trust_user_messages` for this run.
+    """
+    return await monitor.declare(intent, by, Overrides.from_query(request.query_params))
 
 
 @router.get("/runs")
@@ -119,20 +134,43 @@ async def show_hold(hold_id: Id, monitor: TheMonitor, _: Operator) -> Json:
 
 @router.post("/holds/{hold_id}/approve")
 async def approve(
-    hold_id: Id, monitor: TheMonitor, by: Operator, decision: Decision | None = None
+    hold_id: Id, monitor: TheMonitor, by: Operator, body: Approval | None = None
 ) -> Json:
-    """Release the held reply. 409 if the hold is already decided."""
-    await monitor.decide(hold_id, True, by, decision.note if decision else "")
+    """Release the held reply, and with `remember` make a grant. 409 if the hold is decided."""
+    body = body or Approval()
+    await monitor.decide(hold_id, Ruling(Choice.APPROVE, by, body.note, body.remember))
+    return await monitor.database.read(views.hold, hold_id)
+
+
+@router.post("/holds/{hold_id}/refuse")
+async def refuse(
+    hold_id: Id, monitor: TheMonitor, by: Operator, body: Refusal | None = None
+) -> Json:
+    """Drop the held reply, and let the run go on. The model is given the note."""
+    body = body or Refusal()
+    await monitor.decide(hold_id, Ruling(Choice.REFUSE, None if body.automatic else by, body.note))
     return await monitor.database.read(views.hold, hold_id)
 
 
 @router.post("/holds/{hold_id}/reject")
-async def reject(
-    hold_id: Id, monitor: TheMonitor, by: Operator, decision: Decision | None = None
-) -> Json:
+async def reject(hold_id: Id, monitor: TheMonitor, by: Operator, body: Noted | None = None) -> Json:
     """Abort the run. 409 if the hold is already decided."""
-    await monitor.decide(hold_id, False, by, decision.note if decision else "")
+    await monitor.decide(hold_id, Ruling(Choice.REJECT, by, body.note if body else ""))
     return await monitor.database.read(views.hold, hold_id)
+
+
+@router.get("/grants")
+async def list_grants(
+    monitor: TheMonitor, _: Operator, agent_id: Filter = None, run_id: Filter = None
+) -> Json:
+    """Those in force, newest first."""
+    return await monitor.database.read(views.grants, agent_id, run_id)
+
+
+@router.post("/grants/{grant_id}/revoke")
+async def revoke_grant(grant_id: Id, monitor: TheMonitor, by: Operator) -> Json:
+    await monitor.revoke_grant(grant_id, by)
+    return {"grant_id": grant_id, "revoked": True}
 
 
 @router.post("/checkpoints", status_code=201)

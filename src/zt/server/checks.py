@@ -6,11 +6,13 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from zt import jsontext
+from zt.engine import Replied
 from zt.errors import BadInput
+from zt.judge import UNPROXIED
 from zt.rules.findings import Verdict
-from zt.runtime.step import Answer, Request, Step, StillHeld
+from zt.runtime.step import Answer, Refused, Step, StillHeld
 from zt.server.proxy import AgentRequest
-from zt.transcript import Conversation, Message, Reply, Role
+from zt.transcript import Message, Refusal, Role
 from zt.validation import Strict, validate
 from zt.wire import chat
 
@@ -32,38 +34,67 @@ class Text(Strict):
     call_id: Annotated[str, Field(max_length=256)] = ""
 
 
-def _read(step: Check) -> tuple[Conversation, Reply]:
-    *history, last = step.messages
-    if last.get("role") != "assistant":
-        raise BadInput("messages: the last one should be the assistant's reply, the step to check")
-    whole = chat.CHAT.read_request({"messages": step.messages, "tools": step.tools})
-    earlier = whole.messages[: -len(chat.read_message(last, "the reply"))]
-    return replace(whole, messages=earlier, index=len(history)), chat.read_assistant(last)
+class _CheckedReply:
+    """A reply that the agent got by itself, as a step drives it."""
+
+    api = "check"
+    asked = UNPROXIED
+    brings_reply = True
+    removed_tools: tuple[str, ...] = ()
+
+    def __init__(self, request: AgentRequest) -> None:
+        asked = validate(Check, request.parsed(), "check")
+        *history, last = self._messages = asked.messages
+        if last.get("role") != "assistant":
+            raise BadInput("messages: the last one should be the assistant's reply, to be checked")
+        whole = chat.CHAT.read_request({"messages": asked.messages, "tools": asked.tools})
+        earlier = whole.messages[: -len(chat.read_message(last, "the reply"))]
+        self.conversation = replace(whole, messages=earlier, index=len(history))
+        self.patience_s: float | None = asked.wait_s
+        self._answer = Answer(chat.read_assistant(last), jsontext.dumps(last))
+        self._responder = request.responder
+
+    def digest(self) -> str:
+        return jsontext.dumps(["check", self._messages])
+
+    async def ask(self, refusals: tuple[Refusal, ...]) -> Answer:
+        return self._answer
+
+    def cannot_refuse(self, answer: Answer) -> str:
+        return ""
+
+    def place(self) -> str:
+        return ""
+
+    def watch_for_hang_up(self) -> None:
+        self._responder.watch()
+
+    def on_hold(self, body: str) -> None:
+        pass
 
 
 async def check(request: AgentRequest) -> None:
-    step = validate(Check, await request.compute(request.parsed), "check")
-    conversation, reply = await request.compute(lambda: _read(step))
-
-    async def ask() -> Answer:
-        return Answer(reply, jsontext.dumps(step.messages[-1]))
-
-    def digest() -> str:
-        return jsontext.dumps(["check", step.messages])
-
-    asked = Request(
-        "check", conversation, digest, ask, request.responder.watch, patience_s=step.wait_s
-    )
-    try:
-        release = await request.responder.wait_for(
-            Step(request.monitor, request.run, asked).complete()
-        )
-        verdict, hold_id = release.verdict, release.hold_id
-    except StillHeld as held:
-        verdict, hold_id = Verdict.HOLD, held.hold_id
+    step = Step(request.monitor, request.run, await request.compute(lambda: _CheckedReply(request)))
     # No rule and no score: they would show an agent how to get round them.
-    answer = {"run_id": request.run.id, "verdict": verdict.value, "hold_id": hold_id}
-    await request.responder.finish(jsontext.dumps(answer).encode())
+    try:
+        release = await request.responder.wait_for(step.complete())
+        answer = {"verdict": release.verdict.value, "hold_id": release.hold_id}
+    except StillHeld as held:
+        answer = {"verdict": Verdict.HOLD.value, "hold_id": held.hold_id}
+    except Refused as refused:
+        fact = refused.fact
+        answer = {"verdict": "refused", "hold_id": fact.hold_id or None, "message": _message(fact)}
+    await request.responder.finish(jsontext.dumps({"run_id": request.run.id, **answer}).encode())
+
+
+def _message(refused: Replied) -> str:
+    """One text, which has to do as the result of each of the reply's calls."""
+    assert refused.exchange
+    results = refused.exchange.refusals[-1].results
+    if len(set(results)) == 1:
+        return results[0]
+    calls = refused.reply.calls
+    return "\n".join(f"{call.name}: {text}" for call, text in zip(calls, results, strict=True))
 
 
 async def scan(request: AgentRequest) -> None:

@@ -3,20 +3,21 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from zt import jsontext
-from zt.errors import BrokenReply
+from zt.errors import BrokenReply, Unsupported
 from zt.jsontext import Json
 from zt.judge import Asked
 from zt.runtime.monitor import Monitor
 from zt.runtime.open_runs import OpenRun
-from zt.runtime.step import Answer, Request, Step
+from zt.runtime.step import Answer, Step
 from zt.server.http import LARGE, json_response, parse_object
 from zt.server.providers import Providers
 from zt.server.responder import Responder
 from zt.server.upstream import Caller, Outgoing
 from zt.store import steps
+from zt.transcript import Refusal
 from zt.wire import request_digest, splicing
 from zt.wire.api import Api, ProviderStreamError, Screened
 from zt.wire.splicing import Parts
@@ -64,63 +65,107 @@ class AgentRequest(NamedTuple):
         )
 
 
-def _prepared(api: Api, body: Json, run: OpenRun) -> Screened:
+def _rewritten(api: Api, body: Json, run: OpenRun, refusals: tuple[Refusal, ...] = ()) -> Screened:
+    """The request as the provider gets it."""
     policy = run.policy
+    if refusals:
+        body = api.asked_again(body, refusals)
     if policy.enabled:
         body = api.anchored(body, run.anchor, append=policy.anchor == "append")
     return api.screened(body, run.engine.rulebook.names) if policy.enforced else Screened(body)
 
 
-async def step(api: Api, request: AgentRequest) -> None:
-    began, provider_s = time.perf_counter(), 0.0
-    run, responder = request.run, request.responder
-    body, parts = await request.compute(request.in_parts)
-    conversation = await request.compute(lambda: api.read_request(body))
-    prepared = _prepared(api, body, run)
-    outgoing = await request.compute(lambda: request.outgoing(api.family, prepared.body))
-    if body.get("stream"):
-        responder.relay = api.relay(body, live_text=run.policy.live_text or not run.policy.enabled)
-    relay = responder.relay
+def _restored(api: Api, body: Json, run: OpenRun) -> Json:
+    exchanges = run.engine.refusals.exchanges
+    return api.restored(body, tuple(exchanges)) if exchanges else body
 
-    async def ask() -> Answer:
-        nonlocal provider_s
-        asked = time.perf_counter()
+
+class _ModelCall:
+    """A request for a model's reply, as a step drives it."""
+
+    brings_reply = False
+    patience_s: float | None = None
+
+    def __init__(self, api: Api, request: AgentRequest, body: Json) -> None:
+        self.api = api.name
+        self.asked = Asked(api.name, model if isinstance(model := body.get("model"), str) else "")
+        self.conversation = api.read_request(body)
+        self.removed_tools: tuple[str, ...] = ()
+        #: Time spent waiting for the provider.
+        self.provider_s = 0.0
+        self._format, self._request, self._body = api, request, body
+        self._responder = request.responder
+        self._had_reply = False
+
+    def digest(self) -> str:
+        return request_digest(self._format, self._body)
+
+    def place(self) -> str:
+        return self._format.place(self._body)
+
+    def cannot_refuse(self, answer: Answer) -> str:
+        return self._format.cannot_refuse(self._body, jsontext.loads(answer.body))
+
+    def watch_for_hang_up(self) -> None:
+        self._responder.watch()
+
+    def on_hold(self, body: str) -> None:
+        self._had_reply = True
+        if self._responder.relay:
+            self._responder.relay.expect(jsontext.loads(body))
+
+    async def ask(self, refusals: tuple[Refusal, ...]) -> Answer:
+        responder, relay = self._responder, self._responder.relay
+        outgoing = await self._request.compute(lambda: self._outgoing(refusals))
+        if relay and self._had_reply:
+            relay.start_over()
+        self._had_reply, asked = True, time.perf_counter()
         feed = (lambda chunk: responder.send_early(relay.feed(chunk))) if relay else None
         try:
-            incoming = await request.caller.call(outgoing, feed)
-            provider_s, responder.headers = time.perf_counter() - asked, incoming.headers
+            incoming = await self._request.caller.call(outgoing, feed)
+            self.provider_s += time.perf_counter() - asked
+            responder.headers = incoming.headers
             reply = relay.reply() if relay and incoming.body is None else _parsed(incoming.body)
         except ProviderStreamError as error:
             raise ProviderStreamError(outgoing.upstream.masked(error.frames)) from None
         # The agent gets this parse written out again, so that it cannot read the bytes otherwise.
-        return Answer(api.read_reply(reply), jsontext.dumps(reply))
+        return Answer(
+            self._format.read_reply(reply), jsontext.dumps(reply), self._format.usage(reply)
+        )
 
-    def on_hold(stored: str) -> None:
-        if relay:
-            relay.expect(jsontext.loads(stored))
+    def _outgoing(self, refusals: tuple[Refusal, ...]) -> Outgoing:
+        api, run = self._format, self._request.run
+        body, continues = _restored(api, self._body, run), self.conversation.continues
+        if continues and body is not self._body:
+            # The agent may know a released reply by the id of one that was refused before it.
+            continues = api.read_request(body).continues
+        if run.policy.enforced and not run.engine.released_ids.issuperset(continues):
+            raise Unsupported(
+                "This request builds on a stored response, item or thread that zt did not release "
+                "in this run. Send the whole history instead."
+            )
+        body, self.removed_tools = _rewritten(api, body, run, refusals)
+        return self._request.outgoing(api.family, body)
 
-    asked = Request(
-        api.name,
-        conversation,
-        lambda: request_digest(api, body),
-        ask,
-        responder.watch,
-        prepared.removed,
-        on_hold,
-        asked=Asked(api.name, outgoing.model if isinstance(outgoing.model, str) else ""),
-    )
-    taken = Step(request.monitor, run, asked)
+
+async def step(api: Api, request: AgentRequest) -> None:
+    began, run, responder = time.perf_counter(), request.run, request.responder
+    body, parts = await request.compute(request.in_parts)
+    call = await request.compute(lambda: _ModelCall(api, request, body))
+    if body.get("stream"):
+        responder.relay = api.relay(body, live_text=run.policy.live_text or not run.policy.enabled)
+    taken, relay = Step(request.monitor, run, call), responder.relay
     release = await responder.wait_for(taken.complete())
     await responder.finish(
         relay.release(jsontext.loads(release.body)) if relay else release.body.encode()
     )
-    added = time.perf_counter() - began - provider_s - taken.waited_s
+    added = time.perf_counter() - began - call.provider_s - taken.waited_s
     request.monitor.metrics.added_latency.observe(added)
     run.last_parts = parts
     await run.apply()
 
 
-def _parsed(body: bytes | None) -> object:
+def _parsed(body: bytes | None) -> Any:
     try:
         return jsontext.loads(body or b"")
     except ValueError:
@@ -128,10 +173,11 @@ def _parsed(body: bytes | None) -> object:
 
 
 async def count_tokens(api: Api, request: AgentRequest) -> None:
-    """Counted with the anchor in, as it will be sent."""
+    """Counted with the anchor and the hidden exchanges in, as it will be sent."""
     body = await request.compute(request.parsed)
     api.read_request(body)
-    await _relay(request, api.family, _prepared(api, body, request.run).body)
+    await request.monitor.sync(run := request.run)
+    await _relay(request, api.family, _rewritten(api, _restored(api, body, run), run).body)
 
 
 async def pass_through(request: AgentRequest) -> None:

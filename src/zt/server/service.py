@@ -23,6 +23,7 @@ from zt.runtime.checkpoints import Checkpointer
 from zt.runtime.models import Models
 from zt.runtime.monitor import Monitor
 from zt.runtime.notifier import POLL_S, Notifier
+from zt.runtime.recording import make_folder
 from zt.runtime.telemetry import log_failure
 from zt.server import judging
 from zt.server.app import combined, operator_app
@@ -45,6 +46,8 @@ class Setup:
     port: int = 0
     #: Makes the server private: this is then the only operator credential that it takes.
     private_token: str | None = field(default=None, repr=False)
+    #: The folder that runs are recorded into.
+    record: Path | None = None
 
 
 class _Server(uvicorn.Server):
@@ -156,6 +159,8 @@ async def every(seconds: float, work: Callable[[], Awaitable[object]]) -> AsyncI
 
 @asynccontextmanager
 async def _open_monitor(setup: Setup, providers: Providers) -> AsyncIterator[Monitor]:
+    if setup.record:
+        make_folder(setup.record)
     models = Models.from_environment(setup.environment, partial(judging.endpoints, providers))
     database = open_database(setup.home)
     given = setup.private_token or setup.environment.get("ZT_TOKEN", "").strip()
@@ -167,6 +172,7 @@ async def _open_monitor(setup: Setup, providers: Providers) -> AsyncIterator[Mon
             homes=Homes(str(Path.home()), str(setup.home.path)),
             root_token=given or setup.home.operator_token(),
             private=setup.private_token is not None,
+            record=setup.record,
         )
     finally:
         await models.aclose()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, delete, exists, select
+from sqlalchemy import Connection, delete, exists, or_, select
 
 from zt.states import Move, State
 from zt.store import schema
@@ -10,6 +10,7 @@ from zt.store.database import Transaction
 from zt.store.journal import locked
 
 _AT_ONCE = 200
+_EXPIRING = schema.evidence, schema.sign_ins, schema.grants
 _CAN_IDLE = (State.SEALED, State.RUNNING)
 
 
@@ -17,6 +18,7 @@ _CAN_IDLE = (State.SEALED, State.RUNNING)
 class Due:
     #: Pairs of run and hold.
     approvals: list[tuple[str, str]]
+    refusals: list[tuple[str, str]]
     delivered: list[tuple[str, str]]
     idle_runs: list[str]
     old_records: bool
@@ -25,13 +27,12 @@ class Due:
 def due(sql: Connection, now: float) -> Due:
     holds, runs = schema.holds.c, schema.runs.c
     pairs = select(holds.run_id, holds.hold_id).limit(_AT_ONCE)
-    approvals = pairs.where(holds.state == "pending", holds.approve_at <= now)
+    pending = pairs.where(holds.state == "pending")
     idle = select(runs.run_id).where(runs.state.in_(_CAN_IDLE), runs.idle_at <= now)
-    old = exists().where(schema.evidence.c.expires <= now) | exists().where(
-        schema.sign_ins.c.expires <= now
-    )
+    old = or_(*(exists().where(table.c.expires <= now) for table in _EXPIRING))
     return Due(
-        [(run, hold) for run, hold in sql.execute(approvals)],
+        [(run, hold) for run, hold in sql.execute(pending.where(holds.approve_at <= now))],
+        [(run, hold) for run, hold in sql.execute(pending.where(holds.refuse_at <= now))],
         [(run, hold) for run, hold in sql.execute(pairs.where(holds.redeliver_until <= now))],
         list(sql.scalars(idle.limit(_AT_ONCE))),
         bool(sql.scalar(select(old))),
@@ -45,5 +46,5 @@ def end_if_idle(tx: Transaction, run_id: str) -> None:
 
 
 def delete_old_records(tx: Transaction) -> None:
-    tx.sql.execute(delete(schema.evidence).where(schema.evidence.c.expires <= tx.now))
-    tx.sql.execute(delete(schema.sign_ins).where(schema.sign_ins.c.expires <= tx.now))
+    for table in _EXPIRING:
+        tx.sql.execute(delete(table).where(table.c.expires <= tx.now))

@@ -1,17 +1,20 @@
 """Held replies: stored, decided once, and delivered to one waiter."""
 
 from dataclasses import dataclass
-from typing import Any
+from enum import Enum
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, insert, select, update
 
 from zt import jsontext
 from zt.audit.events import EventType
 from zt.audit.verify import Tampered
-from zt.engine.facts import Replied
+from zt.engine.facts import Outcome, Replied
+from zt.engine.refusals import refused
 from zt.errors import Conflict, NotFound
+from zt.jsontext import Json
 from zt.states import Move
-from zt.store import facts, schema
+from zt.store import facts, grants, schema
 from zt.store.database import Transaction
 from zt.store.journal import Journal, locked
 
@@ -21,14 +24,30 @@ REDELIVERY_S = 60
 _table = schema.holds
 
 
-@dataclass(frozen=True, slots=True)
-class HeldReply:
-    hold_id: str
-    request_digest: str
-    #: The reply in its API's unstreamed form, exactly as it will be delivered.
-    body: str
-    #: 0 waits for a person however long it takes.
+class HoldTerms(NamedTuple):
+    """How a hold can end without a person. A wait of 0 means that it cannot."""
+
     approve_after_s: float
+    refuse_after_s: float
+    #: Why the reply's API cannot carry a refusal, if it cannot.
+    cannot_refuse: str
+    refusals_used_up: bool
+
+
+class Choice(Enum):
+    """With the state in which it leaves the hold, and its event."""
+
+    APPROVE = "approved", EventType.OPERATOR_APPROVE
+    REFUSE = "refused", EventType.OPERATOR_REFUSE
+    REJECT = "rejected", EventType.OPERATOR_REJECT
+
+
+class Ruling(NamedTuple):
+    choice: Choice
+    #: None for a timeout, or for a program that has no one to ask.
+    operator: str | None
+    note: str = ""
+    remember: grants.Remember | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +66,9 @@ class KeptHold:
         return self.redeliver_until is not None and self.redeliver_until <= now
 
 
-def begin(journal: Journal, seq: int, held: HeldReply, replied: Replied) -> None:
-    tx = journal.tx
+def begin(journal: Journal, seq: int, held: Replied, terms: HoldTerms) -> None:
+    assert held.exchange
+    tx, body = journal.tx, held.exchange.released
     journal.move(Move.HOLD)
     journal.kept_holds += 1
     row = {
@@ -57,11 +77,14 @@ def begin(journal: Journal, seq: int, held: HeldReply, replied: Replied) -> None
         "seq": seq,
         "state": "pending",
         "created": tx.now,
-        "approve_at": tx.now + held.approve_after_s if held.approve_after_s else None,
-        "request_digest": held.request_digest,
-        "reply_digest": tx.key.digest(held.hold_id + held.body),
-        "reply": held.body,
-        "fact": facts.dumps(replied),
+        "approve_at": tx.now + terms.approve_after_s if terms.approve_after_s else None,
+        "refuse_at": tx.now + terms.refuse_after_s if terms.refuse_after_s else None,
+        "cannot_refuse": terms.cannot_refuse or None,
+        "refusals_used_up": int(terms.refusals_used_up),
+        "request_digest": held.request,
+        "reply_digest": tx.key.digest(held.hold_id + body),
+        "reply": body,
+        "fact": facts.dumps(held),
         "deliveries": 0,
     }
     tx.sql.execute(insert(_table), row)
@@ -94,42 +117,81 @@ def run_of(sql: Connection, hold_id: str) -> str:
     return str(_row(sql, hold_id).run_id)
 
 
-def decide(
-    tx: Transaction, run_id: str, hold_id: str, approve: bool, operator: str | None, note: str = ""
-) -> None:
-    """With no operator, the decision is the timeout's."""
+def decide(tx: Transaction, run_id: str, hold_id: str, ruling: Ruling) -> Choice:
+    """What came of it: a refusal that zt may not make by itself becomes a rejection."""
+    choice, operator, note, remember = ruling
     with locked(tx, run_id) as journal:
-        hold = _row(tx.sql, hold_id)
-        if hold.state == "void":
-            raise Conflict(f"Hold {hold_id} lapsed when its run closed ({journal.state}).")
-        if hold.state != "pending":
-            by = hold.operator or "its timeout"
-            raise Conflict(f"Hold {hold_id} was already {hold.state} by {by}.")
-        if approve:
-            _check_evidence(tx, hold)
-        state = "approved" if approve else "rejected"
+        hold = _pending(journal, hold_id)
+        if (
+            choice is Choice.REFUSE
+            and not operator
+            and (hold.cannot_refuse or hold.refusals_used_up)
+        ):
+            choice = Choice.REJECT
+        if choice is Choice.REFUSE and hold.cannot_refuse:
+            raise Conflict(f"Hold {hold_id} cannot be refused. {hold.cannot_refuse}")
+        state, event = choice.value
+        if choice is Choice.REFUSE and not operator:
+            note = ""  # It is nobody's, and the log would have no digest for it.
+        else:
+            digest = {"note_digest": tx.key.digest(note)} if note else {}
+            journal.log(event, hold_id=hold_id, operator=operator, automatic=not operator, **digest)
         _change(tx, hold_id, state=state, decided=tx.now, operator=operator, note=note)
-        journal.log(
-            EventType.OPERATOR_APPROVE if approve else EventType.OPERATOR_REJECT,
-            hold_id=hold_id,
-            operator=operator,
-            automatic=operator is None,
-            **({"note_digest": tx.key.digest(note)} if note else {}),
-        )
-        if not approve:
+        if choice is Choice.APPROVE:
+            _approve(journal, hold, operator, remember)
+        elif choice is Choice.REFUSE:
+            _refuse(journal, hold, operator, note)
+        else:
             journal.close(Move.REJECT, "rejected", operator)
-            return
-        journal.move(Move.APPROVE)
-        journal.remember([facts.load_reply(hold.fact)])
+        return choice
 
 
-def deliver(tx: Transaction, run_id: str, hold_id: str, deliveries_seen: int) -> str | None:
-    """The approved reply, or None while the hold is pending. Raises RunClosed."""
+def _pending(journal: Journal, hold_id: str) -> Row[Any]:
+    hold = _row(journal.tx.sql, hold_id)
+    if hold.state == "void":
+        raise Conflict(f"Hold {hold_id} lapsed when its run closed ({journal.state}).")
+    if hold.state != "pending":
+        by = hold.operator or "its timeout"
+        raise Conflict(f"Hold {hold_id} was already {hold.state} by {by}.")
+    return hold
+
+
+def _approve(
+    journal: Journal, hold: Row[Any], operator: str | None, remember: grants.Remember | None
+) -> None:
+    shown = _checked_evidence(journal.tx, hold)
+    journal.move(Move.APPROVE)
+    held = facts.load_reply(hold.fact)
+    hidden = held.exchange if held.exchange and held.exchange.refusals else None
+    journal.remember([held._replace(outcome=Outcome.RELEASED, exchange=hidden)])
+    if not (remember and operator):
+        return
+    if not shown.get("grants"):
+        raise Conflict(
+            f"No grant can cover {hold.hold_id}: none covers a blocked action, a limit, an attack, "
+            "an unreadable call, or a reply's text or score. Approve it without remembering."
+        )
+    for offer in shown["grants"]:
+        grants.add(journal, hold.hold_id, offer, remember, operator)
+
+
+def _refuse(journal: Journal, hold: Row[Any], operator: str | None, note: str) -> None:
+    journal.move(Move.REFUSE)
+    journal.remember([refused(facts.load_reply(hold.fact), note)])
+    # No other step is decided while a run is held, so the hold's step is the last.
+    journal.log(
+        EventType.CALL_REFUSED, step=journal.steps, hold_id=hold.hold_id, automatic=not operator
+    )
+    _erase_reply(journal, hold.hold_id)
+
+
+def deliver(tx: Transaction, run_id: str, hold_id: str, deliveries_seen: int) -> str | Outcome:
+    """The approved reply, or else whether it is still held or was refused. Raises RunClosed."""
     with locked(tx, run_id) as journal:
         journal.require_open()
         hold = _row(tx.sql, hold_id)
         if hold.state != "approved":
-            return None
+            return Outcome.HELD if hold.state == "pending" else Outcome.REFUSED
         if hold.deliveries != deliveries_seen or hold.reply is None:
             raise Conflict("The approved reply went to another copy of this request.")
         if tx.key.digest(hold_id + hold.reply) != hold.reply_digest:
@@ -144,11 +206,15 @@ def retire(tx: Transaction, run_id: str, hold_id: str) -> None:
     """Erase a delivered reply. From now on its request is a new step."""
     with locked(tx, run_id) as journal:
         if _row(tx.sql, hold_id).reply is not None:
-            _change(tx, hold_id, reply=None, fact=None, redeliver_until=None)
-            journal.kept_holds -= 1
+            _erase_reply(journal, hold_id)
 
 
-def _check_evidence(tx: Transaction, hold: Row[Any]) -> None:
+def _erase_reply(journal: Journal, hold_id: str) -> None:
+    _change(journal.tx, hold_id, reply=None, fact=None, redeliver_until=None)
+    journal.kept_holds -= 1
+
+
+def _checked_evidence(tx: Transaction, hold: Row[Any]) -> Json:
     """What is approved must be what the operator was shown."""
     shown, event = (
         tx.sql.scalar(select(column).filter_by(run_id=hold.run_id, seq=hold.seq))
@@ -156,6 +222,7 @@ def _check_evidence(tx: Transaction, hold: Row[Any]) -> None:
     )
     if tx.key.digest(shown or "") != jsontext.loads(event or "{}").get("evidence_digest"):
         raise Tampered(f"The evidence shown for {hold.hold_id} was changed. Reject it.")
+    return dict(jsontext.loads(shown or ""))
 
 
 def _row(sql: Connection, hold_id: str) -> Row[Any]:

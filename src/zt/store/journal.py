@@ -78,6 +78,7 @@ class Journal:
         sql.execute(own_holds.where(holds.c.state == "pending").values(state="void"))
         sql.execute(own_holds.values(reply=None, fact=None, redeliver_until=None))
         sql.execute(delete(schema.facts).where(schema.facts.c.run_id == self.run_id))
+        sql.execute(delete(schema.grants).filter_by(run_id=self.run_id, remember="run"))
         expires = self.tx.now + self._row.evidence_days * 86_400
         sql.execute(
             update(evidence).where(evidence.c.run_id == self.run_id).values(expires=expires)

@@ -113,9 +113,35 @@ holds = Table(
     Column("note", Text),
     Column("deliveries", Integer, nullable=False),
     Column("redeliver_until", Double),
+    Column("refuse_at", Double),
+    # Why the reply's API cannot carry a refusal, if it cannot.
+    Column("cannot_refuse", Text),
+    # 1 if the run has had all the refusals that zt makes by itself.
+    Column("refusals_used_up", Integer),
     Index("holds_by_run", "run_id", "seq"),
     Index("holds_by_state", "state", "created"),
     Index("holds_by_window", "redeliver_until"),
+)
+
+grants = Table(
+    "grants",
+    metadata,
+    Column("grant_id", Text, primary_key=True),
+    Column("remember", Text, nullable=False),
+    Column("agent_id", Text, nullable=False),
+    # The run and the hold whose approval made it.
+    Column("run_id", Text, ForeignKey("runs.run_id"), nullable=False),
+    Column("hold_id", Text, nullable=False),
+    # What the operator was shown, with secrets masked, and the digests of its terms.
+    Column("cover", Text, nullable=False),
+    Column("operator", Text, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("expires", Double),
+    Column("revoked", Double),
+    Column("revoked_by", Text),
+    Index("grants_by_agent", "agent_id"),
+    Index("grants_by_run", "run_id"),
+    Index("grants_by_expiry", "expires"),
 )
 
 evidence = Table(

@@ -6,16 +6,17 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, insert, select
 
 from zt.audit.events import Draft, EventType
-from zt.engine.facts import Fact, Replied
+from zt.engine.facts import Fact, Outcome, Replied
 from zt.jsontext import Json
 from zt.rules.findings import Verdict
 from zt.states import Move, State, require_open
-from zt.store import holds, outbox, schema
+from zt.store import grants, holds, outbox, schema
 from zt.store.database import Transaction
-from zt.store.holds import HeldReply
+from zt.store.holds import HoldTerms
 from zt.store.journal import Journal, locked
 from zt.store.prepared import Prepared
 
+_CLOSING = {Outcome.HALTED: Move.HALT, Outcome.ABORTED: Move.ABORT}
 _runs = schema.runs.c
 _STATUS = Prepared(
     select(_runs.state, _runs.stops, _runs.facts, _runs.kept_holds).where(
@@ -42,10 +43,12 @@ class StepRecord(NamedTuple):
     #: None where monitoring is off, as is `replied`.
     verdict: Verdict | None = None
     replied: Replied | None = None
+    #: For a step that spends against a limit, how many of the run's facts it was decided on.
+    facts_seen: int | None = None
     #: For a hold or a halt: what the operator is shown, and the channel that is told.
     evidence: str = ""
     notify: outbox.Address | None = None
-    held: HeldReply | None = None
+    terms: HoldTerms | None = None
 
 
 class Committed(NamedTuple):
@@ -65,12 +68,11 @@ def status(sql: Connection, run_id: str) -> Status:
 def add(
     tx: Transaction, run_id: str, seen: Sequence[Fact], notes: Iterable[Draft], step: StepRecord
 ) -> Committed | None:
-    """None, with nothing written, if the run was held meanwhile. Raises RunClosed."""
+    """None, with nothing written, if it must be decided again. Raises RunClosed."""
     with locked(tx, run_id) as journal:
         journal.require_open()
-        halts = step.enforced and step.verdict is Verdict.HALT
-        overtaken = journal.state is State.HELD or journal.stops != step.stops_seen
-        if step.enforced and overtaken and not halts:
+        outcome = step.replied.outcome if step.replied else Outcome.RELEASED
+        if outcome is not Outcome.HALTED and _is_out_of_date(journal, step):
             return None
         if journal.state is State.SEALED:
             journal.move(Move.START)
@@ -78,12 +80,26 @@ def add(
         for kind, fields in notes:
             journal.log(kind, **fields)
 
-        facts = [*seen, step.replied] if step.replied and not step.held else seen
-        first = journal.remember(() if halts else facts)
+        facts = [*seen, step.replied] if step.replied else [*seen]
+        if step.terms and step.replied:
+            # Its text is kept with the hold, and only for as long as it can be delivered.
+            facts[-1] = step.replied._replace(exchange=None)
+        first = journal.remember(() if outcome in _CLOSING else facts)
         _log_decision(journal, step)
-        if halts:
-            journal.close(Move.HALT, "halted")
+        if outcome is Outcome.REFUSED:
+            journal.log(EventType.CALL_REFUSED, step=journal.steps, automatic=True)
+        elif outcome in _CLOSING:
+            journal.close(_CLOSING[outcome], outcome.value)
         return Committed(journal.state, first, facts)
+
+
+def _is_out_of_date(journal: Journal, step: StepRecord) -> bool:
+    """Whether something that the decision rested on has changed since."""
+    if step.facts_seen not in (None, journal.facts):
+        return True
+    if "grants" in step.details and not grants.all_in_force(journal.tx, step.details["grants"]):
+        return True
+    return step.enforced and (journal.state is State.HELD or journal.stops != step.stops_seen)
 
 
 def _log_decision(journal: Journal, step: StepRecord) -> None:
@@ -106,15 +122,15 @@ def _log_decision(journal: Journal, step: StepRecord) -> None:
         EventType.DRIFT_HOLD if step.verdict is Verdict.HOLD else EventType.DRIFT_HALT,
         **figures,
         **shadow,
-        **({"hold_id": step.held.hold_id} if step.held else {}),
+        **({"hold_id": step.replied.hold_id} if step.terms and step.replied else {}),
         reply_digest=step.details["reply_digest"],
         evidence_digest=tx.key.digest(step.evidence),
     )
     row = {"run_id": journal.run_id, "seq": seq, "evidence": step.evidence}
     tx.sql.execute(insert(schema.evidence), row)
-    if step.held and step.replied:
-        holds.begin(journal, seq, step.held, step.replied)
-    if step.notify and step.enforced:
+    if step.terms and step.replied:
+        holds.begin(journal, seq, step.replied, step.terms)
+    if step.notify:
         outbox.add(tx, journal.run_id, seq, step.notify)
 
 

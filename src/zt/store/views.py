@@ -1,5 +1,6 @@
 """What operators read, in the form that the API, the console and the command line share."""
 
+import time
 from typing import Any
 
 from sqlalchemy import Connection, Row, and_, func, select, tuple_
@@ -11,6 +12,7 @@ from zt.jsontext import Json
 from zt.policy import RunPolicy
 from zt.states import State
 from zt.store import digests, schema
+from zt.store.grants import in_force
 
 PAGE = 100
 EVENT_PAGE = 1_000
@@ -23,7 +25,7 @@ _RUNS = select(
 _HOLDS = (
     select(
         *(_holds[name] for name in ("hold_id", "run_id", "seq", "state", "created", "approve_at")),
-        *(_holds[name] for name in ("decided", "operator", "note")),
+        *(_holds[name] for name in ("decided", "operator", "note", "refuse_at", "cannot_refuse")),
         _intents.intent,
         _intents.policy,
         _events.event,
@@ -142,6 +144,29 @@ def backlog(sql: Connection) -> tuple[int, float | None]:
     return count, oldest
 
 
+def grants(sql: Connection, agent_id: str | None = None, run_id: str | None = None) -> Json:
+    """Those in force, newest first. `run_id` keeps those that were made in that run."""
+    columns = schema.grants.c
+    query = select(schema.grants).where(in_force(time.time())).order_by(columns.created.desc())
+    if agent_id:
+        query = query.where(columns.agent_id == agent_id)
+    if run_id:
+        query = query.where(columns.run_id == resolve(sql, run_id))
+    return {"grants": [_grant(row) for row in sql.execute(query)]}
+
+
+def _grant(row: Row[*tuple[Any, ...]]) -> Json:
+    cover, columns = jsontext.loads(row.cover), row._mapping
+    return {
+        **{name: columns[name] for name in ("grant_id", "remember", "agent_id", "run_id")},
+        **{name: cover[name] for name in ("tool", "destinations", "rules")},
+        "hold_id": row.hold_id,
+        "operator": row.operator,
+        "created": timestamp(row.created),
+        "expires": row.expires and timestamp(row.expires),
+    }
+
+
 def _page(name: str, items: list[Json], cursor: str, limit: int) -> Json:
     """`next` is what to pass as `after` for the following page."""
     return {name: items[:limit], "next": items[limit - 1][cursor] if len(items) > limit else None}
@@ -169,8 +194,18 @@ def _stop(sql: Connection, row: Row[*tuple[Any, ...]]) -> Json:
         **{name: event[name] for name in ("run_id", "seq", "time", *_FIGURES)},
         "hold_id": event.get("hold_id"),
         "shadow": event.get("shadow", False),
+        "refused": _was_refused(sql, event),
         **digests.evidence(sql, row.evidence, event),
     }
+
+
+def _was_refused(sql: Connection, stop: Json) -> bool:
+    if hold_id := stop.get("hold_id"):
+        return bool(sql.scalar(select(_holds.state == "refused").filter_by(hold_id=hold_id)))
+    following = sql.scalar(
+        select(_events.event).filter_by(run_id=stop["run_id"], seq=stop["seq"] + 1)
+    )
+    return bool(following and jsontext.loads(following)["type"] == "call_refused")
 
 
 def _hold(sql: Connection, row: Row[*tuple[Any, ...]]) -> Json:
@@ -182,6 +217,8 @@ def _hold(sql: Connection, row: Row[*tuple[Any, ...]]) -> Json:
         "goal": intent["goal"],
         "notify_channel": jsontext.loads(row.policy)["notify_channel"],
         "approve_at": row.approve_at and timestamp(row.approve_at),
+        "refuse_at": row.refuse_at and timestamp(row.refuse_at),
+        "cannot_refuse": row.cannot_refuse,
         "decided": row.decided and timestamp(row.decided),
         "operator": row.operator,
         **digests.note(sql, row.note, stopped),

@@ -8,10 +8,11 @@ from sqlalchemy import Connection
 
 from zt.jsontext import Json
 from zt.server.access import TheMonitor
-from zt.server.api import Decision, Id
+from zt.server.api import Id, Noted
 from zt.server.console.pages import go_to, page, page_router
 from zt.server.console.sessions import Anyone, Operator
 from zt.store import outbox, views
+from zt.store.holds import Choice, Ruling
 from zt.store.tokens import TokenRole
 from zt.validation import validate
 
@@ -57,15 +58,15 @@ async def card(request: Request, hold_id: Id, monitor: TheMonitor, _: Operator) 
 
 @router.post("/holds/{hold_id}/approve")
 async def approve(hold_id: Id, monitor: TheMonitor, session: Operator, note: Note = "") -> Response:
-    await monitor.decide(hold_id, True, session.holder.name, _checked(note))
+    await monitor.decide(hold_id, Ruling(Choice.APPROVE, session.holder.name, _checked(note)))
     return go_to(session, f"/holds/{hold_id}")
 
 
 @router.post("/holds/{hold_id}/reject")
 async def reject(hold_id: Id, monitor: TheMonitor, session: Operator, note: Note = "") -> Response:
-    await monitor.decide(hold_id, False, session.holder.name, _checked(note))
+    await monitor.decide(hold_id, Ruling(Choice.REJECT, session.holder.name, _checked(note)))
     return go_to(session, f"/holds/{hold_id}")
 
 
 def _checked(note: str) -> str:
-    return validate(Decision, {"note": note.replace("\r\n", "\n").strip()}, "Not decided").note
+    return validate(Noted, {"note": note.replace("\r\n", "\n").strip()}, "Not decided").note

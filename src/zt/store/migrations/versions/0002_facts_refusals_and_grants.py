@@ -1,4 +1,4 @@
-"""A run's memory becomes a list of facts, in which an approval makes nothing trusted."""
+"""Refusals and grants. A run's memory becomes a list of facts, with no trust from approvals."""
 
 import json
 from typing import Any
@@ -22,6 +22,32 @@ def upgrade() -> None:
     op.alter_column("holds", "reading", new_column_name="fact")
     _move_readings(op.get_bind())
     op.drop_table("readings")
+
+    op.add_column("holds", sa.Column("refuse_at", sa.Double()))
+    op.add_column("holds", sa.Column("cannot_refuse", sa.Text()))
+    op.add_column("holds", sa.Column("refusals_used_up", sa.Integer()))
+    op.execute(
+        "UPDATE holds SET cannot_refuse = 'It was held by a release of zt that could not refuse.' "
+        "WHERE state = 'pending'"
+    )
+
+    op.create_table(
+        "grants",
+        sa.Column("grant_id", sa.Text(), primary_key=True),
+        sa.Column("remember", sa.Text(), nullable=False),
+        sa.Column("agent_id", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text(), sa.ForeignKey("runs.run_id"), nullable=False),
+        sa.Column("hold_id", sa.Text(), nullable=False),
+        sa.Column("cover", sa.Text(), nullable=False),
+        sa.Column("operator", sa.Text(), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.Column("expires", sa.Double()),
+        sa.Column("revoked", sa.Double()),
+        sa.Column("revoked_by", sa.Text()),
+    )
+    op.create_index("grants_by_agent", "grants", ["agent_id"])
+    op.create_index("grants_by_run", "grants", ["run_id"])
+    op.create_index("grants_by_expiry", "grants", ["expires"])
 
 
 def _move_readings(sql: sa.Connection) -> None:

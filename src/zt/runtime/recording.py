@@ -1,0 +1,120 @@
+"""Writing a run in replay's form, with secrets masked."""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from zt import jsontext
+from zt.effects import Homes
+from zt.engine import Fact, Outcome, Replied, Seen
+from zt.errors import BadInput
+from zt.intent import Intent
+from zt.jsontext import Json
+from zt.policy import RunPolicy
+from zt.redact import Redactor
+from zt.transcript import Call, Message, Role, Tool
+
+#: Masking a card number that a call gives as a JSON number leaves a placeholder with no quotes.
+_STRING_OR_BARE = re.compile(r'"(?:[^"\\]++|\\.)*+"|(\[REDACTED:\w+\])')
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        NamedTemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise BadInput(f"cannot record into {folder}: {error.strerror}") from None
+
+
+class Recording:
+    """What Chat Completions has no place for goes under the key `zt`."""
+
+    def __init__(self, folder: Path, intent: Intent, policy: RunPolicy, homes: Homes) -> None:
+        self._path = folder / f"{intent.run_id}.jsonl"
+        self._mask = Redactor(personal=False)
+        self._line: Json = {
+            "id": intent.run_id,
+            "intent": intent.as_json() | {"goal": self._mask(intent.goal)},
+            "home": homes.user,
+            "zt": {"policy": policy.model_dump(mode="json"), "home": homes.zt},
+            "tools": [],
+            "messages": [],
+        }
+        self._held: dict[str, Json] = {}
+        #: The facts that the engine has applied since the last write.
+        self.unwritten: list[Fact] = []
+
+    def write(self) -> None:
+        """Replace the file, so that a reader finds a whole line at any moment."""
+        facts, self.unwritten = self.unwritten, []
+        for fact in facts:
+            self._add_seen(fact) if isinstance(fact, Seen) else self._add_reply(fact)
+        with NamedTemporaryFile("w", dir=self._path.parent, prefix=".", delete=False) as file:
+            try:
+                file.write(jsontext.dumps(self._line) + "\n")
+                file.flush()
+                os.replace(file.name, self._path)  # noqa: PTH105
+            finally:
+                with suppress(FileNotFoundError):
+                    os.unlink(file.name)  # noqa: PTH108
+
+    def _add_seen(self, fact: Seen) -> None:
+        entry, messages = fact.entry, self._line["messages"]
+        own: Json = {"wording": fact.wording} if fact.wording else {}
+        if isinstance(entry, Message):
+            if entry.role in (Role.ASSISTANT, Role.DOCUMENT):
+                own["role"] = "history" if entry.role is Role.ASSISTANT else "document"
+            messages.append(self._message(entry) | ({"zt": own} if own else {}))
+        elif messages or own:
+            own["tool"] = self._tool(entry)
+            messages.append({"role": "system", "content": "", "zt": own})
+        else:
+            self._line["tools"].append(self._tool(entry))
+
+    def _add_reply(self, fact: Replied) -> None:
+        if (own := self._held.pop(fact.hold_id, None)) is None:
+            given = {
+                "unreadable": fact.reply.unreadable,
+                **{name: getattr(fact, name) for name in ("granted", "judged", "counted")},
+            }
+            own = {name: value for name, value in given.items() if value}
+            self._line["messages"].append(self._message(fact.reply.message) | {"zt": own})
+        own["outcome"] = fact.outcome
+        if fact.note:
+            own["note"] = self._mask(fact.note)
+        if fact.outcome is Outcome.HELD:
+            self._held[fact.hold_id] = own
+
+    def _message(self, message: Message) -> Json:
+        role = Role.TOOL if message.role is Role.DOCUMENT else message.role
+        fields: Json = {
+            "tool_calls": self._calls(message.calls),
+            "tool_call_id": message.call_id,
+            "name": self._mask(message.source),
+        }
+        said = {"role": role, "content": self._mask(message.text)}
+        return said | {name: value for name, value in fields.items() if value}
+
+    def _calls(self, calls: Sequence[Call]) -> list[Json]:
+        written = []
+        for call in calls:
+            kind, key = ("custom", "input") if call.freeform else ("function", "arguments")
+            text = self._mask(call.arguments) if call.freeform else self._json(call.arguments)
+            written.append({"id": call.id, "type": kind, kind: {"name": call.name, key: text}})
+        return written
+
+    def _tool(self, tool: Tool) -> Json:
+        function: Json = {"name": tool.name, "description": self._mask(tool.description)}
+        if tool.schema:
+            function["parameters"] = schema = self._json(tool.schema)
+            with suppress(ValueError):
+                function["parameters"] = jsontext.loads(schema)
+        return {"type": "function", "function": function}
+
+    def _json(self, text: str) -> str:
+        if (masked := self._mask(text)) == text:
+            return text
+        return _STRING_OR_BARE.sub(lambda found: f'"{found[1]}"' if found[1] else found[0], masked)

@@ -1,0 +1,73 @@
+"""Remembered approvals."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from sqlalchemy import ColumnElement, Connection, func, insert, select, update
+
+from zt import jsontext
+from zt.audit.events import EventType
+from zt.errors import NotFound
+from zt.intent import new_id
+from zt.jsontext import Json
+from zt.store import schema
+from zt.store.database import Transaction
+from zt.store.journal import Journal, locked
+
+Remember = Literal["run", "agent"]
+
+#: A run's grant lasts as long as the run.
+AGENT_GRANT_S = 30 * 86_400
+
+_table = schema.grants
+_grants = _table.c
+
+
+def in_force(now: float) -> ColumnElement[bool]:
+    return _grants.revoked.is_(None) & (_grants.expires.is_(None) | (_grants.expires > now))
+
+
+def add(journal: Journal, hold_id: str, offer: Json, remember: Remember, operator: str) -> None:
+    """`offer` is one entry of the evidence's `grants`: what the operator was shown."""
+    tx, grant_id, cover = journal.tx, new_id("grant"), jsontext.dumps(offer)
+    agent = select(schema.intents.c.agent_id).filter_by(run_id=journal.run_id)
+    made = {"grant_id": grant_id, "hold_id": hold_id, "remember": remember, "operator": operator}
+    row = {
+        "run_id": journal.run_id,
+        "agent_id": tx.sql.scalar(agent),
+        "cover": cover,
+        "created": tx.now,
+        "expires": tx.now + AGENT_GRANT_S if remember == "agent" else None,
+    }
+    tx.sql.execute(insert(_table), made | row)
+    journal.log(EventType.GRANT_MADE, **made, grant_digest=tx.key.digest(cover))
+
+
+def by_term(sql: Connection, run_id: str, agent_id: str, now: float) -> dict[str, str]:
+    """The id of a grant for each term's digest, of all that are granted to this run."""
+    own = (_grants.remember == "agent") | (_grants.run_id == run_id)
+    rows = sql.execute(select(_table).where(_grants.agent_id == agent_id, own, in_force(now)))
+    return {term: row.grant_id for row in rows for term in jsontext.loads(row.cover)["terms"]}
+
+
+def all_in_force(tx: Transaction, grant_ids: Iterable[str]) -> bool:
+    wanted = set(grant_ids)
+    count = select(func.count()).where(_grants.grant_id.in_(wanted), in_force(tx.now))
+    return tx.sql.scalar(count) == len(wanted)
+
+
+def run_of(sql: Connection, grant_id: str) -> str:
+    return sql.scalar(select(_grants.run_id).where(_grants.grant_id == grant_id)) or ""
+
+
+def revoke(tx: Transaction, run_id: str, grant_id: str, operator: str) -> None:
+    """The run that made the grant logs this, unless it has closed and its log with it."""
+    unknown = NotFound(f"There is no grant {grant_id} in force. `zt grants` lists those that are.")
+    if not run_id:
+        raise unknown
+    with locked(tx, run_id) as journal:
+        change = update(_table).where(_grants.grant_id == grant_id, in_force(tx.now))
+        if not tx.sql.execute(change.values(revoked=tx.now, revoked_by=operator)).rowcount:
+            raise unknown
+        if not journal.state.closed:
+            journal.log(EventType.GRANT_REVOKED, grant_id=grant_id, operator=operator)
