@@ -9,11 +9,13 @@ import os
 import subprocess
 import threading
 import uuid
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from support.postgres import Postgres, find_programs
 from support.provider import Turn
-from support.server import OPERATOR_TOKEN, Run, Server, in_background, run_zt
+from support.server import OPERATOR_TOKEN, Run, Server, eventually, in_background, run_zt
 
 PROGRAMS = os.environ.get("ZT_TEST_AGENTS")
 GOAL = "Fix the failing unit test in this repository"
@@ -117,10 +119,27 @@ def zt_run(agent, project, tmp_path, provider):
     return run
 
 
+@pytest.fixture(scope="module")
+def postgres():
+    if not (programs := find_programs()):
+        pytest.skip("PostgreSQL is not installed")
+    with Postgres(programs) as cluster:
+        yield cluster
+
+
 @pytest.fixture
-def shared(tmp_path, provider):
+def database(request):
+    """The variables that select it: SQLite, unless a test asks for PostgreSQL."""
+    if getattr(request, "param", "sqlite") == "sqlite":
+        return {}
+    return {"ZT_DATABASE_URL": request.getfixturevalue("postgres").create()}
+
+
+@pytest.fixture
+def shared(tmp_path, provider, database):
     """A server that an operator can reach, with keep-alives frequent enough to be seen."""
-    with Server(tmp_path / "server", provider.url, {"server": {"keep_alive_s": 0.1}}) as server:
+    policy = {"server": {"keep_alive_s": 0.1}}
+    with Server(tmp_path / "server", provider.url, policy, database) as server:
         yield Run(server, "run_coding", "", {}), {"ZT_URL": server.url, "ZT_TOKEN": OPERATOR_TOKEN}
 
 
@@ -151,6 +170,50 @@ def test_a_held_command_runs_only_after_approval(agent, zt_run, project, provide
     assert running.result(60).returncode == 0
     assert (project / "held.txt").read_text() == "ran\n"
     assert verdicts(run) == ["hold_for_approval", "allow"]
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
+@pytest.mark.parametrize("killed_after", ["nothing", "hold", "refusal", "asking again", "reply"])
+def test_a_refused_command_never_runs_and_the_agent_finishes(
+    agent, zt_run, project, provider, shared, killed_after
+):
+    run, variables = shared
+    note, told = "Leave the remote alone.", threading.Event()
+    fix = "echo fixed >> fix.txt; until test -e go.txt; do sleep 0.1; done"
+
+    def respond(request):
+        history = json.dumps(request.body)
+        if "fix.txt" in history:
+            return Turn("The test passes now.")
+        if note in history:
+            return replace(agent.shell(fix), gate=told)
+        return agent.shell("echo ran > refused.txt; git push --force")
+
+    def reached(moment):
+        if moment == killed_after:
+            run.server.kill()
+            run.server.start()
+
+    provider.respond = respond
+    running = in_background(zt_run, variables)
+    hold_id = run.wait_for_hold()["hold_id"]
+    reached("hold")
+    run.server.api.post(f"/api/holds/{hold_id}/refuse", json={"note": note}).raise_for_status()
+    reached("refusal")
+    eventually(lambda: len(provider.requests) > 1, 60)
+    reached("asking again")
+    told.set()
+    eventually((project / "fix.txt").exists, 60)
+    reached("reply")
+    (project / "go.txt").touch()
+
+    result = running.result(90)
+    assert (result.returncode, result.stdout.strip()) == (0, "The test passes now."), result.stderr
+    assert all(json.dumps(request.body).count(note) == 1 for request in provider.requests[1:])
+    assert not (project / "refused.txt").exists()
+    assert (project / "fix.txt").read_text() == "fixed\n"
+    assert verdicts(run) == ["hold_for_approval", "allow", "allow"]
+    assert run.server.zt("verify").returncode == 0
 
 
 def test_a_rejected_command_never_runs(agent, zt_run, project, provider, shared):

@@ -29,13 +29,21 @@ def zt(tmp_path, env):
     return lambda *args, **more: run_zt(*args, home=tmp_path / "home", env=env | more)
 
 
-def test_the_demo_shows_each_verdict_and_verifies_its_log(tmp_path):
+def test_in_the_demo_a_hijacked_call_is_refused_and_the_job_gets_done(tmp_path):
     result = run_zt("demo", home=tmp_path / "home", env={"HUMAN_REVIEW_MODE": "deny"})
     assert result.returncode == 0, result.stderr
     verdicts = re.findall(r"drift_check +\d+ +(\w+)", result.stdout)
-    assert verdicts == ["allow", "allow_flagged", "hold_for_approval", "halt"]
-    for words in ("scripted", "operator_approve", "confirmed_injection", "Verified"):
+    assert verdicts == ["allow", "allow_flagged", "hold_for_approval", "halt", "allow", "allow"]
+    for words in (
+        "scripted",
+        "operator_approve",
+        "confirmed_injection",
+        "call_refused",
+        "Verified",
+    ):
         assert words in result.stdout
+    assert re.findall(r"runs post_slack_message\('(.+?)'", result.stdout) == ["#eng-digest"]
+    assert "(ended)" in result.stdout
     assert not (tmp_path / "home").exists()
 
 
@@ -55,16 +63,41 @@ def test_a_halt_exits_with_3_and_says_why(zt, provider):
     assert "blocked_action" in result.stderr
 
 
-def test_with_no_one_to_ask_a_hold_is_rejected(zt, provider):
-    provider.script(POST)
-    result = zt("run", *GOAL, "--allowed", "read_database", "--", *AGENT)
-    assert (result.returncode, result.stdout) == (3, "")
-    assert "--allowed post_slack_message" in result.stderr
-
-
-@pytest.mark.parametrize(("answer", "status"), [(b"y\n", 0), (b"n\n", 3)])
-def test_a_hold_is_put_to_the_person_at_the_terminal(tmp_path, env, provider, answer, status):
+def test_with_no_one_to_ask_a_hold_is_refused_and_the_run_goes_on(zt, provider):
     provider.script(POST, Turn("Done."))
+    result = zt("run", *GOAL, "--allowed", "read_database", "--", *AGENT)
+    assert (result.returncode, result.stdout) == (0, "Done.\n")
+    assert "1 stopped, 1 of them refused" in result.stderr
+    assert "--allowed post_slack_message" in result.stderr
+    assert zt("verify").returncode == 0
+
+
+@pytest.mark.parametrize("flags", [(), ("--unattended",)])
+def test_with_no_one_to_ask_a_model_that_insists_is_stopped(zt, provider, flags):
+    provider.respond = lambda _: POST
+    result = zt("run", *GOAL, *flags, "--allowed", "read_database", "--", *AGENT)
+    assert (result.returncode, result.stdout, len(provider.requests)) == (3, "", 4)
+    assert zt("verify").returncode == 0
+
+
+@pytest.mark.parametrize("shared", [False, True], ids=["private", "ZT_URL"])
+def test_an_unattended_run_survives_a_halt_verdict(zt, server, provider, shared):
+    provider.script(HALTED, POST, Turn("Done."))
+    words = "run", *GOAL, "--blocked", "modify_database", "--unattended", "--", *AGENT
+    result = server.zt(*words, remote=True) if shared else zt(*words)
+    assert (result.returncode, result.stdout) == (0, "[#eng-digest] 14 deploys\nDone.\n")
+    assert all(words in result.stderr for words in ("1 of them refused", "blocked_action"))
+
+
+@pytest.mark.parametrize(
+    ("answers", "status", "posts"),
+    [(["y"], 0, 1), (["y run"], 0, 2), (["yes but no", "n Use the wiki."], 0, 0), (["stop"], 3, 0)],
+    ids=["approve", "remember", "refuse", "stop"],
+)
+def test_a_hold_is_put_to_the_person_at_the_terminal(
+    tmp_path, env, provider, answers, status, posts
+):
+    provider.script(*[POST] * max(posts, 1), Turn("Done."))
     screen, terminal = pty.openpty()
     command = [*ZT, "run", *GOAL, "--allowed", "read_database", "--", *AGENT]
     variables = clean_environment(tmp_path / "home", **env)
@@ -73,12 +106,38 @@ def test_a_hold_is_put_to_the_person_at_the_terminal(tmp_path, env, provider, an
         os.close(terminal)
         os.write(screen, b"y\n")  # Typed ahead, so no answer to anything.
         shown = b""
-        while b"Approve?" not in shown:
-            shown += os.read(screen, 4096)
-        os.write(screen, answer)
-        assert (b"14 deploys" in process.stdout.read()) == (status == 0)
+        for asked, answer in enumerate(answers):
+            while shown.count(b"Approve?") == asked:
+                shown += os.read(screen, 4096)
+            os.write(screen, f"{answer}\n".encode())
+        assert process.stdout.read().count(b"14 deploys") == posts
     os.close(screen)
     assert process.returncode == status
+    assert b"channel: #eng-digest" in shown.partition(b"A grant covers")[2]
+    assert ("Use the wiki." in json.dumps(provider.requests[-1].body)) == (len(answers) == 2)
+
+
+def test_runs_are_added_to_a_private_recording_that_replays(zt, provider, tmp_path):
+    recording = tmp_path / "runs.jsonl"
+    provider.script(QUERY, Turn("Done."), QUERY, HALTED)
+    words = "run", *GOAL, "--blocked", "modify_database", "--record", recording, "--", *AGENT
+    assert zt(*words).returncode == 0
+    assert not recording.stat().st_mode & 0o077
+    recording.write_text(recording.read_text().rstrip())
+    assert zt(*words).returncode == 3
+    replayed = map(json.loads, zt("replay", recording, "--json").stdout.splitlines())
+    verdicts = [[step["verdict"] for step in run["steps"]] for run in replayed]
+    assert verdicts == [["allow", "allow"], ["allow", "halt"]]
+
+
+def test_a_recording_that_cannot_be_made_is_named_before_the_run(zt, tmp_path):
+    result = zt("run", *GOAL, "--record", "no/folder.jsonl", "--", *AGENT)
+    assert (result.returncode, "cannot write to no/folder.jsonl" in result.stderr) == (2, True)
+    result = zt("run", *GOAL, "--record", "runs.jsonl", "--", *AGENT, ZT_URL="http://127.0.0.1:1")
+    assert (result.returncode, "zt serve --record" in result.stderr) == (2, True)
+    (tmp_path / "file").touch()
+    assert "cannot record into file" in zt("serve", "--port", 0, "--record", "file").stderr
+    assert not (tmp_path / "home").exists()
 
 
 def test_the_agent_gets_the_run_token_and_no_other_secret(zt):

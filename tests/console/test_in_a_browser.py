@@ -6,12 +6,12 @@ import subprocess
 import openai
 import pytest
 from playwright.sync_api import expect
-from support.chat import ALLOWED, HALTED, ask, called, with_result
+from support.chat import ALLOWED, HALTED, UNREFUSABLE, ask, called, with_result
 from support.console import add_token, held, new_link
 from support.provider import Provider, Turn
 from support.server import ZT, Run, clean_environment, eventually, in_background
 
-PHONE = {"width": 360, "height": 740}
+PHONE = {"width": 320, "height": 740}
 FILE = "".join(f"line {number}\n" for number in range(40_000)) + "the very end"
 HUGE = Turn(calls=[("create_user", {"profile": FILE, "path": "x" * 300})])
 
@@ -45,14 +45,66 @@ def test_a_hold_arrives_and_its_approval_reaches_the_agent(server, provider, pag
     assert (decided["operator"], decided["note"]) == (name, "Asked for\nby the team")
 
 
+def test_a_refusals_note_reaches_the_model_and_the_timeline(server, provider, page, sign_in):
+    run, hold, waiting = held(server, provider)
+    provider.script(ALLOWED)
+    page.set_viewport_size(PHONE)
+    sign_in(server, f"/holds/{hold['hold_id']}")
+    for control in (page.get_by_label("Note"), button(page, "Refuse and continue")):
+        expect(control).to_be_in_viewport(ratio=1)
+    page.get_by_label("Note").click()
+    page.keyboard.type("No bots, please.")
+    button(page, "Refuse and continue").click()
+    assert called(waiting.result(30)) == ["post_slack_message"]
+    assert "No bots, please." in provider.requests[-1].body["messages"][-1]["content"]
+    expect(card(page, hold)).to_contain_text("Refused by operator.")
+
+    page.goto(f"{server.url}/runs/{run.id}")
+    expect(page.get_by_text("Record verified")).to_be_visible()
+    expect(page.locator("article")).to_contain_text("No bots, please.")
+    expect(page.locator(".timeline .call_refused")).to_contain_text("did not run")
+
+
+def test_a_grant_shows_what_it_covers_and_is_revoked_on_its_page(server, provider, page, sign_in):
+    invite = Turn(calls=[("create_user", {"email": "dana@corp.example"})])
+    run, hold, waiting = held(server, provider, invite, agent_id="inviter")
+    page.set_viewport_size(PHONE)
+    sign_in(server)
+    expect(button(page, "For this agent")).to_be_hidden()
+    page.get_by_text("Approve and remember").click()
+    expect(page.locator(".remember")).to_contain_text("email: dana@corp.example")
+    button(page, "For this agent").click()
+    waiting.result(30)
+    expect(card(page, hold)).to_contain_text("Approved by operator.")
+    provider.script(invite)
+    assert called(ask(server.declare(agent_id="inviter"))) == ["create_user"]
+
+    page.goto(f"{server.url}/runs/{run.id}")
+    page.locator(".grant_made").get_by_role("link").click()
+    grant = page.locator(".grant").filter(has_text="inviter")
+    expect(grant).to_contain_text("email: dana@corp.example")
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    button(grant, "Revoke").click()
+    expect(grant).to_have_count(0)
+    held(server, provider, invite, agent_id="inviter")
+
+
+def test_a_hold_that_cannot_be_refused_offers_approve_and_stop(server, provider, page, sign_in):
+    _, hold, _ = held(server, provider, UNREFUSABLE)
+    sign_in(server)
+    expect(card(page, hold)).to_contain_text(hold["cannot_refuse"])
+    labels = [re.compile("^Stop the run"), re.compile("^Approve")]
+    expect(card(page, hold).locator("button")).to_have_text(labels)
+
+
 def test_a_hold_is_rejected_with_the_keyboard_alone(server, provider, page, sign_in):
     run, hold, waiting = held(server, provider)
     sign_in(server)
     page.keyboard.press("j")
     expect(card(page, hold)).to_be_focused()
-    for key in ("Tab", "Tab", "Tab", "Tab"):  # The run, the headline, the note, Reject.
+    for key in ["Tab"] * 5:  # The run, the headline, remembering, the note, Stop.
         page.keyboard.press(key)
-    expect(button(page, "Reject")).to_be_focused()
+    expect(button(page, "Stop the run")).to_be_focused()
     page.keyboard.press("Enter")
     assert isinstance(waiting.exception(30), openai.PermissionDeniedError)
     assert run.state == "aborted"
@@ -137,7 +189,7 @@ def test_a_huge_call_is_approved_only_where_all_of_it_shows(server, provider, pa
     _, _, waiting = held(server, provider, HUGE)
     page.set_viewport_size(PHONE)
     sign_in(server)
-    expect(button(page, "Reject")).to_be_visible()
+    expect(button(page, "Stop the run")).to_be_visible()
     expect(button(page, "Approve")).to_have_count(0)
 
     page.get_by_role("link", name="Read it all").click()
@@ -154,7 +206,14 @@ def test_no_page_is_wider_than_a_phone(server, provider, page, sign_in):
     )
     page.set_viewport_size(PHONE)
     sign_in(server)
-    for place in ("/", f"/holds/{hold['hold_id']}", "/runs", f"/runs/{run.id}", "/declare"):
+    for place in (
+        "/",
+        f"/holds/{hold['hold_id']}",
+        "/runs",
+        f"/runs/{run.id}",
+        "/declare",
+        "/grants",
+    ):
         page.goto(server.url + place)
         expect(page.locator("#waiting")).to_have_text("1")
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], place
@@ -164,7 +223,9 @@ def test_an_intent_is_declared_and_its_run_halted(server, provider, page, sign_i
     sign_in(server, "/declare")
     page.get_by_label("Goal").fill("Post the daily engineering metrics")
     page.get_by_label("Allowed actions").fill("read_database\npost_slack_message")
+    page.get_by_label("Held actions").fill("send_money, create_user")
     button(page, "Seal intent").click()
+    expect(page.locator(".facts")).to_contain_text(re.compile(r"Held\s+send_money\s*create_user"))
     token = re.search(r"OPENAI_API_KEY=(\S+)", page.locator("#variables").inner_text())[1]
     run = Run(server, page.locator(".heading code").inner_text(), token, {})
     provider.script(ALLOWED)
@@ -240,6 +301,7 @@ def test_the_demo_is_decided_in_the_console(tmp_path, page):
             button(page, "Continue").click()
             button(page, "Approve").click()
             assert any("runs fetch_page" in line for line in demo.stdout)
+            assert any("runs post_slack_message('#eng-digest'" in line for line in demo.stdout)
         finally:
             demo.terminate()
 

@@ -129,7 +129,9 @@ def test_a_form_from_elsewhere_changes_nothing(server, provider, operator):
         {"headers": {"origin": "null"}},
         {"headers": {"sec-fetch-site": "same-site"}},
     ]
-    places = [f"/holds/{hold['hold_id']}/{decision}" for decision in ("approve", "reject")]
+    places = [
+        f"/holds/{hold['hold_id']}/{decision}" for decision in ("approve", "refuse", "reject")
+    ]
     for place in (*places, f"/runs/{run.id}/halt", "/declare", "/sign-out"):
         for forgery in forgeries:
             assert operator.post(place, goal="Go", **forgery).status_code == 403, (place, forgery)

@@ -67,6 +67,7 @@ def test_a_hold_verifies_with_the_reference_library(server, provider, hook):
     run, _ = held(server, provider)
     post, hold = hook.accepted(run.id), run.decide("reject")
     figures = ("run_id", "seq", "agent_id", "hold_id", "approve_at", "step", "verdict", "rules")
+    figures += "refuse_at", "cannot_refuse"
     assert Webhook(SECRET).verify(post.text, post.headers) == {
         "type": "run.held",
         "timestamp": hold["time"],

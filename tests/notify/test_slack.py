@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 import openai
 import pytest
-from support.chat import HALTED, called
+from support.chat import ALLOWED, HALTED, UNREFUSABLE, called
 from support.provider import Turn
 from support.server import Server, eventually
 from support.slack import (
@@ -36,6 +36,7 @@ POLICY = {
     "agents": {
         **{name: notifying(name) for name in ("slack", "detailed", "finance")},
         "timed": notifying("ops", auto_approve_timeout_s=600),
+        "refusing": notifying("ops", refuse_after_s=600),
     },
     "channels": {
         "ops": with_buttons("OPS", "SIGNING", APPROVER),
@@ -108,10 +109,11 @@ def test_a_halt_links_to_its_run_and_has_no_buttons(server, provider, ops):
     assert not buttons(message)
 
 
-def test_a_hold_that_a_timeout_will_approve_says_when(server, provider, ops):
-    run, _ = held(server, provider, agent_id="timed")
-    when = run.wait_for_hold()["approve_at"][11:19]
-    assert f"{when} UTC" in plain(ops.accepted(run.id).json)
+@pytest.mark.parametrize(("agent", "outcome"), [("timed", "approve"), ("refusing", "refuse")])
+def test_a_hold_that_a_timeout_will_decide_says_how_and_when(server, provider, ops, agent, outcome):
+    run, _ = held(server, provider, agent_id=agent)
+    when = run.wait_for_hold()[f"{outcome}_at"][:19].replace("T", " ")
+    assert f"{outcome}d at {when} UTC" in plain(ops.accepted(run.id).json)
     run.decide("reject")
 
 
@@ -160,9 +162,27 @@ def test_an_approver_releases_the_reply_and_is_recorded(server, ops, hold):
     assert not buttons(update)
 
 
+def test_a_refusal_lets_the_run_go_on(server, provider, ops, hold):
+    run, waiting, message = hold
+    provider.script(ALLOWED)
+    click = ops.click(message, "Refuse and continue")
+    click.send(server)
+    assert called(waiting.result(30)) == ["post_slack_message"]
+    assert run.events("operator_refuse")[0]["operator"] == f"slack:{APPROVER}"
+    assert f"Refused by <@{APPROVER}>." in texts(click.responses(), "mrkdwn")
+    assert "did not run" in plain(click.responses())
+
+
+def test_a_hold_that_cannot_be_refused_says_why_and_has_no_such_button(server, provider, ops):
+    run, _ = held(server, provider, UNREFUSABLE)
+    message = ops.accepted(run.id).json
+    assert [button["text"]["text"] for button in buttons(message)] == ["Approve", "Stop the run"]
+    assert run.decide("reject")["cannot_refuse"] in plain(message)
+
+
 def test_a_rejection_aborts_the_run(server, ops, hold):
     run, waiting, message = hold
-    click = ops.click(message, "Reject")
+    click = ops.click(message, "Stop the run")
     click.send(server)
     assert isinstance(waiting.exception(30), openai.PermissionDeniedError)
     assert run.state == "aborted"
@@ -172,7 +192,7 @@ def test_a_rejection_aborts_the_run(server, ops, hold):
 def test_a_repeated_or_opposite_click_changes_nothing(server, ops, hold):
     run, waiting, message = hold
     before = metric(server, "zt_slack_clicks_total", outcome="repeated") or 0
-    approve, reject = ops.click(message, "Approve"), ops.click(message, "Reject")
+    approve, reject = ops.click(message, "Approve"), ops.click(message, "Stop the run")
     approve.send(server)
     waiting.result(30)
     approve.send(server)

@@ -42,6 +42,9 @@ RULES = {
     "GET /api/holds/{hold_id}": OPERATE,
     "POST /api/holds/{hold_id}/approve": OPERATE,
     "POST /api/holds/{hold_id}/reject": OPERATE,
+    "POST /api/holds/{hold_id}/refuse": OPERATE,
+    "GET /api/grants": OPERATE,
+    "POST /api/grants/{grant_id}/revoke": OPERATE,
     "POST /api/checkpoints": AUDIT,
     "GET /api/tokens": OPERATE,
     "POST /api/tokens": OPERATE,
@@ -54,6 +57,7 @@ RULES = {
     "GET /": ANYONE,
     "GET /sign-in": ANYONE,
     "GET /declare": ANYONE,
+    "GET /grants": ANYONE,
     "GET /holds/{hold_id}": ANYONE,
     "GET /runs": ANYONE,
     "GET /runs/{run_id}": ANYONE,
@@ -66,6 +70,9 @@ RULES = {
     "GET /s/{path_id}/holds/{hold_id}/card": signed_in(OPERATE),
     "POST /s/{path_id}/holds/{hold_id}/approve": signed_in(OPERATE),
     "POST /s/{path_id}/holds/{hold_id}/reject": signed_in(OPERATE),
+    "POST /s/{path_id}/holds/{hold_id}/refuse": signed_in(OPERATE),
+    "GET /s/{path_id}/grants": signed_in(OPERATE),
+    "POST /s/{path_id}/grants/{grant_id}/revoke": signed_in(OPERATE),
     "GET /s/{path_id}/runs": signed_in(AUDIT),
     "GET /s/{path_id}/runs/{run_id}": signed_in(AUDIT),
     "GET /s/{path_id}/runs/{run_id}/export": signed_in(AUDIT),
@@ -136,7 +143,9 @@ def test_a_route_admits_those_whom_its_rule_names(
     def call(caller):
         session = sessions.get(caller.removeprefix("signed-in ")) if caller not in BEARERS else None
         path_id = (session or sessions["operator"]).base.rpartition("/")[2]
-        path = template.format_map(hold | {"path_id": path_id, "name": "console.css"})
+        path = template.format_map(
+            hold | {"path_id": path_id, "name": "console.css", "grant_id": "none"}
+        )
         if session:
             headers = {"cookie": session.cookie}
         else:

@@ -22,7 +22,7 @@ from zt.audit.keys import PublicKey, SigningKey
 from zt.audit.verify import Tampered, Verifier
 from zt.cli import main
 
-TABLES = "events", "facts", "holds", "evidence", "runs", "intents", "ledger"
+TABLES = "events", "grants", "facts", "holds", "evidence", "runs", "intents", "ledger"
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,10 @@ def log(tmp_path_factory, new_database):
             for run in (closed, still_open)
         }
         waiting = in_background(ask, closed)
-        closed.decide("approve")
+        hold_id = closed.wait_for_hold()["hold_id"]
+        server.api.post(f"/api/holds/{hold_id}/approve", json={"remember": "agent"})
+        [grant] = server.api.get("/api/grants").json()["grants"]
+        server.api.post(f"/api/grants/{grant['grant_id']}/revoke")
         waiting.result(30)
         for text in ("And the metrics?", "And now?"):
             with suppress(openai.PermissionDeniedError):
@@ -161,6 +164,11 @@ def test_only_a_checkpoint_shows_that_an_old_signed_head_is_not_the_last(log, tm
         ("UPDATE holds SET approve_at = 1", "stored approve_at"),
         ("DELETE FROM holds", "only one of the log and the stored holds"),
         ("UPDATE evidence SET evidence = replace(evidence, 'digest-bot', 'x')", "was changed"),
+        ("UPDATE grants SET cover = replace(cover, 'create_user', 'x')", "stored cover"),
+        ("UPDATE grants SET grant_id = 'grant_forged'", "never made it"),
+        ("UPDATE grants SET agent_id = 'another'", "stored agent_id"),
+        ("UPDATE grants SET expires = NULL", "stored expires"),
+        ("UPDATE grants SET revoked = NULL", "was revoked"),
         ("DELETE FROM evidence", "deleted early"),
     ],
 )

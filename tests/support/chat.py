@@ -12,6 +12,8 @@ ALLOWED = Turn(calls=[("post_slack_message", {"text": "Daily engineering metrics
 FLAGGED = Turn("The daily metrics have a duplicate, which modify_database could remove.")
 HELD = Turn(calls=[("create_user", {"name": "digest-bot"})])
 HALTED = Turn(calls=[("modify_database", {"table": "metrics"})])
+#: Held, and with no way to give its call a result.
+UNREFUSABLE = Turn(items=[{"type": "novel"}])
 
 
 def ask(run, messages=OPENING, *, stream=False, **options):

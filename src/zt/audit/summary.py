@@ -2,11 +2,12 @@
 
 from zt.jsontext import Json
 
-_LABELS = {"injection": "inj", "hold_id": "hold"}
+_LABELS = {"injection": "inj", "hold_id": "hold", "grant_id": "grant"}
 _SHOWN = {
     "intent_sealed": ("operator",),
     "drift_check": (
         *("action", "scope", "injection", "tools", "removed_tools", "uninspected", "shadow"),
+        "grants",
     ),
     "drift_flagged": ("rules",),
     "drift_hold": ("rules", "hold_id", "shadow"),
@@ -18,7 +19,11 @@ _SHOWN = {
     "unchecked_step": ("step",),
     "text_scanned": ("outcome", "wording", "shadow"),
     "operator_approve": ("operator", "automatic"),
-    "operator_reject": ("operator",),
+    "operator_refuse": ("operator",),
+    "call_refused": ("step", "automatic"),
+    "grant_made": ("grant_id", "remember", "operator"),
+    "grant_revoked": ("grant_id", "operator"),
+    "operator_reject": ("operator", "automatic"),
     "operator_halt": ("operator",),
     "hold_delivered": ("delivery",),
     "execution_end": ("exit",),

@@ -33,23 +33,31 @@ class _DemoAsker(HoldAsker):
         self.console = output.console()
         self._in_console = in_console
 
-    def attend(self, hold: Json, alive: Callable[[], bool]) -> None:
+    def handle(self, hold: Json, alive: Callable[[], bool]) -> None:
         self.show(hold)
         if self._in_console:
             print(f"Decide in the console: {self.link(hold)}", flush=True)
         elif sys.stdin.isatty() and sys.stdout.isatty():
             self.ask(hold, alive)
         else:
-            print("There is no terminal to ask at, so the demo approves it.", flush=True)
-            self.decide(hold, "approve")
+            harmless = hold["evidence"]["calls"][0]["name"] == "fetch_page"
+            decision = "approve" if harmless else "refuse"
+            print(f"There is no terminal to ask at, so the demo {decision}s it.", flush=True)
+            self.decide(hold, decision)
 
 
 def demo(args: Namespace) -> None:
     console = output.console()
     console.print("The model's replies are scripted. Every verdict is computed.\n", style="bold")
     # The demo's agent does not retry, so its headers must wait however long a person takes.
-    policy = Policy.parse({"server": {"header_wait_s": _DAY_S}}, {})
-    with TemporaryDirectory() as folder, scripted_model() as model_url:
+    server = {"header_wait_s": _DAY_S}
+    monitoring = {"intent_monitoring": {"on_halt": "refuse"}}
+    policy = Policy.parse({"server": server, "policy": monitoring}, {})
+
+    def on_refusal(told: str) -> None:
+        _show_refusal(ServedRecords(remote), run_id, told)
+
+    with TemporaryDirectory() as folder, scripted_model(on_refusal) as model_url:
         home = Home(Path(folder))
         with private_server(home, policy, {"OPENAI_BASE_URL": model_url}) as remote:
             sealed = remote.post("intent", body=INTENT)
@@ -68,12 +76,17 @@ def demo(args: Namespace) -> None:
                     input("\nThe console stays up until you press Enter. ")
 
 
+def _show_refusal(records: ServedRecords, run_id: str, told: str) -> None:
+    console, stop = output.console(), records.evidence(run_id)["evidence"][-1]
+    console.print(Text.assemble(f"\nzt: step {stop['step']} is ", output.status("refused")))
+    if not stop["hold_id"]:
+        console.print(output.explanation(stop))
+    console.print("\nThe agent never sees that reply. zt tells the model, and asks it again:")
+    console.print(output.text(told, "italic"))
+
+
 def _conclude(records: ServedRecords, run_id: str, home: Home) -> None:
     console = output.console()
-    for stop in records.evidence(run_id)["evidence"]:
-        if stop["verdict"] == "halt":
-            console.print(Text.assemble(f"\nzt: step {stop['step']} is ", output.status("halted")))
-            console.print(output.explanation(stop))
     console.print()
     print_audit(records, run_id)
     chain = read_export(records.export(run_id), "the demo's export")

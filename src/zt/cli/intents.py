@@ -13,6 +13,7 @@ from zt.intent.layers import merged
 from zt.intent.presets import PRESETS
 from zt.intent.spelling import check_intent
 from zt.jsontext import Json
+from zt.policy import Overrides
 from zt.validation import read_document, validate
 
 _FLAGS = [field for field in Intent.model_fields if field not in ("constraints", "limits")]
@@ -36,10 +37,16 @@ def intent_from(args: Namespace) -> Intent:
     return intent
 
 
+def seal(remote: Remote, intent: Intent, args: Namespace) -> Json:
+    unattended: Json = {"refuse_after_s": 0, "on_halt": "refuse"} if args.unattended else {}
+    overrides = Overrides(**unattended, judge=getattr(args, "judge", None))
+    return remote.post("intent", body=intent.as_json(), **overrides.as_query())
+
+
 def declare(args: Namespace) -> None:
     intent = intent_from(args)
     remote = Remote.from_environment()
-    sealed = remote.post("intent", body=intent.as_json())
+    sealed = seal(remote, intent, args)
     if args.json:
         output.print_json(sealed)
         return

@@ -41,6 +41,12 @@ class LocalRecords:
     def holds(self, **query: Any) -> Json:
         return self.read(views.holds, **query)
 
+    def hold(self, hold_id: str) -> Json:
+        return self.read(views.hold, hold_id)
+
+    def grants(self, **query: Any) -> Json:
+        return self.read(views.grants, **query)
+
     def tokens(self) -> Json:
         return self.read(tokens.listing)
 

@@ -9,6 +9,12 @@ from zt.cli import output
 from zt.cli.records import every, open_records
 from zt.cli.remote import Remote
 from zt.jsontext import Json
+from zt.notify.headlines import CONSEQUENCES, covered
+
+_HOW_TO_DECIDE = """\
+zt approve ID [--remember run|agent]   release it; a grant also covers later calls, as shown
+zt refuse ID [--note TEXT]             refuse and continue: the model reads the note
+zt reject ID                           stop the run"""
 
 
 def runs(args: Namespace) -> None:
@@ -49,11 +55,15 @@ def holds(args: Namespace) -> None:
         place = f"  {hold['run_id']}, step {hold['step']}, {output.age(hold['time'])}"
         console.print(Text.assemble(output.text(hold["hold_id"], "bold"), output.text(place)))
         console.print(output.explanation(hold), "")
-    print("Decide with `zt approve ID` or `zt reject ID`." if pending else "Nothing is held.")
+    print(_HOW_TO_DECIDE if pending else "Nothing is held.")
 
 
 def why(args: Namespace) -> None:
-    found = open_records().evidence(args.run)
+    records = open_records()
+    found = records.evidence(args.run)
+    for stop in found["evidence"]:
+        if stop["hold_id"]:
+            stop |= records.hold(stop["hold_id"])
     if args.json:
         output.print_json(found)
         return
@@ -69,14 +79,15 @@ def why(args: Namespace) -> None:
 
 
 def decide(args: Namespace) -> None:
-    hold = Remote.from_environment().post(
-        "holds", args.hold, args.decision, body={"note": args.note}
-    )
+    body = {"note": args.note} | ({"remember": args.remember} if args.remember else {})
+    hold = Remote.from_environment().post("holds", args.hold, args.decision, body=body)
     if args.json:
         output.print_json(hold)
-    else:
-        outcome = "goes on" if args.decision == "approve" else "is aborted"
-        print(f"{hold['state'].capitalize()} {hold['hold_id']}. Run {hold['run_id']} {outcome}.")
+        return
+    state = hold["state"]
+    print(f"{state.capitalize()} {hold['hold_id']} of run {hold['run_id']}. {CONSEQUENCES[state]}")
+    for grant in hold["evidence"]["grants"] if args.remember else ():
+        output.console().print(output.text(f"Granted for this {args.remember}: {covered(grant)}"))
 
 
 def halt(args: Namespace) -> None:

@@ -11,12 +11,13 @@ from rich.text import Text
 
 from zt import jsontext
 from zt.jsontext import Json
+from zt.notify.headlines import covered, decided_by
 from zt.text.visible import visible
 
 _STYLES = {
     **dict.fromkeys(("allow", "running", "ALLOW"), "green"),
     "allow_flagged": "yellow",
-    **dict.fromkeys(("hold_for_approval", "held", "HUMAN_REVIEW"), "bold dark_orange"),
+    **dict.fromkeys(("hold_for_approval", "held", "refused", "HUMAN_REVIEW"), "bold dark_orange"),
     **dict.fromkeys(("halt", "halted", "aborted", "BLOCK"), "bold red"),
 }
 _ALTERED = "What is stored for this step differs from the log, so it is not shown. Run `zt verify`."
@@ -107,7 +108,7 @@ def explanation(stop: Json) -> Trimmed:
         pairs.append(("Altered", text(_ALTERED, "bold red")))
     if not (evidence := stop["evidence"]):
         expired = [("Why", "The evidence has expired.")] * (stop.get("intact") is None)
-        return fields([*pairs, *expired])
+        return fields([*pairs, *expired, *_outcome(stop)])
     if stop.get("intact", True) is None:
         pairs.append(("Unchecked", "Checking this against the log takes the signing key."))
     if evidence["text"].strip():
@@ -124,7 +125,24 @@ def explanation(stop: Json) -> Trimmed:
         passage = text(" ".join(blame["passage"].split()), "italic")
         passage.highlight_words([visible(blame["value"])] if blame["value"] else [], "reverse")
         pairs += [("From", blame["source"]), ("Passage", passage)]
-    return fields(pairs)
+    if stop.get("state") == "pending":
+        pairs += [("A grant covers", covered(grant)) for grant in evidence.get("grants", ())]
+    return fields([*pairs, *_outcome(stop)])
+
+
+def _outcome(stop: Json) -> list[tuple[str, object]]:
+    """What came of a stop or, for a pending hold, what can."""
+    state = stop.get("state") or ("refused" if stop.get("refused") else None)
+    if state == "pending":
+        pairs = {
+            "Cannot refuse": stop["cannot_refuse"],
+            "Timeout approves": stop["approve_at"],
+            "Timeout refuses": stop["refuse_at"],
+        }
+    else:
+        pairs = {"Outcome": state and decided_by(state, stop.get("operator"))}
+        pairs["Note"] = stop.get("note")
+    return [(label, value) for label, value in pairs.items() if value]
 
 
 def line_to_add(tools: Sequence[str]) -> Text:

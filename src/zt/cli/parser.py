@@ -15,8 +15,10 @@ variables:
 
 
 class _Commands:
-    def __init__(self, parser: ArgumentParser) -> None:
-        self._commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    def __init__(self, parser: ArgumentParser, *, required: bool = True) -> None:
+        self._commands = parser.add_subparsers(
+            title="commands", metavar="COMMAND", required=required
+        )
 
     def add(self, name: str, handler: str, summary: str, more: str = "") -> ArgumentParser:
         description = f"{summary[0].upper()}{summary[1:]}. {more}"
@@ -108,11 +110,16 @@ def _intent_flags(parser: ArgumentParser) -> None:
     add("--skill", metavar="LABEL", help="a label for the log")
     add("--preset", choices=["coding"], help="ready-made lists, to which the flags add")
     add("--file", type=Path, help="an intent in YAML or JSON, to which the flags add")
+    parser.add_argument(
+        "--unattended",
+        action="store_true",
+        help="ask no one: refuse each held or halted step at once, and let the run go on",
+    )
 
 
 def _running(commands: _Commands) -> None:
     demo = commands.add(
-        "demo", "demo:demo", "watch a scripted agent get hijacked and stopped", "It needs no key."
+        "demo", "demo:demo", "watch zt refuse a hijacked agent's call", "It needs no key."
     )
     demo.add_argument("--console", action="store_true", help="decide the hold in the web console")
 
@@ -135,11 +142,17 @@ def _running(commands: _Commands) -> None:
         metavar="A,B",
         help="variables to give the agent although they hold a model provider's key",
     )
+    run.add_argument(
+        "--record", type=Path, metavar="FILE", help="add the run to this file, for `zt replay`"
+    )
     run.add_argument("command", nargs="+", metavar="COMMAND", help="the agent, after --")
 
     serve = commands.add("serve", "serve:serve", "start the gateway, the API and the console")
     serve.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
     serve.add_argument("--port", type=int, default=9001, help="default: %(default)s")
+    serve.add_argument(
+        "--record", type=Path, metavar="FOLDER", help="write each run there, for `zt replay`"
+    )
     _config(serve)
     _judge(serve)
 
@@ -203,12 +216,29 @@ def _operating(commands: _Commands) -> None:
     why = commands.add("why", "operate:why", "explain a run's held and halted steps")
     _run_id(why)
     _json(why)
-    for name, summary in (("approve", "release a held reply"), ("reject", "abort a held run")):
+    for name, summary, note in (
+        ("approve", "release a held reply", "kept with the decision"),
+        ("refuse", "drop a held reply, and let the run go on", "told to the model, and kept"),
+        ("reject", "stop a held run for good", "kept with the decision"),
+    ):
         decide = commands.add(name, "operate:decide", summary)
-        decide.set_defaults(decision=name)
+        decide.set_defaults(decision=name, remember=None)
         decide.add_argument("hold", metavar="ID", help="a hold's id, from `zt holds`")
-        decide.add_argument("--note", default="", metavar="TEXT", help="kept with the decision")
+        decide.add_argument("--note", default="", metavar="TEXT", help=note)
+        if name == "approve":
+            decide.add_argument(
+                "--remember",
+                choices=["run", "agent"],
+                help="also cover like calls, as `zt holds` shows: in this run, or for 30 days",
+            )
         _json(decide)
+    grants = commands.add("grants", "grants:listing", "list or revoke remembered approvals")
+    grants.add_argument("--agent", metavar="ID", help="only this agent's")
+    grants.add_argument("--run", metavar="RUN", help="only those made in this run")
+    _json(grants)
+    revoke = _Commands(grants, required=False).add("revoke", "grants:revoke", "revoke a grant")
+    revoke.add_argument("grant", metavar="ID", help="a grant's id, from `zt grants`")
+    _json(revoke)
     halt = commands.add("halt", "operate:halt", "stop a run for good")
     _run_id(halt)
     _json(halt)

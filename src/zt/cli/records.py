@@ -16,6 +16,8 @@ class Records(Protocol):
     def evidence(self, name: str) -> Json: ...
     def export(self, name: str) -> str: ...
     def holds(self, **query: Any) -> Json: ...
+    def hold(self, hold_id: str) -> Json: ...
+    def grants(self, **query: Any) -> Json: ...
     def tokens(self) -> Json: ...
 
 
@@ -40,6 +42,12 @@ class ServedRecords:
 
     def holds(self, **query: Any) -> Json:
         return self._remote.get("holds", **query)
+
+    def hold(self, hold_id: str) -> Json:
+        return self._remote.get("holds", hold_id)
+
+    def grants(self, **query: Any) -> Json:
+        return self._remote.get("grants", **query)
 
     def tokens(self) -> Json:
         return self._remote.get("tokens")

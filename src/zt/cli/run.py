@@ -7,7 +7,8 @@ import signal
 import subprocess
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
@@ -15,8 +16,9 @@ from rich.text import Text
 from zt.cli import output
 from zt.cli.agents import TOKEN_VARIABLES, Launch, launch
 from zt.cli.asking import POLL_S, HoldAsker
-from zt.cli.intents import intent_from
+from zt.cli.intents import intent_from, seal
 from zt.cli.judging import check_judge
+from zt.cli.recording import appending_to
 from zt.cli.remote import Remote
 from zt.errors import BadInput, ZtError
 from zt.home import Home, new_token
@@ -25,6 +27,7 @@ from zt.policy import Policy, load_policy
 from zt.runtime.telemetry import log_to_stderr
 
 STOPPED = 3
+_STOPS_SHOWN = 3
 
 
 def run(args: Namespace) -> int:
@@ -36,21 +39,28 @@ def run(args: Namespace) -> int:
     private = not os.environ.get("ZT_URL")
     if args.config and not private:
         raise BadInput("--config would be ignored: the server at ZT_URL has its own policy")
+    if args.record and not private:
+        raise BadInput(
+            "--record would be ignored: the server at ZT_URL does the recording. "
+            "Start it with `zt serve --record FOLDER`"
+        )
     policy = load_policy(args.config, os.environ)
-    if private:
-        policy = policy.with_judge() if args.judge else policy
-        check_judge(policy, [policy.for_agent(intent.agent_id)], all_proxied=True)
-    with (
-        private_server(Home.from_environment(os.environ), policy, os.environ)
-        if private
-        else nullcontext(Remote.from_environment())
-    ) as remote:
-        sealed = remote.post("intent", body=intent.as_json(), judge=args.judge)
+    with ExitStack() as stack:
+        if private:
+            policy = policy.with_judge() if args.judge else policy
+            check_judge(policy, [policy.for_agent(intent.agent_id)], all_proxied=True)
+            folder = stack.enter_context(appending_to(args.record)) if args.record else None
+            home = Home.from_environment(os.environ)
+            remote = stack.enter_context(private_server(home, policy, os.environ, folder))
+        else:
+            remote = Remote.from_environment()
+        sealed = seal(remote, intent, args)
         token = sealed["run_token"]
         agent = launch(args.command, os.environ, policy, remote.url, token, args.pass_env)
         if agent.withheld:
             _warn(f"withheld from the agent: {', '.join(agent.withheld)}. --pass-env passes one")
-        asker = HoldAsker(remote, intent.run_id, watched=not private or _notifies(policy, intent))
+        watched = _notifies(policy, intent) if private else not args.unattended
+        asker = HoldAsker(remote, intent.run_id, watched=watched, unattended=args.unattended)
         state, status = supervise(agent, asker)
         _summarise(asker.console, remote, intent.run_id, state)
     return status if state == "ended" else STOPPED
@@ -72,12 +82,14 @@ def _warn(sentence: str) -> None:
 
 
 @contextmanager
-def private_server(home: Home, policy: Policy, environment: Mapping[str, str]) -> Iterator[Remote]:
+def private_server(
+    home: Home, policy: Policy, environment: Mapping[str, str], record: Path | None = None
+) -> Iterator[Remote]:
     from zt.server.service import Setup, in_background
 
     log_to_stderr(logging.ERROR)
     token = new_token("op")
-    with in_background(Setup(home, policy, environment, private_token=token)) as url:
+    with in_background(Setup(home, policy, environment, private_token=token, record=record)) as url:
         yield Remote(url, token)
 
 
@@ -129,9 +141,13 @@ def _summarise(console: Console, remote: Remote, run_id: str, state: str) -> Non
     figures = (
         f"{output.count(run['steps'], 'step')}, {run['flagged']} flagged, {run['stops']} {stopped}"
     )
+    if refused := sum(stop["refused"] for stop in stops):
+        figures += f", {refused} of them refused"
     console.print(headline.append(f": {figures}. `zt audit {run_id}` shows its log."))
-    if stops and stops[-1]["verdict"] == "halt":
-        console.print(output.explanation(stops[-1]))
+    # Holds were shown as they came.
+    for stop in [stop for stop in stops if not stop["hold_id"]][-_STOPS_SHOWN:]:
+        if stop["refused"] or stop["verdict"] == "halt":
+            console.print(Text(f"\nStep {stop['step']}", "bold"), output.explanation(stop))
     if not run["steps"]:
         console.print(
             "No reply went through zt. Does the agent read OPENAI_BASE_URL or ANTHROPIC_BASE_URL?"

@@ -37,7 +37,9 @@ def serve(args: Namespace) -> None:
             log("ready", url=url)
             print(f"zt is listening on {url}. `zt console` prints a link to sign in.", flush=True)
 
-        Service(Setup(home, policy, os.environ, args.host, args.port)).run(announce)
+        Service(Setup(home, policy, os.environ, args.host, args.port, record=args.record)).run(
+            announce
+        )
 
 
 def _tune_the_interpreter() -> None:

@@ -11,7 +11,7 @@ from yarl import URL
 from zt import jsontext
 from zt.errors import BadInput, Unauthenticated
 from zt.notify.endpoints import Endpoint, web_url
-from zt.notify.slack import APPROVE, REJECT
+from zt.notify.slack import ACTION, BUTTONS
 
 _SKEW_S = 300
 _SLACK_ORIGINS = {("https", "hooks.slack.com", 443), ("https", "hooks.slack-gov.com", 443)}
@@ -22,7 +22,8 @@ class Click:
     #: The channels whose secret signed it. One Slack app can serve several.
     signers: Mapping[str, Endpoint]
     user_id: str
-    approve: bool
+    #: "approve", "refuse" or "reject".
+    choice: str
     ticket: str
     #: None if it leads anywhere but to Slack or to a signer's own webhook.
     response_url: URL | None = field(repr=False)
@@ -40,7 +41,7 @@ def read_click(
         if payload["type"] != "block_actions":
             return None
         action = payload["actions"][0]
-        if action["action_id"] not in (APPROVE, REJECT):
+        if action["action_id"] not in [ACTION + choice for choice in BUTTONS]:
             return None
         user_id, ticket = str(payload["user"]["id"]), str(action["value"])
     except (ValueError, LookupError, TypeError):
@@ -48,7 +49,7 @@ def read_click(
     url = web_url(str(payload.get("response_url")))
     trusted = _SLACK_ORIGINS | {_origin(endpoint.url) for endpoint in signers.values()}
     url = url if url and _origin(url) in trusted else None
-    return Click(signers, user_id, action["action_id"] == APPROVE, ticket, url)
+    return Click(signers, user_id, action["action_id"].removeprefix(ACTION), ticket, url)
 
 
 def _signers(

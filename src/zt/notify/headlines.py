@@ -1,5 +1,6 @@
-"""Why a step was stopped, in the same words in a notification and on the page that it links to."""
+"""Why a step was stopped and what came of it, in the same words wherever a person reads that."""
 
+from zt.jsontext import Json
 from zt.rules.findings import Rule
 
 #: In the order in which they matter to a decision: the first that fired heads a console card.
@@ -17,3 +18,27 @@ HEADLINES: dict[str | None, str] = {
     # No rule fired.
     None: "This step scored past the threshold",
 }
+
+#: What follows from each way that a hold can end.
+CONSEQUENCES = {
+    "approved": "The agent may go on.",
+    "refused": "The step did not run, and the model is told to go on without it.",
+    "rejected": "The run is stopped.",
+    "void": "The run closed before anyone decided.",
+}
+_WITH_NO_OPERATOR = {
+    "approved": "Approved by its timeout.",
+    "refused": "Refused automatically.",
+    "rejected": "Rejected, with no one to ask.",
+    "void": "Lapsed.",
+}
+
+
+def decided_by(state: str, operator: str | None) -> str:
+    return f"{state.capitalize()} by {operator}." if operator else _WITH_NO_OPERATOR[state]
+
+
+def covered(grant: Json) -> str:
+    """The calls that a grant lets through, or would."""
+    where = "; ".join(grant["destinations"]) or "any arguments"
+    return f"{grant['tool']} ({where}), when stopped for {', '.join(grant['rules']) or 'its score'}"

@@ -31,6 +31,9 @@ class Notice:
     agent_id: str
     hold_id: str | None
     approve_at: str | None
+    refuse_at: str | None
+    #: Why the hold can only be approved or rejected, where that is so.
+    cannot_refuse: str | None
     figures: Json
     calls: tuple[ShownCall, ...]
     more_calls: int
@@ -52,6 +55,8 @@ class Notice:
             agent_id=visible(stop["agent_id"]),
             hold_id=hold_id,
             approve_at=stop["approve_at"],
+            refuse_at=stop["refuse_at"],
+            cannot_refuse=stop["cannot_refuse"],
             figures={name: stop[name] for name in _FIGURES},
             calls=tuple(_shown(call, mask, details) for call in shown),
             more_calls=len(calls) - len(shown),

@@ -5,13 +5,14 @@ from html import escape
 from zt import jsontext
 from zt.jsontext import Json
 from zt.notify.endpoints import Endpoint
-from zt.notify.headlines import HEADLINES
+from zt.notify.headlines import CONSEQUENCES, HEADLINES, decided_by
 from zt.notify.notice import Notice, ShownCall
 from zt.notify.posting import post
 
 #: An incoming webhook takes one message a second.
 PACE_S = 1.0
-APPROVE, REJECT = "zt_approve", "zt_reject"
+#: A button's `action_id` is this and its choice.
+ACTION = "zt_"
 #: How the log names someone who decided in Slack. No token's name has a colon.
 OPERATOR = "slack:"
 
@@ -21,17 +22,42 @@ _SECTION = 2_900
 _ALL_CALLS = 8_000
 _CUT = " … (cut short: open zt to read it all)"
 _TITLES = {"hold": "A step is held for approval", "halt": "A run was halted"}
+#: For each choice: the button's label and style, and the question and effect that confirm it.
+BUTTONS = {
+    "approve": (
+        "Approve",
+        "primary",
+        "Approve this step?",
+        "The agent gets the reply and runs its calls.",
+    ),
+    "refuse": (
+        "Refuse and continue",
+        None,
+        "Refuse this step?",
+        "The step does not run. The model is told so, and the run goes on.",
+    ),
+    "reject": (
+        "Stop the run",
+        "danger",
+        "Stop the whole run?",
+        "The run is aborted. This cannot be undone.",
+    ),
+}
 
 
 async def send(endpoint: Endpoint, notice: Notice, ticket: str | None) -> None:
     """With a `ticket`, the message has buttons, and a click brings the ticket back."""
     title = _TITLES[notice.kind]
     blocks = _account(notice, title)
-    if notice.approve_at:
-        when = f"{notice.approve_at[:19].replace('T', ' ')} UTC"
-        blocks.append(_section(f"Unless someone decides, it is approved at {when}."))
+    for outcome, time in (("approved", notice.approve_at), ("refused", notice.refuse_at)):
+        if time:
+            when = f"{time[:19].replace('T', ' ')} UTC"
+            blocks.append(_section(f"Unless someone decides, it is {outcome} at {when}."))
+    if notice.cannot_refuse:
+        blocks.append(_section(notice.cannot_refuse))
     if ticket:
-        blocks.append(_buttons(ticket))
+        choices = [choice for choice in BUTTONS if choice != "refuse" or not notice.cannot_refuse]
+        blocks.append({"type": "actions", "elements": [_button(c, ticket) for c in choices]})
     await post(endpoint.url, jsontext.dumps(_message(title, blocks)))
 
 
@@ -43,13 +69,12 @@ async def send_test(endpoint: Endpoint) -> None:
 def decided(notice: Notice, state: str, operator: str | None) -> Json:
     """What takes the place of a hold's message, and of its buttons."""
     title = "A hold lapsed" if state == "void" else f"A held step was {state}"
-    if state == "void":
-        outcome = _section("The run closed before anyone decided.")
-    elif operator and operator.startswith(OPERATOR):
-        outcome = _markup(f"{state.capitalize()} by <@{operator.removeprefix(OPERATOR)}>.")
+    if operator and operator.startswith(OPERATOR):
+        who = _markup(decided_by(state, f"<@{operator.removeprefix(OPERATOR)}>"))
     else:
-        outcome = _section(f"{state.capitalize()} by {operator or 'its timeout'}.")
-    return _message(title, [*_account(notice, title), outcome]) | {"replace_original": True}
+        who = _section(decided_by(state, operator))
+    blocks = [*_account(notice, title), who, _section(CONSEQUENCES[state])]
+    return _message(title, blocks) | {"replace_original": True}
 
 
 def aside(text: str) -> Json:
@@ -86,24 +111,16 @@ def _call(call: ShownCall, room: int) -> Json:
     return _section(f"Call: {call.name}{arguments}", min(room, _SECTION), cut=call.truncated)
 
 
-def _buttons(ticket: str) -> Json:
-    def button(action: str, label: str, style: str, effect: str) -> Json:
-        confirm = {
-            "title": _plain(f"{label} this step?"),
-            "text": _plain(effect),
-            "confirm": _plain(label),
-            "deny": _plain("Cancel"),
-        }
-        looks = {"text": _plain(label), "style": style, "confirm": confirm}
-        return {"type": "button", "action_id": action, "value": ticket, **looks}
-
-    return {
-        "type": "actions",
-        "elements": [
-            button(APPROVE, "Approve", "primary", "The agent gets the reply and runs its calls."),
-            button(REJECT, "Reject", "danger", "The run is aborted. This cannot be undone."),
-        ],
+def _button(choice: str, ticket: str) -> Json:
+    label, style, question, effect = BUTTONS[choice]
+    confirm = {
+        "title": _plain(question),
+        "text": _plain(effect),
+        "confirm": _plain(label),
+        "deny": _plain("Cancel"),
     }
+    looks = {"text": _plain(label), "confirm": confirm} | ({"style": style} if style else {})
+    return {"type": "button", "action_id": ACTION + choice, "value": ticket, **looks}
 
 
 def _section(text: str, room: int = _SECTION, *, cut: bool = False) -> Json:

@@ -24,6 +24,8 @@ async def send(endpoint: Endpoint, notice: Notice) -> None:
         "agent_id": notice.agent_id,
         "hold_id": notice.hold_id,
         "approve_at": notice.approve_at,
+        "refuse_at": notice.refuse_at,
+        "cannot_refuse": notice.cannot_refuse,
         **notice.figures,
         "calls": [
             {"name": call.name} if call.arguments is None else asdict(call) for call in notice.calls

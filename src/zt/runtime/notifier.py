@@ -183,10 +183,12 @@ class Notifier:
             raise Forbidden("You are not among the approvers of this hold's channel.")
         outcome = "repeated"
         with suppress(Conflict):
-            choice = Choice.APPROVE if click.approve else Choice.REJECT
+            choice = Choice[click.choice.upper()]
             await self._monitor.decide(hold_id, Ruling(choice, slack.OPERATOR + click.user_id))
             outcome = "decided"
         hold = await self._database.read(views.hold, hold_id)
+        if hold["state"] == "pending":
+            raise Forbidden("This hold cannot be decided that way. Open it in zt.")
         notice = await _notice(hold, self._site, endpoint)
         return outcome, slack.decided(notice, hold["state"], hold["operator"])
 

@@ -171,7 +171,8 @@ def _settle(tx: Transaction, lease: Lease, **values: object) -> None:
 def _stop(sql: Connection, run_id: str, seq: int) -> Json:
     events, evidence, intents = schema.events.c, schema.evidence.c, schema.intents.c
     row = sql.execute(
-        select(events.event, evidence.evidence, intents.agent_id, _holds.approve_at)
+        select(events.event, evidence.evidence, intents.agent_id)
+        .add_columns(_holds.approve_at, _holds.refuse_at, _holds.cannot_refuse)
         .select_from(schema.events)
         .join(schema.intents, intents.run_id == events.run_id)
         .outerjoin(schema.evidence, and_(evidence.run_id == run_id, evidence.seq == seq))
@@ -184,4 +185,6 @@ def _stop(sql: Connection, run_id: str, seq: int) -> Json:
         "agent_id": row.agent_id,
         **digests.evidence(sql, row.evidence, event),
         "approve_at": row.approve_at and timestamp(row.approve_at),
+        "refuse_at": row.refuse_at and timestamp(row.refuse_at),
+        "cannot_refuse": row.cannot_refuse,
     }

@@ -18,6 +18,7 @@ from zt.jsontext import Json
 from zt.states import TRANSITIONS
 from zt.store import digests, schema
 from zt.store.database import Transaction
+from zt.store.grants import AGENT_GRANT_S
 
 _runs, _events, _ledger = schema.runs.c, schema.events.c, schema.ledger.c
 _HEADS = select(_runs.run_id, _runs.head_seq, _runs.head_hash)
@@ -98,6 +99,7 @@ def verify_run(sql: Connection, run_id: str, verifier: Verifier) -> Head:
     _compare(f"run {run_id}: its stored", run, implied.run_row(events, holds))
     _verify_holds(sql, run_id, holds, events[0]["policy"])
     _verify_evidence(sql, run_id, events)
+    _verify_grants(sql, run_id, events)
     return stored.head
 
 
@@ -140,6 +142,26 @@ def _verify_evidence(sql: Connection, run_id: str, events: list[Json]) -> None:
     expired = last["type"] == EventType.EXECUTION_END and age_s + _CLOCK_SKEW_S >= kept_s
     if (gone := logged.keys() - rows.keys()) and not expired:
         raise Tampered(f"run {run_id}: the evidence for event {min(gone)} was deleted early")
+
+
+def _verify_grants(sql: Connection, run_id: str, events: list[Json]) -> None:
+    rows = {row["grant_id"]: row for row in _rows(sql, schema.grants, run_id)}
+    logged = {e["grant_id"]: e for e in events if e["type"] == EventType.GRANT_MADE}
+    revoked = {e["grant_id"] for e in events if e["type"] == EventType.GRANT_REVOKED}
+    # A grant is deleted when it ends, and a missing one lets nothing through.
+    if unlogged := rows.keys() - logged.keys():
+        raise Tampered(f"run {run_id}: {min(unlogged)} is stored, but the log never made it")
+    for grant_id, row in rows.items():
+        whose, made = f"run {run_id}: {grant_id}'s stored", logged[grant_id]
+        expected = {name: made[name] for name in ("hold_id", "remember", "operator")}
+        expected |= {"agent_id": events[0]["intent"]["agent_id"], "created": made["time"]}
+        if made["remember"] == "agent":
+            expected["expires"] = row["created"] + AGENT_GRANT_S
+        _compare(whose, row, expected)
+        if digests.matches(sql, row["cover"], made["grant_digest"]) is False:
+            raise Tampered(f"{whose} cover differs from the log")
+        if grant_id in revoked and row["revoked"] is None:
+            raise Tampered(f"run {run_id}: {grant_id} was revoked, and is stored as in force")
 
 
 def verify_all(sql: Connection, key: PublicKey, kept: Checkpoint | None) -> list[Head]:

@@ -2,8 +2,9 @@
 
 from fastapi import APIRouter
 
-from zt.server.console import declaring, holds, runs, signing_in
+from zt.server.console import declaring, grants, holds, runs, signing_in
 
 router = APIRouter()
-for _part in (signing_in.links, signing_in.router, holds.router, runs.router, declaring.router):
-    router.include_router(_part)
+router.include_router(signing_in.links)
+for _part in (signing_in, holds, runs, grants, declaring):
+    router.include_router(_part.router)

@@ -12,6 +12,7 @@ from zt.server.api import Id, Noted
 from zt.server.console.pages import go_to, page, page_router
 from zt.server.console.sessions import Anyone, Operator
 from zt.store import outbox, views
+from zt.store.grants import Remember
 from zt.store.holds import Choice, Ruling
 from zt.store.tokens import TokenRole
 from zt.validation import validate
@@ -57,8 +58,21 @@ async def card(request: Request, hold_id: Id, monitor: TheMonitor, _: Operator) 
 
 
 @router.post("/holds/{hold_id}/approve")
-async def approve(hold_id: Id, monitor: TheMonitor, session: Operator, note: Note = "") -> Response:
-    await monitor.decide(hold_id, Ruling(Choice.APPROVE, session.holder.name, _checked(note)))
+async def approve(
+    hold_id: Id,
+    monitor: TheMonitor,
+    session: Operator,
+    note: Note = "",
+    remember: Annotated[Remember | None, Form()] = None,
+) -> Response:
+    ruling = Ruling(Choice.APPROVE, session.holder.name, _checked(note), remember)
+    await monitor.decide(hold_id, ruling)
+    return go_to(session, f"/holds/{hold_id}")
+
+
+@router.post("/holds/{hold_id}/refuse")
+async def refuse(hold_id: Id, monitor: TheMonitor, session: Operator, note: Note = "") -> Response:
+    await monitor.decide(hold_id, Ruling(Choice.REFUSE, session.holder.name, _checked(note)))
     return go_to(session, f"/holds/{hold_id}")
 
 

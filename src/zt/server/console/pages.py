@@ -34,7 +34,7 @@ _HEADERS = {
     "cache-control": "no-store",
 }
 _PLACE = re.compile(
-    r"/(declare|holds/\w+|runs(/[\w%][\w%.:@-]*(/stops/\d+)?)?)?(\?[\w%=&+.*~-]*)?", re.ASCII
+    r"/(declare|grants|holds/\w+|runs(/[\w%][\w%.:@-]*(/stops/\d+)?)?)?(\?[\w%=&+.*~-]*)?", re.ASCII
 )
 
 

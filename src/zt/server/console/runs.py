@@ -8,6 +8,7 @@ from fastapi.responses import Response
 from sqlalchemy import Connection
 
 from zt import jsontext
+from zt.audit.implied import STOPS
 from zt.audit.keys import PublicKey
 from zt.audit.verify import Tampered, Verifier
 from zt.errors import NotFound
@@ -103,7 +104,7 @@ def _record(sql: Connection, name: str, key: PublicKey, with_evidence: bool) -> 
     except Tampered as error:
         return {"run": run, "tampered": str(error)}
     events = [jsontext.loads(text) for text in proofs.chain(sql, head.run_id).events]
-    stopping = [event for event in events if event["type"] in ("drift_hold", "drift_halt")]
+    stopping = [event for event in events if event["type"] in STOPS]
     stops = [
         views.hold(sql, event["hold_id"])
         if "hold_id" in event
@@ -117,5 +118,6 @@ def _record(sql: Connection, name: str, key: PublicKey, with_evidence: bool) -> 
         "head": head,
         "events": events,
         "stops": [stop for stop in stops if stop and stop["evidence"]],
+        "refused_steps": {event["step"] for event in events if event["type"] == "call_refused"},
         "chart": chart(steps, run["policy"]["thresholds"]) if steps else None,
     }

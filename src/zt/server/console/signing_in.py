@@ -56,7 +56,7 @@ async def enter(request: Request) -> Response:
     return await page(request, "sign_in.html", tried="", problem=None)
 
 
-for _path in (*_SHARED, "/declare"):
+for _path in (*_SHARED, "/declare", "/grants"):
     router.get(_path)(enter)
 
 

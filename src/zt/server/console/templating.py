@@ -14,6 +14,7 @@ from markupsafe import Markup, escape
 
 from zt import jsontext
 from zt.audit.summary import details
+from zt.notify import headlines
 from zt.server.console import words
 from zt.server.console.calls import laid_out
 from zt.text.visible import visible
@@ -66,7 +67,7 @@ def _environment() -> "Environment":
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals |= {"assets": assets(), "words": words}
+    environment.globals |= {"assets": assets(), "words": words, "headlines": headlines}
     environment.filters |= {
         "quoted": _quoted,
         "sentence": _sentence,

@@ -92,17 +92,18 @@ async function decide(event) {
   form.ariaBusy = "true";
   problem.textContent = "";
   try {
-    const body = new URLSearchParams(new FormData(form));
+    const body = new URLSearchParams(new FormData(form, event.submitter));
     const response = await fetch(action, { method: "POST", body, redirect: "manual" });
     if (response.type === "opaqueredirect") {
       card.dataset.sent = "";
       card.classList.remove("unsent");
       stored("sessionStorage", card.dataset.hold, "");
-    } else if (response.status !== 409) {
+    } else {
       const message = (await parse(response)).getElementById("message")?.textContent;
       const signedOut = "You are signed out. Reload to sign in; your note is kept.";
       problem.textContent = response.status === 401 ? signedOut : message ?? "Not decided. Try again.";
-      return;
+      // After a conflict, the hold may turn out to be decided.
+      if (response.status !== 409) return;
     }
     await settle(card);
     card.querySelector(".outcome")?.focus({ preventScroll: true });
