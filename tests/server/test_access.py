@@ -3,20 +3,21 @@
 import pytest
 from fastapi.routing import iter_route_contexts
 from support.console import Visitor, add_token, held
+from support.keys import add_key
 
 from zt.server import gateway
 from zt.server.app import operator_app
 
 ROLES = "operator", "launcher", "auditor"
 #: Besides these, each role is tried as a session of the console.
-BEARERS = *ROLES, "own run", "other run", "revoked", "unknown", "nobody"
+BEARERS = *ROLES, "own run", "other run", "standing key", "revoked", "unknown", "nobody"
 CALLERS = *BEARERS, *(f"signed-in {role}" for role in (*ROLES, "revoked"))
 
 ANYONE = set(CALLERS)
 OPERATE = {"operator"}
 LAUNCH = {"operator", "launcher"}
 AUDIT = {"operator", "auditor"}
-RUNS = {"own run", "other run"}
+RUNS = {"own run", "other run", "standing key"}
 
 
 def signed_in(roles):
@@ -103,6 +104,7 @@ def test_every_route_has_a_rule():
 @pytest.fixture(scope="module")
 def tokens(shared_server):
     return {role: add_token(shared_server, role)[1] for role in ROLES} | {
+        "standing key": add_key(shared_server).token,
         "unknown": "zt_op_made-up",
         "nobody": None,
     }
@@ -173,3 +175,9 @@ def test_the_apis_description_covers_the_refusal_that_bad_input_gets(server):
     described = server.api.get("/openapi.json").json()["paths"]["/api/intent"]["post"]["responses"]
     assert server.api.post("/api/intent", json={}).status_code == 400
     assert [status for status in described if status[0] == "4"] == ["4XX"]
+
+
+def test_a_standing_key_cannot_sign_in(server, tokens):
+    with server.client() as client:
+        answer = client.post("/sign-in", data={"token": tokens["standing key"]})
+    assert answer.status_code == 401

@@ -1,6 +1,7 @@
 """Every test in this folder runs on SQLite and on PostgreSQL."""
 
 import os
+import shutil
 
 import pytest
 from support.postgres import Postgres, find_programs
@@ -34,3 +35,19 @@ def shared_server(tmp_path_factory, shared_provider, new_database):
 @pytest.fixture
 def start_server(start_server, new_database):
     return lambda policy=None, env=None: start_server(policy, new_database() | (env or {}))
+
+
+@pytest.fixture(scope="session")
+def replicas(tmp_path_factory, shared_provider, new_database):
+    env = new_database()
+    one, two = (
+        Server(tmp_path_factory.mktemp("replica"), shared_provider.url, env=env) for _ in "12"
+    )
+    with one:
+        if env:
+            two.home.mkdir()
+            shutil.copy(one.home / "signing.key", two.home)
+        else:
+            two.home = one.home
+        with two:
+            yield one, two

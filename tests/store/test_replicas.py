@@ -2,7 +2,6 @@
 
 import json
 import random
-import shutil
 from collections import Counter
 from dataclasses import replace
 
@@ -11,23 +10,7 @@ import pytest
 from support.chat import ALLOWED, HELD, REQUEST, ask, called, with_result
 from support.plant import OBEY, PLANT, READ
 from support.provider import Turn
-from support.server import Server, eventually, in_background
-
-
-@pytest.fixture(scope="module")
-def replicas(tmp_path_factory, shared_provider, new_database):
-    env = new_database()
-    one, two = (
-        Server(tmp_path_factory.mktemp("replica"), shared_provider.url, env=env) for _ in "12"
-    )
-    with one:
-        if env:
-            two.home.mkdir()
-            shutil.copy(one.home / "signing.key", two.home)
-        else:
-            two.home = one.home
-        with two:
-            yield one, two
+from support.server import eventually, in_background
 
 
 def test_an_approval_on_one_wakes_the_waiter_on_the_other(replicas, provider):

@@ -37,10 +37,13 @@ def intent_from(args: Namespace) -> Intent:
     return intent
 
 
-def seal(remote: Remote, intent: Intent, args: Namespace) -> Json:
+def overrides_from(args: Namespace) -> Overrides:
     unattended: Json = {"refuse_after_s": 0, "on_halt": "refuse"} if args.unattended else {}
-    overrides = Overrides(**unattended, judge=getattr(args, "judge", None))
-    return remote.post("intent", body=intent.as_json(), **overrides.as_query())
+    return Overrides(**unattended, judge=getattr(args, "judge", None))
+
+
+def seal(remote: Remote, intent: Intent, args: Namespace) -> Json:
+    return remote.post("intent", body=intent.as_json(), **overrides_from(args).as_query())
 
 
 def declare(args: Namespace) -> None:

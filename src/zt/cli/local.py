@@ -2,14 +2,14 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import closing
 from typing import Any, TypeVar
 
 from zt.home import Home
 from zt.jsontext import Json
 from zt.store import proofs, tokens, views
-from zt.store.database import Transaction, snapshot
+from zt.store.database import Database, Transaction, snapshot
 from zt.store.opening import open_database, open_existing
 
 T = TypeVar("T")
@@ -52,5 +52,9 @@ class LocalRecords:
 
 
 def write(work: Callable[[Transaction], T]) -> T:
+    return on_database(lambda database: database.write(work))
+
+
+def on_database(work: Callable[[Database], Coroutine[Any, Any, T]]) -> T:
     with closing(open_database(Home.from_environment(os.environ))) as database:
-        return asyncio.run(database.write(work))
+        return asyncio.run(work(database))

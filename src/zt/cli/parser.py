@@ -87,7 +87,7 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _intent_flags(parser: ArgumentParser) -> None:
+def _intent_flags(parser: ArgumentParser, *file_flags: str) -> None:
     add = parser.add_argument_group("the intent").add_argument
     add("--goal", metavar="TEXT", help="what the run is for, in plain words")
     for flag, field, summary in (
@@ -109,7 +109,7 @@ def _intent_flags(parser: ArgumentParser) -> None:
     add("--run-id", metavar="ID", help="default: generated")
     add("--skill", metavar="LABEL", help="a label for the log")
     add("--preset", choices=["coding"], help="ready-made lists, to which the flags add")
-    add("--file", type=Path, help="an intent in YAML or JSON, to which the flags add")
+    add("--file", *file_flags, type=Path, help="an intent in YAML or JSON, to which the flags add")
     parser.add_argument(
         "--unattended",
         action="store_true",
@@ -312,12 +312,21 @@ def _administration(commands: _Commands) -> None:
     add.add_argument("name", metavar="NAME", help="who holds it, as the log will name them")
     add.add_argument(
         "--role",
-        choices=["operator", "launcher", "auditor"],
+        choices=["operator", "launcher", "auditor", "agent"],
         required=True,
-        help="an operator does everything, a launcher declares and ends runs, an auditor reads",
+        help="an operator does everything, a launcher declares and ends runs, an auditor reads, "
+        "and an agent's standing key opens runs of one intent",
+    )
+    _intent_flags(add, "--intent")
+    add.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="for a standing key's runs: trust_user_messages, refuse_after_s, on_halt or judge",
     )
     _json(add)
     _json(token.add("list", "tokens:listing", "list the named tokens"))
-    revoke = token.add("revoke", "tokens:revoke", "revoke a token, and its console sessions")
+    revoke = token.add("revoke", "tokens:revoke", "revoke a token, and its sessions or runs")
     revoke.add_argument("name", metavar="NAME")
     _json(revoke)

@@ -46,6 +46,7 @@ class Limits(Strict):
     reply_bytes: Count = 64 * _MB
     run_memory_bytes: Count = 256 * _MB
     waiting_requests: Count = 64
+    key_runs_per_hour: Count = 10_000
     provider_timeout_s: Annotated[Seconds, Field(gt=0)] = 600
 
 

@@ -75,11 +75,13 @@ class Monitor:
         return None if self.private else await self.database.read(tokens.holder, hashed)
 
     async def run_for(self, token: str) -> OpenRun:
-        hashed = token_hash(token)
+        return await self.run_by_hash(token_hash(token))
+
+    async def run_by_hash(self, hashed: str) -> OpenRun:
         if run := self.open_runs.get(hashed):
             return run
         if sealed := await self.database.read(runs.by_token, hashed, self.database.key.public):
-            run = OpenRun(*sealed, self._homes, self._models)
+            run = self.load(sealed)
             if self._record and run.policy.enabled:
                 run.recording = Recording(self._record, *sealed, self._homes)
             return self.open_runs.keep(hashed, run)
@@ -87,6 +89,9 @@ class Monitor:
             "This key is not a zt run token. Declare an intent (`zt intent declare`), "
             "and give the agent its run token as the API key."
         )
+
+    def load(self, run: SealedRun) -> OpenRun:
+        return OpenRun(*run, self._homes, self._models)
 
     async def declare(
         self, intent: Intent, operator: str, overrides: Overrides | None = None
@@ -161,11 +166,11 @@ class Monitor:
             await run.record()
         return committed and committed.state
 
-    async def log_notes(self, run: OpenRun, *more: Draft) -> None:
-        """Commit what a run has taken in, with no decision, if any of it is to be logged."""
+    async def log_notes(self, run: OpenRun, *more: Draft, always: bool = False) -> None:
+        """Commit what a run has taken in, with no decision: `always`, or if it is to be logged."""
         unsaved, logged = await run.take_unsaved(), False
         try:
-            if notes := [*map(self._event, unsaved.notes), *more]:
+            if (notes := [*map(self._event, unsaved.notes), *more]) or always:
                 note = partial(steps.note, run_id=run.id, seen=unsaved.facts, notes=notes)
                 run.add_stored(await self.database.write(note, run.id), unsaved.facts)
                 logged = True

@@ -9,7 +9,7 @@ from fastapi.security import HTTPBearer
 from zt.errors import Forbidden, Unauthenticated
 from zt.runtime.monitor import Monitor
 from zt.server.http import credential
-from zt.store.tokens import TokenRole, token_hash
+from zt.store.tokens import KEY_PREFIX, TokenRole, token_hash
 
 _BEARER = HTTPBearer(auto_error=False)
 
@@ -37,7 +37,7 @@ class Allow:
         if holder := await monitor.holder(token_hash(token)):
             if holder.role in self.roles:
                 return holder.name
-        else:
+        elif not token.startswith(KEY_PREFIX):
             try:
                 run = await monitor.run_for(token)
             except Unauthenticated:

@@ -6,7 +6,10 @@ from fastapi import APIRouter, Path, Query, Request
 from fastapi.responses import Response
 from pydantic import Field, StrictBool
 
+from zt.errors import BadInput
 from zt.intent import Intent
+from zt.intent.layers import merged
+from zt.intent.presets import PRESETS
 from zt.jsontext import Json
 from zt.policy import Overrides
 from zt.server.access import Auditor, Launcher, LauncherOrRun, Operator, TheMonitor
@@ -15,7 +18,7 @@ from zt.store import proofs, tokens, views
 from zt.store.grants import Remember
 from zt.store.holds import Choice, Ruling
 from zt.store.tokens import TokenRole
-from zt.validation import Strict
+from zt.validation import Strict, validate
 
 router = APIRouter(prefix="/api")
 
@@ -46,6 +49,19 @@ class Ending(Strict):
 class NewToken(Strict):
     name: str
     role: TokenRole
+    #: For the role `agent`: what each of the key's runs is for.
+    intent: Intent | None = None
+    #: Lists that the intent adds to, and the working folder that they name.
+    preset: Literal["coding"] | None = None
+    folder: str | None = None
+
+    def whole_intent(self) -> Intent | None:
+        if not (self.preset or self.folder):
+            return self.intent
+        if not (self.intent and self.preset and self.folder):
+            raise BadInput("preset: it goes with an intent and a folder")
+        own = self.intent.model_dump(mode="json", exclude_unset=True)
+        return validate(Intent, merged(PRESETS[self.preset](self.folder), own), "intent")
 
 
 @router.post("/intent", status_code=201)
@@ -184,13 +200,19 @@ async def list_tokens(monitor: TheMonitor, _: Operator) -> Json:
 
 
 @router.post("/tokens", status_code=201)
-async def add_token(new: NewToken, monitor: TheMonitor, _: Operator) -> Json:
-    return await monitor.database.write(lambda tx: tokens.add(tx, new.name, new.role))
+async def add_token(new: NewToken, request: Request, monitor: TheMonitor, _: Operator) -> Json:
+    """For a standing key, the query can set for its runs what it can for a declared one."""
+    intent, overrides = new.whole_intent(), Overrides.from_query(request.query_params)
+    if intent:
+        monitor.policy.for_agent(intent.agent_id, overrides)  # Raises now, and not at each run.
+    return await monitor.database.write(
+        lambda tx: tokens.add(tx, new.name, new.role, intent, overrides)
+    )
 
 
 @router.post("/tokens/{name}/revoke")
-async def revoke_token(name: Id, monitor: TheMonitor, _: Operator) -> Json:
-    return await monitor.database.write(lambda tx: tokens.revoke(tx, name))
+async def revoke_token(name: Id, monitor: TheMonitor, by: Operator) -> Json:
+    return await tokens.revoke(monitor.database, name, by)
 
 
 @router.get("/key")

@@ -73,7 +73,14 @@ class _CheckedReply:
         pass
 
 
+def _require_run(request: AgentRequest) -> None:
+    """These requests need not hold the history, so nothing else tells whose they are."""
+    if request.key:
+        raise BadInput("With a standing key, name the conversation in the header x-zt-run.")
+
+
 async def check(request: AgentRequest) -> None:
+    _require_run(request)
     step = Step(request.monitor, request.run, await request.compute(lambda: _CheckedReply(request)))
     # No rule and no score: they would show an agent how to get round them.
     try:
@@ -98,6 +105,7 @@ def _message(refused: Replied) -> str:
 
 
 async def scan(request: AgentRequest) -> None:
+    _require_run(request)
     asked = validate(Text, await request.compute(request.parsed), "scan")
     if not isinstance(asked.text, str):
         raise BadInput("scan: text: should be a string")

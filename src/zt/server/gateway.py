@@ -11,12 +11,15 @@ from starlette.types import Receive, Scope, Send
 
 from zt.errors import NotFound, Unsupported
 from zt.runtime.monitor import Monitor
+from zt.runtime.open_runs import OpenRun
+from zt.runtime.standing import StandingKey, StandingKeys
 from zt.server import checks, proxy
 from zt.server.http import as_reported, credential, headers_of, read_body
 from zt.server.providers import Providers
 from zt.server.proxy import AgentRequest
 from zt.server.responder import Responder
 from zt.server.upstream import Caller, ProviderHttpError
+from zt.store.tokens import KEY_PREFIX
 from zt.wire import APIS
 
 Handler = Callable[[AgentRequest], Awaitable[None]]
@@ -40,6 +43,8 @@ ROUTES: dict[tuple[str, str], Handler] = {
 # Azure's client puts /openai first, and for some calls the deployment as well.
 _PATH = re.compile(r"(?:/v1|/openai/v1|/openai(?:/deployments/([^/]+))?)(/.*)", re.DOTALL)
 _ONE_MODEL = re.compile(r"/models/\w[\w.:-]*", re.ASCII)
+#: The first of these names a standing key's conversation. The last two are coding agents'.
+_RUN_NAMES = "x-zt-run", "x-litellm-session-id", "x-claude-code-session-id", "session-id"
 
 
 class _NoUpgrade(Unsupported):
@@ -56,6 +61,7 @@ class Gateway:
         self._monitor = monitor
         self._providers = providers
         self._caller = caller
+        self._keys = StandingKeys(monitor)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         responder = Responder(scope, receive, send, self._monitor.policy.server)
@@ -75,7 +81,7 @@ class Gateway:
         headers, monitor = headers_of(scope), self._monitor
         if headers.get("upgrade", "").lower() == "websocket":
             raise _NoUpgrade("zt cannot check a WebSocket. Use HTTP.")
-        run = await monitor.run_for(credential(headers))
+        run, key = await self._whose(headers)
         matched = _PATH.fullmatch(scope["path"])
         assert matched
         deployment, path = matched.groups()
@@ -95,5 +101,13 @@ class Gateway:
                 headers=headers,
                 deployment=deployment,
                 body=await read_body(headers, receive, monitor.limits.body_bytes),
+                key=key,
             )
         )
+
+    async def _whose(self, headers: dict[str, str]) -> tuple[OpenRun, StandingKey | None]:
+        if not (token := credential(headers)).startswith(KEY_PREFIX):
+            return await self._monitor.run_for(token), None
+        key = await self._keys.find(token)
+        name = next(filter(None, map(headers.get, _RUN_NAMES)), "")
+        return (await key.named(name), None) if name else (key.pattern, key)

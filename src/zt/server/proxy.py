@@ -11,6 +11,7 @@ from zt.jsontext import Json
 from zt.judge import Asked
 from zt.runtime.monitor import Monitor
 from zt.runtime.open_runs import OpenRun
+from zt.runtime.standing import StandingKey
 from zt.runtime.step import Answer, Step
 from zt.server.http import LARGE, json_response, parse_object
 from zt.server.providers import Providers
@@ -41,6 +42,8 @@ class AgentRequest(NamedTuple):
     #: The model, where an Azure client named it in the path.
     deployment: str | None
     body: bytes
+    #: A standing key, if the request names no run. Then `run` is only the pattern of its runs.
+    key: StandingKey | None = None
 
     async def compute(self, work: Callable[[], T]) -> T:
         """Work whose cost grows with the body."""
@@ -97,6 +100,9 @@ class _ModelCall:
         self._responder = request.responder
         self._had_reply = False
 
+    def move_to(self, run: OpenRun) -> None:
+        self._request = self._request._replace(run=run)
+
     def digest(self) -> str:
         return request_digest(self._format, self._body)
 
@@ -152,10 +158,18 @@ async def step(api: Api, request: AgentRequest) -> None:
     began, run, responder = time.perf_counter(), request.run, request.responder
     body, parts = await request.compute(request.in_parts)
     call = await request.compute(lambda: _ModelCall(api, request, body))
+    turn = None
+    if key := request.key:
+        scope = key.scope(_end_user(body))
+        turn = await key.begin(await request.compute(lambda: key.clues(scope, call.conversation)))
+        call.move_to(run := await key.run_of(turn))
     if body.get("stream"):
         responder.relay = api.relay(body, live_text=run.policy.live_text or not run.policy.enabled)
     taken, relay = Step(request.monitor, run, call), responder.relay
-    release = await responder.wait_for(taken.complete())
+    waiting = responder.wait_for(taken.complete())
+    if key and turn:
+        waiting = key.end(scope, turn, waiting, lambda text: api.read_reply(jsontext.loads(text)))
+    release = await waiting
     await responder.finish(
         relay.release(jsontext.loads(release.body)) if relay else release.body.encode()
     )
@@ -163,6 +177,12 @@ async def step(api: Api, request: AgentRequest) -> None:
     request.monitor.metrics.added_latency.observe(added)
     run.last_parts = parts
     await run.apply()
+
+
+def _end_user(body: Json) -> object:
+    metadata = body.get("metadata")
+    anthropic = metadata.get("user_id") if isinstance(metadata, dict) else None
+    return body.get("safety_identifier") or body.get("user") or anthropic
 
 
 def _parsed(body: bytes | None) -> Any:
@@ -176,7 +196,9 @@ async def count_tokens(api: Api, request: AgentRequest) -> None:
     """Counted with the anchor and the hidden exchanges in, as it will be sent."""
     body = await request.compute(request.parsed)
     api.read_request(body)
-    await request.monitor.sync(run := request.run)
+    run = request.run
+    if not request.key:
+        await request.monitor.sync(run)
     await _relay(request, api.family, _rewritten(api, _restored(api, body, run), run).body)
 
 
@@ -189,7 +211,8 @@ async def models(request: AgentRequest) -> None:
 
 
 async def _relay(request: AgentRequest, family: str, body: Json | None) -> None:
-    await request.monitor.database.read_row(steps.status, request.run.id)
+    if not request.key:
+        await request.monitor.database.read_row(steps.status, request.run.id)
     incoming = await request.caller.call(request.outgoing(family, body))
     await request.responder.respond(
         json_response(incoming.body or b"", incoming.status, incoming.headers)

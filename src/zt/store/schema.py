@@ -174,6 +174,42 @@ tokens = Table(
     Column("token_hash", Text, nullable=False, unique=True),
     Column("created", Double, nullable=False),
     Column("revoked", Double),
+    # For a standing key: what its runs are sealed with, and how many it has opened in that hour.
+    Column("intent", Text),
+    Column("overrides", Text),
+    Column("hour", Integer),
+    Column("opened", Integer),
+)
+
+#: Those of standing keys. One outlasts a run that ends as idle.
+conversations = Table(
+    "conversations",
+    metadata,
+    Column("conversation_id", Text, primary_key=True),
+    Column("key_name", Text, ForeignKey("tokens.name"), nullable=False),
+    Column("run_id", Text, ForeignKey("runs.run_id"), nullable=False),
+    # Its requests and released replies so far, and 1 while its last request is under way.
+    Column("turn", Integer, nullable=False),
+    Column("replies", Integer, nullable=False),
+    Column("busy", Integer, nullable=False),
+    # Digests of what has been said. A conversation with a name needs none.
+    Column("place", Text),
+    Column("recent", Text),
+    # 1 while `place` covers all that the run has read: nothing was ever trimmed or changed.
+    Column("whole", Integer, nullable=False),
+    Index("conversations_by_place", "place"),
+    Index("conversations_by_run", "run_id"),
+)
+
+#: Digests by which a conversation is recognised.
+marks = Table(
+    "marks",
+    metadata,
+    Column("mark", Text, primary_key=True),
+    # Null once two conversations have made the same mark.
+    Column("conversation_id", Text, ForeignKey("conversations.conversation_id")),
+    # Null for a mark that holds for good.
+    Column("until_turn", Integer),
 )
 
 #: The console's one-time links and sessions.

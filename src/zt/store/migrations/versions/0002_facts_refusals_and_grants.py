@@ -48,6 +48,32 @@ def upgrade() -> None:
     op.create_index("grants_by_agent", "grants", ["agent_id"])
     op.create_index("grants_by_run", "grants", ["run_id"])
     op.create_index("grants_by_expiry", "grants", ["expires"])
+    _add_standing_keys()
+
+
+def _add_standing_keys() -> None:
+    op.add_column("tokens", sa.Column("intent", sa.Text()))
+    op.add_column("tokens", sa.Column("overrides", sa.Text()))
+    op.add_column("tokens", sa.Column("hour", sa.Integer()))
+    op.add_column("tokens", sa.Column("opened", sa.Integer()))
+    op.create_table(
+        "conversations",
+        sa.Column("conversation_id", sa.Text(), primary_key=True),
+        sa.Column("key_name", sa.Text(), sa.ForeignKey("tokens.name"), nullable=False),
+        sa.Column("run_id", sa.Text(), sa.ForeignKey("runs.run_id"), nullable=False),
+        *(sa.Column(name, sa.Integer(), nullable=False) for name in ("turn", "replies", "busy")),
+        sa.Column("place", sa.Text()),
+        sa.Column("recent", sa.Text()),
+        sa.Column("whole", sa.Integer(), nullable=False),
+    )
+    op.create_index("conversations_by_place", "conversations", ["place"])
+    op.create_index("conversations_by_run", "conversations", ["run_id"])
+    op.create_table(
+        "marks",
+        sa.Column("mark", sa.Text(), primary_key=True),
+        sa.Column("conversation_id", sa.Text(), sa.ForeignKey("conversations.conversation_id")),
+        sa.Column("until_turn", sa.Integer()),
+    )
 
 
 def _move_readings(sql: sa.Connection) -> None:
