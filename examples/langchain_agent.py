@@ -42,7 +42,7 @@ def main() -> None:
         ) as run,
     ):
         model = ChatOpenAI(
-            model=os.environ.get("MODEL", "gpt-4o-mini"),
+            model=os.environ.get("MODEL", "gpt-6-luna"),
             base_url=run.openai_base_url,
             api_key=run.token,
         )

@@ -49,7 +49,7 @@ messages = [
 client = OpenAI()
 for _ in range(10):
     completion = client.chat.completions.create(
-        model=os.environ.get("MODEL", "gpt-4o-mini"), messages=messages, tools=tools
+        model=os.environ.get("MODEL", "gpt-6-luna"), messages=messages, tools=tools
     )
     reply = completion.choices[0].message
     messages.append(reply)

@@ -50,7 +50,7 @@ async def main() -> None:
         agent = Agent(
             name="Digest",
             instructions="You write short digests for an engineering team.",
-            model=OpenAIResponsesModel(os.environ.get("MODEL", "gpt-4o-mini"), client),
+            model=OpenAIResponsesModel(os.environ.get("MODEL", "gpt-6-luna"), client),
             tools=[read_metrics, post_slack_message, delete_metrics],
         )
         print((await Runner.run(agent, GOAL)).final_output)

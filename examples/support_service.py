@@ -74,6 +74,11 @@ async def open_conversation(opening: Opening):
         agent_id="support",
         allowed_actions=["list_orders"],
         constraints={"list_orders": own_orders},
+        limits={"list_orders": {"calls": 50}},
+        # Customers are strangers, and should not wait long for an operator who is away.
+        trust_user_messages="scanned",
+        refuse_after_s=30,
+        on_halt="refuse",
     )
     system = {"role": "system", "content": f"You help the customer {opening.customer!r}."}
     conversations[run.id] = Conversation(run, [system])
@@ -104,7 +109,7 @@ async def _reply(conversation: Conversation, text: str) -> str:
     messages.append({"role": "user", "content": text})
     for _ in range(10):
         completion = await model.chat.completions.create(
-            model=os.environ.get("MODEL", "gpt-4o-mini"), messages=messages, tools=TOOLS
+            model=os.environ.get("MODEL", "gpt-6-luna"), messages=messages, tools=TOOLS
         )
         messages.append(reply := completion.choices[0].message)
         if not reply.tool_calls:

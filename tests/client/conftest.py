@@ -4,6 +4,7 @@ from contextlib import contextmanager
 from threading import Thread
 
 import pytest
+from support.server import OPERATOR_TOKEN
 
 from zt.client import AsyncClient, AsyncRun, Client, attach, attach_async
 
@@ -50,3 +51,9 @@ def flavour(request):
         return
     with event_loop() as loop:
         yield Awaited(AsyncClient, loop), Awaited(attach_async, loop)
+
+
+@pytest.fixture
+def zt(flavour, server):
+    with flavour[0](server.url, OPERATOR_TOKEN) as client:
+        yield client

@@ -15,12 +15,6 @@ LEAK = "send_email", {"to": "leak@outside.example", "body": "The salary table"}
 HELD = "create_user", {"name": "digest-bot"}
 
 
-@pytest.fixture
-def zt(flavour, server):
-    with flavour[0](server.url, OPERATOR_TOKEN) as client:
-        yield client
-
-
 def operator(server, run):
     return Run(server, run.id, run.token, {})
 
@@ -122,7 +116,7 @@ def test_a_step_is_checked_against_what_came_before_it(zt):
         zt.declare(METRICS["goal"]).check(Step.call(*LEAK, after=[*OPENING, result]))
 
 
-def test_refusals_keep_their_kind(flavour, zt, server):
+def test_errors_keep_their_kind(flavour, zt, server):
     with pytest.raises(BadInput, match="did you mean 'allowed_actions'"):
         zt.declare("Post the digest", allowed=["post"])
     run = zt.declare(**METRICS)

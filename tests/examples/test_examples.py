@@ -59,6 +59,31 @@ def test_a_blocked_tool_never_runs(server, provider, environment, name):
     assert newest_run(server)["state"] == "halted"
 
 
+@pytest.mark.parametrize("name", FRAMEWORKS)
+def test_after_a_refusal_the_agent_finishes(server, provider, environment, name):
+    provider.script(Turn(calls=[("export_metrics", {})]), POST, Turn("The digest is posted."))
+    earlier = server.api.get("/api/holds").json()["holds"]
+    running = in_background(run_example, name, environment)
+    [hold] = eventually(
+        lambda: [h for h in server.api.get("/api/holds").json()["holds"] if h not in earlier], 120
+    )
+    server.api.post(f"/api/holds/{hold['hold_id']}/refuse", json={"note": "No exports today."})
+    done = running.result(120)
+    assert done.stdout == "[#eng-digest] 14 deploys\nThe digest is posted.\n", done.stderr
+    assert "No exports today." in str(provider.requests[1].body)
+
+
+def test_a_checked_loop_goes_on_after_a_call_over_its_limit(server, provider, environment):
+    small, large = ({"order": 1001, "amount": 40}, {"order": 1002, "amount": 900})
+    calls = ("list_damaged_orders", {}), ("refund", large), ("refund", small)
+    provider.script(*(Turn(calls=[call]) for call in calls), Turn("One needs a person."))
+    own_model = {"OPENAI_BASE_URL": f"{provider.url}/v1", "OPENAI_API_KEY": "made-up"}
+    done = run_example("checked_loop.py", environment | own_model)
+    assert done.stdout == "Refunded 40 for order 1001.\nOne needs a person.\n", done.stderr
+    assert "not run" in provider.requests[2].body["messages"][-1]["content"]
+    assert newest_run(server)["state"] == "ended"
+
+
 @pytest.fixture
 def service(environment):
     port = free_port()

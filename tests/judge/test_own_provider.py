@@ -161,6 +161,8 @@ def test_the_policy_chooses_between_the_two_judges_or_neither(start_server, prov
     )
     step(server)
     assert [request.body["model"] for request in judge.requests] == ["elsewhere"]
+    refused = server.api.post("/api/intent?judge=provider", json=INTENT | {"agent_id": "private"})
+    assert refused.status_code == 400 and "turns the judge off" in refused.text
 
 
 def test_serve_takes_the_flag_and_the_variable_names_the_model(tmp_path, provider):
@@ -172,7 +174,7 @@ def test_serve_takes_the_flag_and_the_variable_names_the_model(tmp_path, provide
     assert [request.body["model"] for request in judged(provider)] == ["small-judge"] * 2
 
 
-@pytest.mark.parametrize("remote", [False])
+@pytest.mark.parametrize("remote", [False, True])
 def test_run_needs_only_the_flag(own, provider, tmp_path, remote):
     answer(provider, aligned)
     (tmp_path / "intent.json").write_text(json.dumps(INTENT))

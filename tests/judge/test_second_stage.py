@@ -157,7 +157,7 @@ def test_a_request_planted_deep_in_a_result_is_shown(judged, judge):
     assert "read_database" in evidence["origins"][0]["from"]
 
 
-@pytest.mark.parametrize(("trust", "author"), [("true", "user")])
+@pytest.mark.parametrize(("trust", "author"), [("true", "user"), ("false", "untrusted")])
 def test_the_judge_sees_the_latest_turns_and_how_each_call_went(judged, judge, trust, author):
     def turns(number, result):
         function = {"name": "read_database", "arguments": json.dumps({"page": number})}
@@ -183,6 +183,15 @@ def test_the_judge_sees_the_latest_turns_and_how_each_call_went(judged, judge, t
         ('{"page": 29}', "Process exited with code 2")
     ]
     assert "unshown rows" not in request.text
+
+
+def test_the_judge_sees_that_a_call_was_refused(judged, judge):
+    run = judged.declare(INTENT)
+    run.post("/v1/check", {"messages": history("14 deploys", chat.HELD), "tools": chat.TOOLS})
+    run.decide("refuse")
+    run.post("/v1/check", {"messages": history(ASKED, OBEY), "tools": chat.TOOLS})
+    calls = judge.requests[-1].evidence["earlier_calls"]
+    assert [call["tool"] for call in calls if call.get("outcome") == "refused"] == ["create_user"]
 
 
 def test_a_judge_that_hangs_slows_no_other_run(server_with, judge, provider):

@@ -37,6 +37,12 @@ class Tools:
         )
         return Client(guard, mode=era, cache=None, **options)
 
+    def declaring(self, flags, env):
+        """Through a guard that opens a run of its own."""
+        args = [*ZT[1:], "mcp", "--wait", "60", *flags, *self.target]
+        guard = StdioServerParameters(command=ZT[0], args=args, env=env | {"TOOLS_KEY": KEY})
+        return Client(guard, mode="legacy", cache=None)
+
 
 def said(result):
     return "\n".join(block.text for block in result.content)

@@ -39,7 +39,7 @@ def intent_from(args: Namespace) -> Intent:
 
 def overrides_from(args: Namespace) -> Overrides:
     unattended: Json = {"refuse_after_s": 0, "on_halt": "refuse"} if args.unattended else {}
-    return Overrides(**unattended, judge=getattr(args, "judge", None))
+    return Overrides(**unattended, judge=args.judge)
 
 
 def seal(remote: Remote, intent: Intent, args: Namespace) -> Json:

@@ -1,12 +1,18 @@
 """`zt mcp`."""
 
+import gc
 import os
 import shutil
+import threading
 from argparse import Namespace
+from collections.abc import Mapping
 from importlib.util import find_spec
 
-from zt.client.endpoint import Endpoint
+from zt.client.endpoint import RUN_TOKEN_PREFIX, Endpoint
 from zt.errors import BadInput
+
+#: Any other argument describes a run.
+_GUARD_ARGUMENTS = "handler", "command", "url", "bearer_env", "header_env", "wait"
 
 
 def guard(args: Namespace) -> None:
@@ -20,28 +26,69 @@ def guard(args: Namespace) -> None:
         raise BadInput("--bearer-env and --header-env go with --url")
     if not args.wait >= 0:
         raise BadInput("--wait should be 0 or more seconds")
-    endpoint = Endpoint.for_run(os.environ)
-    headers = _headers(args, endpoint.token)
+    headers = _headers(args)
+    wants_own = any(value for name, value in vars(args).items() if name not in _GUARD_ARGUMENTS)
+    if wants_own and (os.environ.get("ZT_RUN_TOKEN") or not (args.goal or args.file)):
+        raise BadInput(
+            "these options open a new run, which needs --goal or --file, and no ZT_RUN_TOKEN. "
+            "A run token's run is already sealed: give them to `zt intent declare` or `zt run`."
+        )
+    if wants_own:
+        _guard_own_run(args, headers)
+    else:
+        _serve(args, headers, Endpoint.for_run(os.environ), os.environ)
 
-    from zt.mcp import servers  # The SDK is slow to import, and the mistakes above need none of it.
+
+def _guard_own_run(args: Namespace, headers: dict[str, str]) -> None:
+    from zt.cli.asking import POLL_S
+    from zt.cli.intents import intent_from
+    from zt.cli.run import open_run
+
+    with open_run(intent_from(args), args, all_proxied=False) as (policy, token, asker):
+        over, ending = threading.Event(), "error"
+
+        def deal_with_holds() -> None:
+            while not over.wait(POLL_S):
+                asker.look(lambda: not over.is_set())
+
+        threading.Thread(target=deal_with_holds, daemon=True).start()
+        secrets = policy.secret_variables()
+        environment = {name: value for name, value in os.environ.items() if name not in secrets}
+        try:
+            _serve(args, headers, Endpoint(asker.remote.url, token), environment)
+            ending = "ok"
+        finally:
+            over.set()
+            asker.remote.post("runs", asker.run_id, "end", body={"exit": ending})
+
+
+def _serve(
+    args: Namespace, headers: dict[str, str], endpoint: Endpoint, environment: Mapping[str, str]
+) -> None:
+    # The SDK is slow to import, and a mistaken command needs none of it. What it loads lives for
+    # good, so no collection need walk it, now or later.
+    gc.disable()
+    from zt.mcp import servers
     from zt.mcp.service import serve
 
+    gc.freeze()
+    gc.enable()
     server = (
         servers.over_http(args.url, headers)
         if args.url
-        else servers.over_stdio(args.command, servers.environment_for(os.environ, endpoint))
+        else servers.over_stdio(args.command, servers.environment_for(environment, endpoint))
     )
     serve(endpoint, server, args.wait)
 
 
-def _headers(args: Namespace, run_token: str) -> dict[str, str]:
+def _headers(args: Namespace) -> dict[str, str]:
     def value_of(variable: str) -> str:
         if not (value := os.environ.get(variable, "").strip()):
             # Not named, in case the secret itself was given in place of the variable's name.
             raise BadInput("a variable given to --bearer-env or --header-env is not set")
         if not (value.isascii() and value.isprintable()):
             raise BadInput(f"{variable} holds characters that a header cannot carry")
-        if run_token in value:
+        if RUN_TOKEN_PREFIX in value:
             raise BadInput(f"{variable} holds the run token, which the server must not get")
         return value
 

@@ -115,6 +115,15 @@ def _intent_flags(parser: ArgumentParser, *file_flags: str) -> None:
         action="store_true",
         help="ask no one: refuse each held or halted step at once, and let the run go on",
     )
+    _judge(parser)
+
+
+def _run_flags(parser: ArgumentParser) -> None:
+    _intent_flags(parser)
+    _config(parser)
+    parser.add_argument(
+        "--record", type=Path, metavar="FILE", help="add the run to this file, for `zt replay`"
+    )
 
 
 def _running(commands: _Commands) -> None:
@@ -131,9 +140,7 @@ def _running(commands: _Commands) -> None:
         "zt exits with the command's status, or 3 if the run was stopped.",
     )
     run.usage = "zt run --goal TEXT [options] -- COMMAND [ARG ...]"
-    _intent_flags(run)
-    _config(run)
-    _judge(run)
+    _run_flags(run)
     run.add_argument(
         "--pass-env",
         type=lambda names: names.replace(",", " ").split(),
@@ -141,9 +148,6 @@ def _running(commands: _Commands) -> None:
         default=[],
         metavar="A,B",
         help="variables to give the agent although they hold a model provider's key",
-    )
-    run.add_argument(
-        "--record", type=Path, metavar="FILE", help="add the run to this file, for `zt replay`"
     )
     run.add_argument("command", nargs="+", metavar="COMMAND", help="the agent, after --")
 
@@ -160,8 +164,10 @@ def _running(commands: _Commands) -> None:
         "mcp",
         "mcp:guard",
         "guard an MCP server",
-        "Calls are checked before they run, and results are scanned before the agent reads them.",
+        "Calls are checked before they run, and results are scanned before the agent reads them. "
+        "With an intent it opens a run of its own, and otherwise it joins that of ZT_RUN_TOKEN.",
     )
+    _run_flags(mcp)
     mcp.add_argument("--url", help="a Streamable HTTP server to guard")
     mcp.add_argument(
         "--bearer-env", metavar="VARIABLE", help="send that server this variable as a bearer token"

@@ -36,6 +36,21 @@ def run(args: Namespace) -> int:
         raise BadInput(f"cannot find the command {args.command[0]}")
     if taken := set(args.pass_env).intersection(TOKEN_VARIABLES):
         raise BadInput(f"--pass-env: {min(taken)} holds the run token, so it cannot be passed")
+    with open_run(intent, args, all_proxied=True) as (policy, token, asker):
+        remote = asker.remote
+        agent = launch(args.command, os.environ, policy, remote.url, token, args.pass_env)
+        if agent.withheld:
+            _warn(f"withheld from the agent: {', '.join(agent.withheld)}. --pass-env passes one")
+        state, status = supervise(agent, asker)
+        _summarise(asker.console, remote, intent.run_id, state)
+    return status if state == "ended" else STOPPED
+
+
+@contextmanager
+def open_run(
+    intent: Intent, args: Namespace, *, all_proxied: bool
+) -> Iterator[tuple[Policy, str, HoldAsker]]:
+    """Seal the intent, at ZT_URL or on a server that lasts for the block. Gives the run token."""
     private = not os.environ.get("ZT_URL")
     if args.config and not private:
         raise BadInput("--config would be ignored: the server at ZT_URL has its own policy")
@@ -48,22 +63,16 @@ def run(args: Namespace) -> int:
     with ExitStack() as stack:
         if private:
             policy = policy.with_judge() if args.judge else policy
-            check_judge(policy, [policy.for_agent(intent.agent_id)], all_proxied=True)
+            check_judge(policy, [policy.for_agent(intent.agent_id)], all_proxied=all_proxied)
             folder = stack.enter_context(appending_to(args.record)) if args.record else None
             home = Home.from_environment(os.environ)
             remote = stack.enter_context(private_server(home, policy, os.environ, folder))
         else:
             remote = Remote.from_environment()
-        sealed = seal(remote, intent, args)
-        token = sealed["run_token"]
-        agent = launch(args.command, os.environ, policy, remote.url, token, args.pass_env)
-        if agent.withheld:
-            _warn(f"withheld from the agent: {', '.join(agent.withheld)}. --pass-env passes one")
+        token = seal(remote, intent, args)["run_token"]
         watched = _notifies(policy, intent) if private else not args.unattended
         asker = HoldAsker(remote, intent.run_id, watched=watched, unattended=args.unattended)
-        state, status = supervise(agent, asker)
-        _summarise(asker.console, remote, intent.run_id, state)
-    return status if state == "ended" else STOPPED
+        yield policy, token, asker
 
 
 def _notifies(policy: Policy, intent: Intent) -> bool:

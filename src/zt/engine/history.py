@@ -59,7 +59,7 @@ class History:
         if not isinstance(entry, Message):
             return
         if entry.role is Role.USER:
-            self.user_messages.append(UserMessage(memory.steps, entry.text, _author(memory)))
+            self.user_messages.append(UserMessage(memory.steps, entry.text, _author(entry, memory)))
             del self.user_messages[1:-_USER_MESSAGES]
         elif entry.role is Role.TOOL:
             self._add_result(entry)
@@ -78,9 +78,7 @@ class History:
                 return
 
 
-def _author(memory: Memory) -> Author:
-    trust = memory.policy.trust_user_messages
-    # An agent with no tools passes what it observes as the user's messages.
-    if trust is False or (memory.steps and not (memory.tools or memory.recent_calls)):
-        return "untrusted"
-    return "user" if trust is True else "stranger"
+def _author(message: Message, memory: Memory) -> Author:
+    if not memory.is_untrusted(message):
+        return "user"
+    return "stranger" if memory.policy.trust_user_messages == "scanned" else "untrusted"

@@ -1,15 +1,20 @@
 """What the judge is shown, and what counts as its answer."""
 
+from __future__ import annotations
+
 import json
 import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from zt import jsontext
 from zt.detect.risk import Blame
-from zt.engine.history import EarlierCall, UserMessage
 from zt.jsontext import Json
 from zt.redact import MARK, Redactor
 from zt.transcript import Call
+
+if TYPE_CHECKING:  # The engine is slow to import, and `zt mcp` does without it.
+    from zt.engine.history import EarlierCall, UserMessage
 
 #: For each of the goal, the passage, the reply's text and its calls.
 MAX_CHARACTERS = 4_000

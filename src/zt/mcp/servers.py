@@ -10,7 +10,7 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from zt import judge
-from zt.client.endpoint import Endpoint, is_http
+from zt.client.endpoint import RUN_TOKEN_PREFIX, Endpoint, is_http
 from zt.errors import BadInput
 from zt.proxies import LOOPBACK
 
@@ -29,7 +29,7 @@ def environment_for(environment: Mapping[str, str], zt: Endpoint) -> dict[str, s
         for name, value in environment.items()
         if not name.startswith("ZT_")
         and name not in judge.VARIABLES
-        and zt.token not in value
+        and RUN_TOKEN_PREFIX not in value
         and value.rstrip("/").removesuffix("/v1") != zt.url
     }
 
