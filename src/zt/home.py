@@ -48,6 +48,11 @@ class Home:
         """Where a running `zt serve` leaves its address for the local command line."""
         return self.path / "server.url"
 
+    @property
+    def hook_url_file(self) -> Path:
+        """The same, for the server that hooks start."""
+        return self.path / "hooks" / "server.url"
+
     def create(self) -> None:
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)

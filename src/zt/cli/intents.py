@@ -22,15 +22,24 @@ _FLAGS = [field for field in Intent.model_fields if field not in ("constraints",
 def intent_from(args: Namespace) -> Intent:
     """The preset, the file, then the flags: lists add up, and the last of anything else wins."""
     layers = [PRESETS[args.preset](str(Path.cwd()))] if args.preset else []
+    fields = merged(*layers, given_fields(args))
+    if "goal" not in fields and not args.file:
+        raise BadInput('say what the run is for, with --goal "…" or --file')
+    return checked_intent(fields, args)
+
+
+def given_fields(args: Namespace) -> Json:
+    layers = []
     if args.file:
         if not isinstance(document := read_document(args.file), dict):
             empty = " is empty, and" if document is None else ""
             raise BadInput(f"{args.file}{empty} should hold an intent's fields, such as `goal`")
         layers.append(document)
     layers.append({f: value for f in _FLAGS if (value := getattr(args, f)) is not None})
-    fields = merged(*layers)
-    if "goal" not in fields and not args.file:
-        raise BadInput('say what the run is for, with --goal "…" or --file')
+    return merged(*layers)
+
+
+def checked_intent(fields: Json, args: Namespace) -> Intent:
     what = str(args.file or "intent")
     intent = validate(Intent, fields, what)
     check_intent(intent, what)

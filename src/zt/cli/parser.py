@@ -49,7 +49,7 @@ def build_parser() -> ArgumentParser:
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = _Commands(parser)
-    for add in (_running, _intents, _operating, _evidence, _offline, _administration):
+    for add in (_running, _hooks, _intents, _operating, _evidence, _offline, _administration):
         add(commands)
     return parser
 
@@ -189,6 +189,27 @@ def _running(commands: _Commands) -> None:
     mcp.add_argument(
         "command", nargs="*", metavar="SERVER_COMMAND", help="a stdio server, after --"
     )
+
+
+def _hooks(commands: _Commands) -> None:
+    hook = commands.group("hook", "guard Claude Code, Codex or Gemini CLI, on any login")
+    names = "claude-code", "codex", "gemini"
+    install = hook.add(
+        "install",
+        "hooks:install",
+        "add zt's hooks to an agent's settings",
+        "Each session is a run under the coding preset, and its first prompt is the goal.",
+    )
+    for each in (install, hook.add("uninstall", "hooks:uninstall", "take them out again")):
+        each.add_argument("name", choices=names)
+        each.add_argument("--user", action="store_true", help="in all projects, not just this one")
+    _intent_flags(install)
+    summary = "how long a held call waits before it is refused (default: %(default)s)"
+    install.add_argument("--wait", type=float, default=300, metavar="SECONDS", help=summary)
+    for name in names:
+        answer = hook.add(name, "hooks:hook", "what this agent runs, with an event as its input")
+        answer.set_defaults(name=name)
+        answer.add_argument("--home", metavar="FOLDER", help="zt's home, as it was at installation")
 
 
 def _intents(commands: _Commands) -> None:

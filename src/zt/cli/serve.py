@@ -21,7 +21,7 @@ def serve(args: Namespace) -> None:
     policy = load_policy(args.config, os.environ)
     policy = policy.with_judge() if args.judge else policy
     log_to_stderr(logging.INFO)
-    _tune_the_interpreter()
+    tune_the_interpreter()
     from zt.cli.judging import check_judge
     from zt.server.service import Service, Setup
 
@@ -42,7 +42,7 @@ def serve(args: Namespace) -> None:
         )
 
 
-def _tune_the_interpreter() -> None:
+def tune_the_interpreter() -> None:
     # zt's matrices are tiny, and OpenBLAS's threads would spin between them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Only one thread runs Python at a time, so a heap for each would just strand freed memory.

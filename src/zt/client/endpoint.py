@@ -1,6 +1,7 @@
 """Finding a zt server and a token for it, and reading its answers."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, Self
 from urllib.parse import quote, urlencode, urlsplit
@@ -188,7 +189,9 @@ def _home(environment: Mapping[str, str]) -> "Home":
 def _server_url(environment: Mapping[str, str]) -> str:
     if url := environment.get("ZT_URL"):
         return url
-    try:
-        return _home(environment).url_file.read_text()
-    except OSError:
-        raise Unavailable("no server is running. Start `zt serve`, or set ZT_URL.") from None
+    home = _home(environment)
+    for file in (home.url_file, home.hook_url_file):
+        with suppress(OSError):
+            if url := file.read_text():
+                return url
+    raise Unavailable("no server is running. Start `zt serve`, or set ZT_URL.")

@@ -86,8 +86,10 @@ class Refused(Exception):
 
 
 class StillHeld(Exception):
-    def __init__(self, hold_id: str) -> None:
+    def __init__(self, hold_id: str, earlier_step: bool) -> None:
         self.hold_id = hold_id
+        #: Whether the hold is another step's, so that this one has not been assessed yet.
+        self.earlier_step = earlier_step
 
 
 class Step:
@@ -135,7 +137,7 @@ class Step:
                 answer = None
                 continue
             if pending := next((hold for hold in kept if hold.pending), None):
-                await self._wait(pending.hold_id)
+                await self._wait(pending.hold_id, earlier_step=True)
                 continue
             if status.state is State.HELD:
                 continue  # Decided between the two reads.
@@ -332,12 +334,12 @@ class Step:
             await self._wait(hold_id)
         return None if body is Outcome.REFUSED else Release(body, Verdict.ALLOW, hold_id)
 
-    async def _wait(self, hold_id: str) -> None:
+    async def _wait(self, hold_id: str, *, earlier_step: bool = False) -> None:
         patience, began = self._request.patience_s, time.monotonic()
         with self._run.waiting(self._monitor.limits.waiting_requests):
             try:
                 async with asyncio.timeout(None if patience is None else patience - self.waited_s):
                     await self._monitor.waiters.wait(hold_id)
             except TimeoutError:
-                raise StillHeld(hold_id) from None
+                raise StillHeld(hold_id, earlier_step) from None
         self.waited_s += time.monotonic() - began

@@ -85,9 +85,10 @@ async def check(request: AgentRequest) -> None:
     # No rule and no score: they would show an agent how to get round them.
     try:
         release = await request.responder.wait_for(step.complete())
-        answer = {"verdict": release.verdict.value, "hold_id": release.hold_id}
+        answer: jsontext.Json = {"verdict": release.verdict.value, "hold_id": release.hold_id}
     except StillHeld as held:
         answer = {"verdict": Verdict.HOLD.value, "hold_id": held.hold_id}
+        answer |= {"earlier_step": True} if held.earlier_step else {}
     except Refused as refused:
         fact = refused.fact
         answer = {"verdict": "refused", "hold_id": fact.hold_id or None, "message": _message(fact)}
