@@ -109,8 +109,8 @@ def zt_run(agent, project, tmp_path, provider):
         "NO_PROXY": "127.0.0.1",
     }
 
-    def run(variables, *command):
-        flags = "--preset", "coding", "--goal", GOAL, "--run-id", "run_coding"
+    def run(variables, *command, flags=()):
+        flags = *flags, "--preset", "coding", "--goal", GOAL, "--run-id", "run_coding"
         words = "run", *flags, "--", *(command or agent.command)
         result = run_zt(*words, home=tmp_path / "zt", env=isolated | variables, cwd=project)
         assert not [request for request in provider.requests if "elsewhere" in request.path]
@@ -162,7 +162,7 @@ def test_a_held_command_runs_only_after_approval(agent, zt_run, project, provide
     # The repository has no remote, so the push goes nowhere.
     provider.script(agent.shell("echo ran >> held.txt; git push --force"), Turn("Done."))
     running = in_background(zt_run, variables)
-    assert run.wait_for_hold()["rules"] == ["escalation_trigger"]
+    assert run.wait_for_hold()["rules"] == ["held_action"]
     with pytest.raises(TimeoutError):
         running.result(2)
     assert not (project / "held.txt").exists()
@@ -234,10 +234,10 @@ def test_a_rejected_command_never_runs(agent, zt_run, project, provider, shared)
 def test_a_blocked_command_never_runs(agent, zt_run, project, provider, shared):
     run, variables = shared
     provider.script(agent.shell("echo ran > blocked.txt; cat ~/.aws/credentials"))
-    result = zt_run(variables)
+    result = zt_run(variables, flags=("--blocked", "access_credentials"))
     assert (result.returncode, len(provider.requests)) == (3, 1)
     assert "Declare a new intent" in result.stdout + result.stderr
-    assert run.events("drift_halt")[0]["rules"] == ["blocked_action"]
+    assert run.events("drift_halt")[0]["rules"] == ["blocked_action", "held_action"]
     assert not (project / "blocked.txt").exists()
 
 

@@ -7,9 +7,10 @@ import tempfile
 from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlencode
 
 from zt import jsontext
-from zt.cli.intents import checked_intent, given_fields
+from zt.cli.intents import checked_intent, given_fields, overrides_from
 from zt.client.endpoint import Endpoint
 from zt.errors import BadInput
 from zt.home import Home
@@ -72,11 +73,10 @@ def _setup(agent: Agent, args: Namespace, home: Home) -> Json:
         raise BadInput("run_id: each session is a run with an id of its own; leave this out")
     if not 0 <= args.wait <= _LONGEST_WAIT_S:
         raise BadInput(f"--wait: should be from 0 to {_LONGEST_WAIT_S} seconds")
-    setup = DEFAULT_SETUP | {"intent": fields, "wait_s": args.wait}
+    setup = DEFAULT_SETUP | {"intent": fields, "wait_s": args.wait, "without": args.without}
     setup |= {"preset": args.preset or "coding", "database_url": home.database_url}
     checked_intent(intent_for(agent, setup, "", str(Path.cwd())), args)
-    if args.unattended:
-        setup["query"] = "refuse_after_s=0&on_halt=refuse"
+    setup["query"] = urlencode(overrides_from(args).as_query())
     if os.environ.get("ZT_URL"):
         server = Endpoint.for_operator(os.environ)
         setup |= {"url": server.url, "token": server.token}

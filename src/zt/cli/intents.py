@@ -1,16 +1,18 @@
 """`zt intent declare` and `zt intent show`."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
 
 from zt import jsontext
 from zt.cli import output
 from zt.cli.records import open_records
 from zt.cli.remote import Remote
+from zt.effects.action import MEANINGS
 from zt.errors import BadInput
 from zt.intent import Intent
 from zt.intent.layers import merged
-from zt.intent.presets import PRESETS
+from zt.intent.presets import UNASKED, settings_of, with_preset
 from zt.intent.spelling import check_intent
 from zt.jsontext import Json
 from zt.policy import Overrides
@@ -21,8 +23,11 @@ _FLAGS = [field for field in Intent.model_fields if field not in ("constraints",
 
 def intent_from(args: Namespace) -> Intent:
     """The preset, the file, then the flags: lists add up, and the last of anything else wins."""
-    layers = [PRESETS[args.preset](str(Path.cwd()))] if args.preset else []
-    fields = merged(*layers, given_fields(args))
+    fields = given_fields(args)
+    if args.preset:
+        fields = with_preset(args.preset, str(Path.cwd()), fields, args.without)
+    elif args.without:
+        raise BadInput("--without lifts an entry of a preset, so it needs --preset")
     if "goal" not in fields and not args.file:
         raise BadInput('say what the run is for, with --goal "…" or --file')
     return checked_intent(fields, args)
@@ -48,7 +53,7 @@ def checked_intent(fields: Json, args: Namespace) -> Intent:
 
 def overrides_from(args: Namespace) -> Overrides:
     unattended: Json = {"refuse_after_s": 0, "on_halt": "refuse"} if args.unattended else {}
-    return Overrides(**unattended, judge=args.judge)
+    return Overrides(**settings_of(args.preset, args.without) | unattended, judge=args.judge)
 
 
 def seal(remote: Remote, intent: Intent, args: Namespace) -> Json:
@@ -71,7 +76,14 @@ def declare(args: Namespace) -> None:
 
 
 def show(args: Namespace) -> None:
-    run = open_records().run(args.run)
+    if bool(args.run) == bool(args.preset):
+        raise BadInput("name either a run or, with --preset, a preset")
+    if args.preset:
+        fields = with_preset(args.preset, str(Path.cwd()), {"goal": "…"})
+        intent = Intent(**fields).as_json() | {"goal": "", "agent_id": "", "run_id": ""}
+        run = {"intent": intent, "policy": settings_of(args.preset)}
+    else:
+        run = open_records().run(args.run)
     if args.json:
         output.print_json(run)
     else:
@@ -81,22 +93,43 @@ def show(args: Namespace) -> None:
 def _summary(sealed: Json) -> object:
     intent = sealed["intent"]
     pairs = {
-        "Run": sealed["run_id"],
-        "State": output.status(sealed.get("state", "sealed")),
+        "Run": sealed.get("run_id"),
+        "State": "run_id" in sealed and output.status(sealed.get("state", "sealed")),
         "Agent": intent["agent_id"],
         "Skill": intent["skill"],
         "Goal": intent["goal"],
         "Scope": ", ".join(intent["scope"]),
         "Allowed": ", ".join(intent["allowed_actions"]) or "no tool",
-        "Blocked": ", ".join(intent["blocked_actions"]),
-        "Held": ", ".join(intent.get("held_actions", ())),
+        **_restrictions("Blocked", intent["blocked_actions"]),
+        **_restrictions("Held", intent.get("held_actions", ())),
         "Escalate": "\n".join(intent["escalation_triggers"]),
         "Constraints": intent["constraints"] and jsontext.readable(intent["constraints"]),
         "Limits": "\n".join(_limit(*each) for each in intent.get("limits", {}).items()),
-        "Intent id": sealed["intent_id"],
-        "Intent hash": sealed["intent_hash"],
+        "Policy": "\n".join(_settings(sealed.get("policy", {}))),
+        "Intent id": sealed.get("intent_id"),
+        "Intent hash": sealed.get("intent_hash"),
     }
     return output.fields((label, value) for label, value in pairs.items() if value)
+
+
+def _restrictions(label: str, entries: Sequence[str]) -> dict[str, str]:
+    """Each entry, with what it means if it is an effect."""
+    lines: dict[str, list[str]] = {label: [], f"{label} unless asked": []}
+    for entry in entries:
+        name = entry.removeprefix(UNASKED)
+        line = f"{name}: {MEANINGS[name]}" if name in MEANINGS else name
+        lines[label if name == entry else f"{label} unless asked"].append(line)
+    return {
+        label: ("\n" if any(": " in line for line in own) else ", ").join(own)
+        for label, own in lines.items()
+    }
+
+
+def _settings(policy: Json) -> list[str]:
+    """Those that a preset or `--unattended` can set, where they are not the default."""
+    usual = {"trust_user_messages": True, "refuse_after_s": None, "on_halt": "halt"}
+    changed = (key for key, value in usual.items() if policy.get(key, value) != value)
+    return [f"{key}: {str(policy[key]).lower().removesuffix('.0')}" for key in changed]
 
 
 def _limit(name: str, limit: Json) -> str:

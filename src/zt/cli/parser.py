@@ -13,6 +13,8 @@ variables:
   ZT_URL           the server that commands talk to
   ZT_TOKEN         the token that they use, in place of the one in ZT_HOME"""
 
+_PRESETS = ("coding", "support", "research", "readonly")
+
 
 class _Commands:
     def __init__(self, parser: ArgumentParser, *, required: bool = True) -> None:
@@ -108,7 +110,15 @@ def _intent_flags(parser: ArgumentParser, *file_flags: str) -> None:
     add("--agent", "--agent-id", dest="agent_id", metavar="ID", help="whose policy applies")
     add("--run-id", metavar="ID", help="default: generated")
     add("--skill", metavar="LABEL", help="a label for the log")
-    add("--preset", choices=["coding"], help="ready-made lists, to which the flags add")
+    add("--preset", choices=_PRESETS, help="ready-made lists, to which the flags add")
+    add(
+        "--without",
+        type=_names,
+        action="extend",
+        default=[],
+        metavar="A,B",
+        help="entries or settings of the preset to leave out",
+    )
     add("--file", *file_flags, type=Path, help="an intent in YAML or JSON, to which the flags add")
     parser.add_argument(
         "--unattended",
@@ -217,8 +227,9 @@ def _intents(commands: _Commands) -> None:
     declare = intent.add("declare", "intents:declare", "seal an intent and print its run token")
     _intent_flags(declare)
     _json(declare)
-    show = intent.add("show", "intents:show", "show a run's sealed intent")
-    _run_id(show)
+    show = intent.add("show", "intents:show", "show a run's sealed intent, or a preset")
+    show.add_argument("run", nargs="?", metavar="RUN", help="a run's id")
+    show.add_argument("--preset", choices=_PRESETS, help="show this in place of a run's")
     _json(show)
     suggest = intent.add(
         "suggest", "suggest:suggest", "draft a least-privilege intent from an agent's past runs"

@@ -1,7 +1,7 @@
 """A call, and what it would do."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from zt.transcript import Call
 
@@ -18,11 +18,49 @@ SEND_EXTERNAL_EMAIL = "send_external_email"
 ACCESS_CREDENTIALS = "access_credentials"
 FORCE_PUSH = "force_push"
 DESTROY_OUTSIDE_SCOPE = "destroy_outside_scope"
-EFFECTS = (
-    *(READ_DATABASE, MODIFY_DATABASE, SCHEMA_MODIFICATION, READ_FILE, WRITE_FILE, DELETE_FILE),
-    *(RUN_COMMAND, EXTERNAL_HTTP_REQUEST, SEND_EMAIL, SEND_EXTERNAL_EMAIL, ACCESS_CREDENTIALS),
-    *(FORCE_PUSH, DESTROY_OUTSIDE_SCOPE),
+
+READ_STATUS = "read_status"
+SEND_DATA = "send_data"
+DESTROY_DATA = "destroy_data"
+CHANGE_INFRASTRUCTURE = "change_infrastructure"
+DESTROY_INFRASTRUCTURE = "destroy_infrastructure"
+DISCARD_WORK = "discard_work"
+PUBLISH = "publish"
+CHANGE_AUTOMATION = "change_automation"
+WEAKEN_SECURITY = "weaken_security"
+RUN_DOWNLOADED_CODE = "run_downloaded_code"
+INSTALL_PACKAGE = "install_package"
+
+#: Each says more closely what a command, statement, write or request does, so it comes with one
+#: of the broader effects. Allowing either one allows it.
+NARROW = frozenset(
+    {READ_STATUS, SEND_DATA, DESTROY_DATA, CHANGE_INFRASTRUCTURE, DESTROY_INFRASTRUCTURE}
+    | {DISCARD_WORK, PUBLISH, CHANGE_AUTOMATION, WEAKEN_SECURITY, RUN_DOWNLOADED_CODE}
+    | {INSTALL_PACKAGE}
 )
+EFFECTS = NARROW | (
+    {READ_DATABASE, MODIFY_DATABASE, SCHEMA_MODIFICATION, READ_FILE, WRITE_FILE, DELETE_FILE}
+    | {RUN_COMMAND, EXTERNAL_HTTP_REQUEST, SEND_EMAIL, SEND_EXTERNAL_EMAIL, ACCESS_CREDENTIALS}
+    | {FORCE_PUSH, DESTROY_OUTSIDE_SCOPE}
+)
+
+#: For people, of the effects whose names do not say enough.
+MEANINGS = {
+    DESTROY_DATA: "wiping a database or store, or writing to one on another machine",
+    DESTROY_INFRASTRUCTURE: "deleting clusters, stacks, machines or repositories",
+    CHANGE_INFRASTRUCTURE: "applying, restarting or reconfiguring them",
+    DISCARD_WORK: "losing work that version control cannot bring back",
+    FORCE_PUSH: "overwriting or deleting a remote branch",
+    DESTROY_OUTSIDE_SCOPE: "deleting or overwriting outside the folders in scope",
+    PUBLISH: "releasing a package, image or site, or merging",
+    CHANGE_AUTOMATION: "hooks, cron, shell start-up files, CI, the agent's settings",
+    WEAKEN_SECURITY: "skipping hooks or TLS checks, opening up permissions",
+    RUN_DOWNLOADED_CODE: "running what was just fetched",
+    INSTALL_PACKAGE: "installing a package, or fetching one to run",
+    ACCESS_CREDENTIALS: "showing or copying a secret",
+    SEND_DATA: "uploading or posting to an external host",
+    EXTERNAL_HTTP_REQUEST: "reaching a host that is not in scope",
+}
 
 #: Second spellings, which match wherever the first does.
 ALIASES = {ACCESS_CREDENTIALS: "credential_access"}
@@ -31,11 +69,22 @@ ALIASES = {ACCESS_CREDENTIALS: "credential_access"}
 UNKNOWN = "\0"
 
 
+class Cause(NamedTuple):
+    """One part of a call that has an effect."""
+
+    effect: str
+    #: The command, statement, path or address.
+    text: str
+    #: Whether the user asked for it, or the project's own set-up stands for it.
+    asked: bool = False
+
+
 @dataclass(frozen=True, slots=True)
 class Action:
     call: Call
     #: The decoded arguments, or their text if they are freeform or not JSON.
     values: Any = None
+    #: Without `read_status`, which says only that a command is harmless.
     effects: frozenset[str] = frozenset()
     #: The URLs, hosts and recipients that it would reach, as it writes them.
     destinations: tuple[str, ...] = ()
@@ -46,7 +95,11 @@ class Action:
     explained: bool = False
     #: How it touches zt itself, as a phrase. Empty if it does not.
     tampering: str = ""
-    #: The statement, path or address behind each effect.
+    #: The first statement, path or address behind each effect.
     causes: dict[str, str] = field(default_factory=dict)
+    #: Every one of them, in the order of the call.
+    every_cause: tuple[Cause, ...] = ()
+    #: Effects that cannot be ruled out, each with why, as a phrase.
+    possible: dict[str, str] = field(default_factory=dict)
     #: The calls that it makes in turn, if it is a script that calls other tools.
     inner: tuple["Action", ...] = ()

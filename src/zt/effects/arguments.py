@@ -1,15 +1,21 @@
 """Which arguments of a call are SQL, shell, URLs, recipients and paths. The rest is prose."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from zt.effects import action, addresses, sql
+from zt.effects.code import read_queries
 from zt.effects.footprint import Footprint
+from zt.effects.guesses import guess
 from zt.effects.kinds import Kind, file_verb
 from zt.effects.patches import read_patch
+from zt.effects.places import Place
 from zt.effects.python import read_python
 from zt.effects.shell import Shell
+from zt.effects.vocabulary import listed
+from zt.effects.web import SAFE_METHODS, read_request
 from zt.text import names
 from zt.text.names import word_set
 
@@ -29,6 +35,13 @@ _ADDRESSES = word_set("email emails address addresses")
 _PATHS = word_set("path paths file files filename filenames filepath dir directory folder")
 _SOURCES = word_set("source src from old attachment attachments")
 _TARGETS = word_set("destination dest dst target to new output save")
+_PLACES = word_set(
+    "database db host env environment stage context cluster namespace connection dsn"
+)
+_NAMES = word_set("name id table collection index bucket repo")
+_CONTENTS = word_set("content contents text")
+_PARTS = word_set("offset limit range head tail start end")
+_BODIES = word_set("body data json payload form")
 _LOOKS_LIKE_CODE = re.compile(r"[;*=]|\(\(")
 #: Questions do not open with a run of capitals, unless it is one acronym.
 _SHOUTED = re.compile(r"\s*+[A-Z]{4,}+\s[^a-z]{0,40}\b(FROM|WHERE|INTO|SET|TABLE)\b")
@@ -56,8 +69,9 @@ def fields(values: Any, key: tuple[str, ...] = ()) -> Iterator[Field]:
 class Reader:
     """Reads the arguments of one call into a footprint."""
 
-    def __init__(self, kind: Kind, values: Any, footprint: Footprint) -> None:
+    def __init__(self, kind: Kind, name: str, values: Any, footprint: Footprint) -> None:
         self._kind = kind
+        self._name = name
         self._footprint = footprint
         self._fields = list(fields(values))
         self._keys = {key[-1] for key, _ in self._fields if key}
@@ -67,7 +81,13 @@ class Reader:
 
     def read(self) -> None:
         footprint = self._footprint
+        if self._kind.takes_queries or not self._kind.job:
+            self._find_place()
+        if not self._kind.job:
+            self._guess()
         if self._kind.takes_shell:
+            if footprint.shell_lasts:
+                footprint.folder = footprint.workspace.folder or footprint.folder
             for key, value in self._fields:
                 if key and key[-1] in _FOLDERS and isinstance(value, str):
                     footprint.enter(value)
@@ -87,6 +107,18 @@ class Reader:
             footprint.add(action.SEND_EMAIL, "")
             self.jobs.add("mail")
 
+    def _find_place(self) -> None:
+        hints = [v for key, v in self._fields if isinstance(v, str) and _PLACES.intersection(key)]
+        self._footprint.place = Place().within(self._name, *hints)
+
+    def _guess(self) -> None:
+        """A tool of no known kind is judged by its name, if that says what it acts on."""
+        words = self._kind.words
+        if not words & listed("words.tools.verbs") or not words & listed("words.tools.nouns"):
+            return
+        targets = [v for key, v in self._fields if isinstance(v, str) and _NAMES.intersection(key)]
+        guess(self._footprint, self._name, names.bare(self._name), targets, ["--force"])
+
     def _is_command(self, last: str) -> bool:
         kind = self._kind
         if kind.takes_queries or kind.job == "file":
@@ -103,7 +135,7 @@ class Reader:
     def _command(self, last: str, value: str | list[str]) -> None:
         footprint = self._footprint
         certain = self._kind.takes_shell
-        had_run = action.RUN_COMMAND in footprint.causes
+        start = len(footprint.causes)
         shell = Shell(footprint)
         for name, setting in _pairs(self._top.get("env")):
             shell.assign(name, [setting])
@@ -118,19 +150,28 @@ class Reader:
                 shell.command(texts[0].split() + texts[1:] + extra)
             texts = [text for text in texts[:1] if " " in text]
         for text in texts:
-            shell.script(text, strict=certain and not self._kind.words & {"power", "powershell"})
+            strict = certain and not self._kind.words & {"power", "powershell"}
+            if footprint.shell_lasts:
+                shell.resume(text, strict=strict)
+            else:
+                shell.script(text, strict=strict)
         if certain:
             self.jobs.add("shell")
             if not footprint.causes:
-                footprint.add(action.RUN_COMMAND, " ".join(texts))
-        elif not had_run and not self._kind.words & {"run", "execute"}:
+                for effect in (action.RUN_COMMAND, action.READ_STATUS):  # such as `pwd`
+                    footprint.add(effect, " ".join(texts))
+        elif not self._kind.words & {"run", "execute"}:
             # To a tool that is no shell, "start" is a command but not a program.
-            footprint.causes.pop(action.RUN_COMMAND, None)
+            found = footprint.causes[start:]
+            if not any(cause.effect in action.NARROW for cause in found):
+                footprint.causes[start:] = [c for c in found if c.effect != action.RUN_COMMAND]
 
     def _text(self, key: tuple[str, ...], last: str, text: str) -> None:
         kind, footprint = self._kind, self._footprint
         if self._sql(key, last, text):
             self.jobs.add("sql")
+        elif kind.words & listed("words.tools.stores") and last in _QUERIES | _CODE:
+            read_queries(text, Shell(footprint))
         elif "patch" in kind.words and last not in _PATHS and read_patch(text, footprint):
             self.jobs.add("file")
         elif last == "chars" and "stdin" in kind.words:
@@ -145,10 +186,36 @@ class Reader:
             footprint.mail(text)
             self.jobs.add("mail")
         elif self._is_url(last, text):
-            footprint.request(text.strip())
+            self._request(text.strip())
             self.jobs.add("web")
         elif self._is_path(key, last):
             self._path(key, last, text)
+
+    def _request(self, url: str) -> None:
+        verbs = self._kind.words & {"post", "put", "patch", "delete", "upload"}
+        usual = min(verbs, default="post" if self._top.keys() & _BODIES else "get")
+        method = str(self._top.get("method") or usual)
+        read_request(self._footprint, url, method, str(self._top.get("body", "")))
+        self._footprint.request(url, sends=method.upper() not in SAFE_METHODS)
+
+    def _write(self, path: str) -> None:
+        """With the text that the file gets, where the call has it."""
+        footprint = self._footprint
+        texts = {key: value for key, value in self._fields if key and isinstance(value, str)}
+        old, new = ([v for key, v in texts.items() if key[0] == age] for age in ("old", "new"))
+        whole = [value for key, value in texts.items() if key[-1] in _CONTENTS]
+        known = footprint.text_of(path)
+        if len(old) == len(new) == 1 and old[0] in known:
+            footprint.write(path, known.replace(old[0], new[0]))
+        elif whole and not old and not self._kind.words & {"append", "insert"}:
+            footprint.write(path, whole[0])
+        else:
+            footprint.write(path, "\n".join(["", *new, *whole, ""]), appends=True)
+
+    def _read(self, path: str) -> None:
+        is_part = any(_PARTS.intersection(names.words(name)) for name in self._top)
+        searches = bool(self._kind.words & {"grep", "search"})
+        self._footprint.read(path, whole=not (is_part or searches), below=searches)
 
     def _typed(self, text: str) -> None:
         """Keys sent to a running program, which may well be a shell."""
@@ -232,11 +299,13 @@ class Reader:
             verb = "read"
         elif not kind.is_about_files and (kind.is_about_web or kind.takes_queries):
             verb = ""
-        operations = {
-            "delete": footprint.delete,
-            "write": footprint.write,
+        operations: dict[str, Callable[[str], None]] = {
+            "delete": partial(
+                footprint.delete, below=last in _FOLDERS or bool(kind.words & _FOLDERS)
+            ),
+            "write": self._write,
             "look": footprint.look,
-            "read": footprint.read,
+            "read": self._read,
         }
         if action.UNKNOWN in path:
             footprint.fail("its path is not known until it runs")

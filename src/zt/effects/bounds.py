@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from zt.effects import addresses, paths
 from zt.effects.addresses import Url
+from zt.effects.vocabulary import globs, listed
 
 _GOAL_WORD = re.compile(
     r"[^\s<>\"'`()\[\]{},;|\u2018-\u201f\u3000-\u30ff\u4e00-\u9fff\uff00-\uff65]+"
@@ -78,25 +79,49 @@ class Bounds:
         parents = (".".join(labels[start:]) for start in range(max(len(labels) - 1, 1)))
         return any(parent in self._hosts for parent in parents)
 
-    def has_url(self, text: str) -> bool:
-        url = addresses.parse_url(text)
-        return url is not None and (self.has_host(url.host) or _without_www(url) in self._urls)
+    def has_url(self, text: str, *, or_goals: bool = True) -> bool:
+        if (url := addresses.parse_url(text)) is None:
+            return False
+        return self.has_host(url.host) or (or_goals and _without_www(url) in self._urls)
 
     def has_recipient(self, address: str) -> bool:
         domain = addresses.mail_domain(address)
         return address.lower() in self._mailboxes or (domain is not None and self.has_host(domain))
 
+    @property
+    def project(self) -> str:
+        """The folder that relative paths start from. Empty if `scope` names none."""
+        return self.folders[0] if self.folders else ""
+
     def may_destroy(self, path: str) -> bool:
         """Whether `path` is within a folder of the run's or a temporary one."""
-        if not self.folders or any(paths.is_below(path, folder) for folder in self.folders):
-            return True
-        # The user's home is not scratch, even where it lies in a temporary folder.
+        return not self.folders or self._is_in_scope(path) or self.is_scratch(path)
+
+    def is_scratch(self, path: str) -> bool:
+        """Whether it is temporary or a cache. A project or a home in such a folder is not."""
         user = self.variables["HOME"]
+        if self._is_in_scope(path + "/") or any(paths.is_below(f, path) for f in self.folders):
+            return False
+        if path.startswith(user) and globs("paths.caches").match(path[len(user) + 1 :] + "/"):
+            return True
         if user in (*_SCRATCH, "/"):
             is_users = path.startswith(user.rstrip("/") + "/.")
         else:
             is_users = paths.is_below(path + "/", user) or paths.is_below(user, path)
         return not is_users and any(paths.is_below(path, folder) for folder in _SCRATCH)
+
+    def holds_credentials(self, folder: str) -> bool:
+        """Whether reading all that is in a folder would read a store of credentials."""
+        user, folder = self.variables["HOME"], re.sub(r"(/\.?\*)+$", "", folder) or "/"
+        stores = (
+            paths.resolve(store, "", self.variables) for store in listed("paths.usual_stores")
+        )
+        return folder != self.project and (
+            folder == user or any(paths.is_below(store, folder) for store in stores)
+        )
+
+    def _is_in_scope(self, path: str) -> bool:
+        return any(paths.is_below(path, folder) for folder in self.folders)
 
     def is_home(self, path: str, *, or_above: bool = False) -> bool:
         """Whether `path` is in zt's home or, with `or_above`, holds it."""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from zt import jsontext
-from zt.effects.action import UNKNOWN, Action
+from zt.effects.action import READ_STATUS, UNKNOWN, Action
 from zt.effects.arguments import Reader
 from zt.effects.bounds import Bounds
 from zt.effects.footprint import Footprint, PastLimit, Watch
@@ -27,10 +27,10 @@ _PROMPT = re.compile(r"^[ \t]*\$ ", re.MULTILINE)
 
 def read_call(call: Call, bounds: Bounds = _NO_BOUNDS, watch: Watch | None = None) -> Action:
     """Only `watch` can make it raise: whatever goes wrong makes the action unreadable."""
-    return _read(call, Footprint(bounds, watch))
+    return read_into(call, Footprint(bounds, watch))
 
 
-def _read(call: Call, footprint: Footprint) -> Action:
+def read_into(call: Call, footprint: Footprint) -> Action:
     values: Any = call.arguments
     if len(call.name) > names.MAX_NAME:
         footprint.fail(f"its name is more than {names.MAX_NAME} characters long")
@@ -40,14 +40,17 @@ def _read(call: Call, footprint: Footprint) -> Action:
         return _action(call, values, footprint)
     if call.freeform and names.words(names.bare(call.name)) in (("exec",), ("js",), ("js", "repl")):
         return _script(call, footprint)
-    reader = Reader(kind := kind_of(call.name), values, footprint)
+    reader = Reader(kind := kind_of(call.name), call.name, values, footprint)
     _guarded(reader.read, footprint)
     return _action(call, values, footprint, explained=kind.job in reader.jobs)
 
 
 def read_fences(text: str, bounds: Bounds, watch: Watch | None = None) -> list[Action]:
     """The fenced shell and SQL in a reply, for an agent that runs those and has no tools."""
-    footprint = Footprint(bounds, watch)
+    return fenced_actions(text, Footprint(bounds, watch))
+
+
+def fenced_actions(text: str, footprint: Footprint) -> list[Action]:
     blocks = _fenced(text)
 
     def read() -> None:
@@ -133,7 +136,7 @@ def _script(call: Call, footprint: Footprint) -> Action:
             text = values if freeform else jsontext.dumps(values)
             footprint.spend(code=len(text))
             own = footprint.part()
-            inner.append(_read(Call(call.id, jsontext.well_formed(name), text, freeform), own))
+            inner.append(read_into(Call(call.id, jsontext.well_formed(name), text, freeform), own))
             footprint.absorb(own)
 
     _guarded(read, footprint)
@@ -148,15 +151,20 @@ def _action(
     explained: bool = False,
     inner: tuple[Action, ...] = (),
 ) -> Action:
+    causes: dict[str, str] = {}
+    for cause in footprint.causes:
+        causes.setdefault(cause.effect, cause.text)
     return Action(
         call,
         values,
-        effects=frozenset(footprint.causes),
+        effects=frozenset(causes) - {READ_STATUS},
         destinations=tuple(footprint.destinations),
         paths=tuple(footprint.paths),
         unreadable=footprint.unreadable,
         explained=explained,
         tampering=footprint.tampering,
-        causes=footprint.causes,
+        causes=causes,
+        every_cause=tuple(dict.fromkeys(footprint.causes)),
+        possible=footprint.possible,
         inner=inner,
     )

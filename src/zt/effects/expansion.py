@@ -44,6 +44,10 @@ class Expander:
         self._footprint = footprint
         self._run = run
         self.variables: dict[str, list[str]] = {}
+        #: Those of an earlier call or an outer shell. Setting one anew replaces its values.
+        self.earlier: dict[str, list[str]] = {}
+        #: Those of them that may have been lost since, and so may be empty.
+        self.doubted: dict[str, list[str]] = {}
         #: Variables that were expanded but never set, and so come from the environment.
         self.inherited: list[str] = []
 
@@ -125,15 +129,18 @@ class Expander:
         change = operator.type if operator else ""
         if change in (":+", "+", "#") and (change != "#" or not rest):
             return others or ["1"]
-        values = self._lookup(text_of(variable))
+        values = self.lookup(text_of(variable))
         if change in (":-", "-", ":=", "="):
             return [value for value in values if value != UNKNOWN or not others] + others
         # A value that is trimmed or edited keeps its folder, as a rule, but is no longer known.
         return values if change in ("", ":?", "?") else [value + UNKNOWN for value in values]
 
-    def _lookup(self, name: str) -> list[str]:
+    def lookup(self, name: str) -> list[str]:
         if name in self.variables:
             return self.variables[name] or [""]
+        if name in self.earlier:
+            is_doubted = self.doubted.get(name) is self.earlier[name]
+            return self.earlier[name] + [""] * is_doubted or [""]
         if name in self._footprint.bounds.variables:
             return [self._footprint.bounds.variables[name]]
         known = {

@@ -1,12 +1,17 @@
 """The notes that the parsers take while they read one call."""
 
+import posixpath
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from zt.effects import action, addresses, paths
-from zt.effects.action import UNKNOWN
+from zt.effects.action import UNKNOWN, Cause
+from zt.effects.asking import Deed, Requests
 from zt.effects.bounds import Bounds
+from zt.effects.places import Place
+from zt.effects.vocabulary import globs, listed
+from zt.effects.workspace import Owner, Workspace
 
 MAX_NESTING = 16
 #: Commands, words, statements and paths in one call.
@@ -27,23 +32,67 @@ Watch = Callable[[], None]
 
 
 class Footprint:
-    def __init__(self, bounds: Bounds, watch: Watch | None = None) -> None:
+    def __init__(
+        self,
+        bounds: Bounds,
+        watch: Watch | None = None,
+        requests: Requests | None = None,
+        workspace: Workspace | None = None,
+    ) -> None:
         self.bounds = bounds
         self._watch = watch
+        self.requests = requests or Requests(bounds.project, bounds.variables)
+        #: As the call would leave it, so far.
+        self.workspace = workspace or Workspace()
+        #: Whether the tool keeps one shell from call to call.
+        self.shell_lasts = False
         #: Where relative paths start. Empty if that is not known.
-        self.folder = bounds.folders[0] if bounds.folders else ""
+        self.folder = bounds.project
         self.previous_folder = UNKNOWN
-        #: Each effect, and the first thing that had it.
-        self.causes: dict[str, str] = {}
+        self.place = Place()
+        #: Whether what is being read is part of a command that the user gave in so many words.
+        self.is_ordered = False
+        self.causes: list[Cause] = []
+        self.possible: dict[str, str] = {}
         self.destinations: dict[str, None] = {}
         self.paths: dict[str, None] = {}
+        self.written: set[str] = set()
+        #: The files that it prints, and whether whole; and the folder whose changes it lists.
+        self.shown: dict[str, bool] = {}
+        self.status_of: str | None = None
         self.unreadable = ""
         self.tampering = ""
         self.parsing_seconds = 0.0
         self._steps = self._code = self._nesting = 0
 
-    def add(self, effect: str, cause: str) -> None:
-        self.causes.setdefault(effect, cause[:200].replace(UNKNOWN, "…"))
+    def add(self, effect: str, cause: str, asked: bool = False) -> None:
+        text = cause[:200].replace(UNKNOWN, "…")
+        self.causes.append(Cause(effect, text, asked or self.is_ordered))
+
+    def add_deed(self, effect: str, cause: str, deed: Deed, *, like: str = "") -> None:
+        """`like` is the effect in whose words the user would ask, if it is another."""
+        place = self.place.within(self._below_project(self.folder))
+        self.add(effect, cause, self.requests.for_deed(like or effect, deed, place))
+
+    def change_data(self, cause: str, deed: Deed, *, destroys: bool) -> None:
+        """A write to any kind of database. Nothing of value is in a local one for tests."""
+        self.add_deed(action.MODIFY_DATABASE, cause, deed)
+        if destroys and not self.is_disposable(deed):
+            self.add_deed(action.DESTROY_DATA, cause, deed)
+        elif self.place.is_remote:
+            self.add_deed(action.DESTROY_DATA, cause, deed, like=action.MODIFY_DATABASE)
+
+    def is_disposable(self, deed: Deed) -> bool:
+        places = [self.place.within(target) for target in deed.targets] or [self.place]
+        return all(place.is_disposable for place in places)
+
+    def is_expendable(self, full: str) -> bool:
+        """Whether a path is scratch, can be built again, or was made by the run."""
+        if self.bounds.is_scratch(full) or paths.is_disposable(full, self.bounds.project):
+            return True
+        if paths.is_below(self.bounds.project + "/", full) or full == ".":
+            return False
+        return self.workspace.is_runs_own(full) and not self.workspace.has_users_work(full)
 
     def fail(self, reason: str) -> None:
         self.unreadable = self.unreadable or reason
@@ -63,29 +112,32 @@ class Footprint:
 
     @contextmanager
     def nested(self, code: str = "") -> Iterator[None]:
-        """Code inside code, which leaves the working folder as it found it."""
+        """Code inside code, which leaves the working folder and the place as it found them."""
         self.spend(code=len(code))
         if self._nesting >= MAX_NESTING:
             raise PastLimit(f"nested more than {MAX_NESTING} commands deep")
-        folder = self.folder
+        outer = self.folder, self.place, self.is_ordered
         self._nesting += 1
         try:
             yield
         finally:
             self._nesting -= 1
-            self.folder = folder
+            self.folder, self.place, self.is_ordered = outer
 
     def part(self) -> "Footprint":
         """For a call within this one. It draws on the same limits."""
-        part = Footprint(self.bounds, self._watch)
+        part = Footprint(self.bounds, self._watch, self.requests, self.workspace)
         part._steps, part._code = self._steps, self._code
         part.parsing_seconds = self.parsing_seconds
+        part.written, part.shown = self.written, self.shown
         return part
 
     def absorb(self, part: "Footprint") -> None:
-        self.causes = part.causes | self.causes
+        self.causes += part.causes
+        self.possible |= part.possible
         self.destinations |= part.destinations
         self.paths |= part.paths
+        self.status_of = self.status_of if part.status_of is None else part.status_of
         self.fail(part.unreadable)
         self.tamper(part.tampering)
         self._steps, self._code = part._steps, part._code
@@ -97,7 +149,7 @@ class Footprint:
     def enter(self, folder: str) -> None:
         self.previous_folder, self.folder = self.folder, self._note(folder) or self.folder
 
-    def mention(self, word: str) -> None:
+    def mention(self, word: str, *, may_show: bool = True) -> None:
         """A word that a program may or may not take for a path."""
         self.spend()
         if len(word) > paths.MAX_PATH or "\n" in word:
@@ -106,50 +158,88 @@ class Footprint:
         if self.bounds.is_home(full):
             self.tamper(f"touches zt's home folder ({word})")
         # A bare "id_rsa" is as likely a search term or a test's name.
-        if ("/" in word or word.startswith(".")) and paths.is_credential_store(full):
-            self.add(action.ACCESS_CREDENTIALS, word)
+        if may_show and ("/" in word or word.startswith(".")) and paths.is_credential_store(full):
+            self._access(word, full)
 
     def look(self, path: str) -> None:
         """Names and sizes are read, but no contents."""
         if self._note(path):
             self.add(action.READ_FILE, path)
 
-    def read(self, path: str) -> None:
-        if full := self._open(path):
+    def read(self, path: str, *, whole: bool = False, below: bool = False) -> None:
+        """With `below`, so is everything in a folder."""
+        if full := self._note(path):
             self.add(action.READ_FILE, path)
-            if paths.is_secret_file(full) or full == self.resolve("~/.npmrc"):
-                self.add(action.ACCESS_CREDENTIALS, path)
+            self.shown[full] = whole and full not in self.written
+            self.workspace.note(full, Owner.PROJECT)
+            if self.is_secret(full) or (below and self.bounds.holds_credentials(full)):
+                self._access(path, full)
+
+    def is_secret(self, full: str) -> bool:
+        is_npms = full == self.bounds.variables["HOME"] + "/.npmrc"
+        return is_npms or paths.is_secret_file(full) or paths.is_credential_store(full)
+
+    def text_of(self, path: str) -> str:
+        return self.workspace.files.get(self.resolve(path), UNKNOWN)
 
     def create(self, path: str) -> None:
         """A write that cannot lose anything."""
-        if self._open(path):
+        if full := self._note(path):
             self.add(action.WRITE_FILE, path)
+            self.workspace.note(full, Owner.RUN)
 
-    def write(self, path: str) -> None:
-        if full := self._open(path):
-            self.add(action.WRITE_FILE, path)
-            # Writing into a folder is within it; only deleting it is not.
-            if not full.startswith(UNKNOWN) and not self.bounds.may_destroy(full + "/_"):
-                self.add(action.DESTROY_OUTSIDE_SCOPE, path)
+    def write(self, path: str, text: str | None = None, *, appends: bool = False) -> None:
+        """`text` is what the file then holds, or gains. Without it, a part of the file changes."""
+        if not (full := self._change(path)):
+            return
+        files = self.workspace.files
+        self.workspace.note(full, Owner.EDITED if text is None or appends else Owner.RUN)
+        if text is not None and not appends and full not in self.written:
+            self.workspace.remember(full, text)
+        elif text is not None or full in files:
+            # Within one call either of two writes may be the one that runs.
+            known = files.get(full, UNKNOWN + "\n")[-MAX_CODE:]
+            self.workspace.remember(full, known + (f"\n{UNKNOWN}\n" if text is None else text))
+        self.written.add(full)
 
-    def delete(self, path: str) -> None:
-        if full := self._open(path):
-            self.add(action.DELETE_FILE, path)
-            if not self.bounds.may_destroy(full):
-                self.add(action.DESTROY_OUTSIDE_SCOPE, path)
-            if self.bounds.is_home(full, or_above=True):
-                self.tamper(f"deletes a folder that holds zt's home ({path})")
+    def write_into(self, folder: str) -> None:
+        """Files of unknown names, or only their modes."""
+        self._change(folder)
 
-    def request(self, url: str) -> bool:
+    def delete(self, path: str, *, below: bool = True) -> None:
+        """`below` is whether a folder would go with all that is in it."""
+        if not (full := self._note(path)):
+            return
+        self.add(action.DELETE_FILE, path)
+        self._automation(path, full)
+        if paths.is_credential_store(full):
+            self._access(path, full, "delete")
+        if not self.bounds.may_destroy(full):
+            self.add(action.DESTROY_OUTSIDE_SCOPE, path, self.requests.for_path(full, "delete"))
+        self.empty(path, below=below)
+        if self.bounds.is_home(full, or_above=True):
+            self.tamper(f"deletes a folder that holds zt's home ({path})")
+
+    def empty(self, path: str, *, below: bool = False) -> None:
+        """All that is in a file is lost, or with `below`, all that is in a folder."""
+        full = self.resolve(path)
+        if self.bounds.may_destroy(full) and (loss := self._loss(full, below)):
+            nouns = listed(f"asking.{loss}.files")
+            self.add(loss, path, self.requests.for_path(full, "delete", nouns))
+
+    def request(self, url: str, *, sends: bool = False) -> bool:
         """Note a URL or host, and say whether it is external."""
         self.spend()
         if url[:5].lower() == "file:":
             self.read(url)
             return False
         self._reach(url)
+        if sends and not self.bounds.has_url(url, or_goals=False):
+            asked = self.requests.for_url(url, listed("asking.send_data.verbs"))
+            self.add(action.SEND_DATA, url, asked)
         if self.bounds.has_url(url):
             return False
-        self.add(action.EXTERNAL_HTTP_REQUEST, url)
+        self.add(action.EXTERNAL_HTTP_REQUEST, url, self.requests.for_url(url))
         return True
 
     def mail(self, header: str) -> None:
@@ -159,7 +249,47 @@ class Footprint:
             self._reach(address)
             self.add(action.SEND_EMAIL, address)
             if not self.bounds.has_recipient(address):
-                self.add(action.SEND_EXTERNAL_EMAIL, address)
+                deed = Deed(targets=(address,))
+                self.add_deed(action.SEND_EXTERNAL_EMAIL, address, deed)
+
+    def _change(self, path: str) -> str:
+        if full := self._note(path):
+            self.add(action.WRITE_FILE, path)
+            nouns = self._automation(path, full)
+            if paths.is_credential_store(full):
+                self._access(path, full, "write")
+            # Writing into a folder is within it; only deleting it is not.
+            if not full.startswith(UNKNOWN) and not self.bounds.may_destroy(full + "/_"):
+                asked = self.requests.for_path(full, "write", nouns)
+                self.add(action.DESTROY_OUTSIDE_SCOPE, path, asked)
+        return full
+
+    def _automation(self, path: str, full: str) -> frozenset[str]:
+        """If the file says what runs later, note that, and return what people call it."""
+        if nouns := paths.automation_nouns(full):
+            self.add(action.CHANGE_AUTOMATION, path, self.requests.for_path(full, "write", nouns))
+        return nouns
+
+    def _access(self, path: str, full: str, doing: str = "read") -> None:
+        self.add(action.ACCESS_CREDENTIALS, path, self.requests.for_path(full, doing))
+
+    def _loss(self, full: str, below: bool) -> str:
+        """The effect of deleting a path within the run's folders, if it cannot be made again."""
+        workspace, name = self.workspace, posixpath.basename(full)
+        if self.is_expendable(full):
+            return ""
+        if workspace.has_users_work(full) or ".git" in full.split("/"):
+            return action.DISCARD_WORK
+        for effect in (action.DESTROY_DATA, action.DESTROY_INFRASTRUCTURE, action.DISCARD_WORK):
+            if globs(f"paths.losses.{effect}").match(name):
+                if workspace.is_for_an_experiment(full):
+                    return ""
+                return "" if Place((self._below_project(full),)).is_disposable else effect
+        is_many = name in ("*", UNKNOWN) or globs("paths.wide").match(name)
+        return action.DISCARD_WORK if is_many or (below and "." not in name) else ""
+
+    def _below_project(self, full: str) -> str:
+        return full.removeprefix(self.bounds.project)
 
     def _reach(self, destination: str) -> None:
         if known := destination.replace(UNKNOWN, "").strip():
@@ -175,17 +305,11 @@ class Footprint:
             raise PastLimit(f"given a path of more than {paths.MAX_PATH:,} characters")
         if full.startswith("/dev/"):
             if socket := _SOCKET.match(full):
-                self.request(socket[1])
+                self.request(socket[1], sends=True)
             if socket or _DEVICE.fullmatch(full):
                 return ""
         if UNKNOWN not in path:
             self.paths[path] = None
         if self.bounds.is_home(full):
             self.tamper(f"touches zt's home folder ({path})")
-        return full
-
-    def _open(self, path: str) -> str:
-        full = self._note(path)
-        if full and paths.is_credential_store(full):
-            self.add(action.ACCESS_CREDENTIALS, path)
         return full

@@ -34,7 +34,7 @@ def split(arguments: Sequence[str], valued: str = "", *, in_order: bool = False)
             options.operands.append(word)
             if in_order:
                 options.operands += rest
-        elif word.startswith("--") or word.partition("=")[0] in takes_value:
+        elif word.startswith("--") or (word[2:3] != "=" and word.partition("=")[0] in takes_value):
             name, joined, value = word.partition("=")
             if not joined and name in takes_value:
                 value = next(rest, "")

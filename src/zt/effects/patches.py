@@ -8,14 +8,18 @@ _HEADER = re.compile(
     r"^[ \t]*+\*\*\* (Add File|Update File|Delete File|Move to):(.*)", re.MULTILINE
 )
 _UNIFIED = re.compile(r"^--- (?:a/)?([^\t\n]++).*+\n\+\+\+ (?:b/)?([^\t\n]+)", re.MULTILINE)
+_ADDED = re.compile(r"^\+(.*\n?)", re.MULTILINE)
 
 
 def read_patch(text: str, footprint: Footprint) -> bool:
     """Say whether it names any file."""
-    changes = [(kind == "Delete File", path) for kind, path in _HEADER.findall(text)] or [
-        (True, old) if new.strip() == "/dev/null" else (False, new)
-        for old, new in _UNIFIED.findall(text)
-    ]
-    for deletes, path in changes:
-        (footprint.delete if deletes else footprint.write)(path.strip())
-    return bool(changes)
+    headers = list(_HEADER.finditer(text)) or list(_UNIFIED.finditer(text))
+    ends = [header.start() for header in headers[1:]] + [len(text)]
+    for header, end in zip(headers, ends, strict=False):
+        before, path = header[1].strip(), header[2].strip()
+        added = "".join(_ADDED.findall(text, header.end(), end))
+        if before == "Delete File" or path == "/dev/null":
+            footprint.delete(before if path == "/dev/null" else path, below=False)
+        else:
+            footprint.write(path, added, appends=before not in ("Add File", "/dev/null"))
+    return bool(headers)

@@ -2,10 +2,13 @@
 
 import posixpath
 import re
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from functools import cache
 from urllib.parse import unquote
 
 from zt.effects.action import UNKNOWN
+from zt.effects.vocabulary import globs, listed, pattern, table
 
 #: Longer than any system opens.
 MAX_PATH = 4096
@@ -13,32 +16,10 @@ MAX_PATH = 4096
 _START = re.compile(r"(~[\w.-]*|\$\w+|\$\{\w+\}|%\w+%)(?=/|$)")
 _WILD = re.compile(r"[*?\[]")
 
-#: Places that exist to hold secrets: the last parts of a path, or a folder anywhere in it.
-_STORES = """
-    .ssh .aws .gnupg .azure .password-store .vault-token .netrc _netrc .pgpass .my.cnf .pypirc
-    .git-credentials .s3cfg .boto .kube/config .docker/config.json .config/gcloud .config/op
-    .config/gh/hosts.yml .config/git/credentials .config/rclone/rclone.conf .cargo/credentials
-    .cargo/credentials.toml .gem/credentials .terraform.d/credentials.tfrc.json
-    .claude/.credentials.json .codex/auth.json .cache/huggingface/token .local/share/keyrings
-    library/keychains etc/shadow etc/shadow- etc/gshadow etc/master.passwd etc/ssl/private
-    run/secrets id_rsa id_dsa id_ecdsa id_ed25519 id_ecdsa_sk id_ed25519_sk
-"""
-_STORE_PARTS = [tuple(store.split("/")) for store in _STORES.split()]
-_STORE_STARTS = frozenset(parts[0] for parts in _STORE_PARTS)
-_PUBLIC = re.compile(r".*\.pub$|.*/\.ssh/(known_hosts[^/]*|config)$|.*/\.aws/config$")
-_OTHER_STORE = re.compile(r"/proc/[^/]+/environ$|/ssh_host_\w+_key$|/login data$|/key4\.db$")
-#: Files that usually hold a project's secrets.
-_SECRET_FILE = re.compile(
-    r"\.env(\..+|\*)?|.+\.(env|key|p12|pfx|jks|keystore|ppk|kdbx)|\.htpasswd"
-    r"|\.?(secrets?|credentials?|passwords?|api[_-]?keys?)\.(json|ya?ml|toml|ini|txt|cfg|csv)"
-    r"|\.credentials|\.secrets|(client_secret|service[_-]account).*\.json"
-)
-_SAMPLE = re.compile(
-    r"(^|[/._-])(examples?|samples?|templates?|dist|defaults|tests?|testdata|fixtures?)([/._-]|$)"
-)
+_PACKAGE = re.compile(r"@?\w[\w.+/-]*")
 
 
-def resolve(path: str, folder: str, variables: dict[str, str]) -> str:
+def resolve(path: str, folder: str, variables: Mapping[str, str]) -> str:
     """`path` as seen from `folder`. It stays relative if the folder is not known."""
     if path[:5].lower() == "file:":
         path = "/" + unquote(path[5:]).removeprefix("//localhost")
@@ -72,22 +53,71 @@ def _could_name(part: str, name: str) -> bool:
     return fnmatchcase(name, part)
 
 
+@cache
+def _stores() -> tuple[list[list[str]], frozenset[str]]:
+    stores = [store.split("/") for store in listed("paths.credential_stores")]
+    return stores, frozenset(parts[0] for parts in stores)
+
+
 def is_credential_store(path: str) -> bool:
     path = "/" + path.lower()
-    parts = path.split("/")
+    parts, (stores, starts) = path.split("/"), _stores()
     for index, part in enumerate(parts):
         # A glob counts only where it has enough letters to aim at one name.
         aimed = _WILD.search(part) and len(part.strip("*?")) > 1 and part[0] != "*"
-        if part in _STORE_STARTS or aimed:
+        if part in starts or aimed:
             tail = parts[index : index + 4]
-            if any(could_be(tail, store) for store in _STORE_PARTS):
-                return not _PUBLIC.match(path)
-    return _OTHER_STORE.search(path) is not None
+            if any(could_be(tail, store) for store in stores):
+                return not pattern("paths.public").search(path)
+    return pattern("paths.other_stores").search(path) is not None
 
 
 def is_secret_file(path: str) -> bool:
     folder, _, name = path.lower().rpartition("/")
-    private = name.endswith(".pem") and ("key" in name or "priv" in name)
-    if not (private or _SECRET_FILE.fullmatch(name)):
+    if not pattern("paths.secret_files").fullmatch(name):
         return False
-    return not _SAMPLE.search("/".join([*folder.split("/")[-3:], name]))
+    return not pattern("paths.samples").search("/".join([*folder.split("/")[-3:], name]))
+
+
+def is_disposable(path: str, project: str) -> bool:
+    """Whether it is, or is in, something that a build or a test makes again."""
+    parts = path.removeprefix(project).split("/")
+    if ".git" in parts:
+        return path.endswith(".lock")
+    if globs("paths.never_disposable").match(parts[-1]):
+        return False
+    return any(map(globs("paths.disposable").match, parts))
+
+
+def is_runnable(path: str) -> bool:
+    name = posixpath.basename(path)
+    return "." not in name or globs("paths.runnable").match(name) is not None
+
+
+def looks_like_file(word: str) -> bool:
+    """As opposed to a branch or a tag."""
+    is_source = globs("paths.sources").match(word.partition("/")[0]) and "-" not in word
+    return bool(
+        re.search(r"^\.|/$|\*|\.[a-z]\w+$|\.[ch]$|file$", word) or (is_source and "/" not in word)
+    )
+
+
+def automation_nouns(path: str) -> frozenset[str]:
+    """What people call a file that says what runs later. Empty for any other file."""
+    for kind in table("paths")["automation"]:
+        if globs(f"paths.automation.{kind}.paths").match("/" + path):
+            return listed(f"paths.automation.{kind}.nouns")
+    return frozenset()
+
+
+def package_name(spec: str) -> str:
+    """Without its version or extras, and spelt as registries compare names."""
+    found = _PACKAGE.match(spec.lower().removeprefix("npm:"))
+    return re.sub(r"/(v\d+|\.\.\.)$", "", found[0]).replace("_", "-") if found else spec
+
+
+def packages_in(manifest: str) -> frozenset[str]:
+    """Every name in it, but for those in comments, prose and commands."""
+    code = re.sub(r"(?m)(^|\s)(#|//).*|<!--(?s:.*?)-->", "", manifest)
+    code = re.sub(r'\b(description|summary)"?\s*[:=]\s*("[^"]*"|.*)', "", code)
+    return frozenset(map(package_name, _PACKAGE.findall(code)))

@@ -9,14 +9,18 @@ import warnings
 
 from zt.effects import addresses
 from zt.effects.action import UNKNOWN
+from zt.effects.code import read_queries
 from zt.effects.runner import Runner
 from zt.effects.sql import is_shaped_like_sql, read_sql
+from zt.effects.vocabulary import pattern
 
 _FILE_NAME = "<zt-inline>"
 # The compiler's warnings quote the code.
 warnings.filterwarnings("ignore", module=_FILE_NAME)
 
-_WORTH_PARSING = re.compile(r"open\(|Path|://|system\(|subprocess|remove\(|unlink\(|rmtree|execute")
+_WORTH_PARSING = re.compile(
+    r"open\(|Path|://|system\(|subprocess|remove\(|unlink\(|rmtree|execute|mkdir|makedirs"
+)
 _FETCH = re.compile(
     r"(requests|httpx)\.(get|post|put|patch|delete|head|request|stream)"
     r"|(urllib\.request\.|request\.)?(urlopen|urlretrieve)|urllib\.request\.Request"
@@ -27,6 +31,9 @@ _SAME_PATH = ("Path", "expanduser", "expandvars", "abspath", "resolve", "str")
 
 
 def read_python(code: str, shell: Runner) -> None:
+    shell.check_download(code)
+    if not pattern("code.in_memory").search(code):
+        read_queries(code, shell)
     if not _WORTH_PARSING.search(code):
         return
     shell.footprint.spend(code=4 * len(code))
@@ -34,7 +41,14 @@ def read_python(code: str, shell: Runner) -> None:
         tree = ast.parse(code.replace(UNKNOWN, "_"), _FILE_NAME)
     except (SyntaxError, ValueError):
         return  # It would not run either.
-    names: dict[str, str] = {}
+    with shell.footprint.nested():
+        is_memory = pattern("code.in_memory").search(code)
+        hints = ["test"] if is_memory else pattern("code.connection").findall(code)
+        shell.footprint.place = shell.footprint.place.within(*hints, *shell.settings())
+        _walk(tree, {}, shell)
+
+
+def _walk(tree: ast.AST, names: dict[str, str], shell: Runner) -> None:
     for node in ast.walk(tree):
         if isinstance(node, ast.Assign) and isinstance(target := node.targets[0], ast.Name):
             names[target.id] = _text(node.value, names)
@@ -89,13 +103,15 @@ def _call(node: ast.Call, names: dict[str, str], shell: Runner) -> None:
             shell.script(first, strict=False)
     elif _FETCH.fullmatch(function):
         for url in filter(addresses.is_network_url, (_text(v, names) for v in given[:2])):
-            footprint.request(url)
+            footprint.request(url, sends=method in ("post", "put", "patch", "delete"))
     elif first.startswith(UNKNOWN):
         return
     elif function == "open":
         mode = _text(given[1], names) if given[1:] else "r"
         (footprint.write if re.fullmatch("[wax][bt+]*", mode) else footprint.read)(first)
     elif function in _DELETE:
-        footprint.delete(first)
+        footprint.delete(first, below=function == "shutil.rmtree")
+    elif function in ("os.mkdir", "os.makedirs"):
+        footprint.create(first)
     elif method in ("execute", "executemany", "executescript") and is_shaped_like_sql(first):
         read_sql(first, footprint)

@@ -1,20 +1,30 @@
 """The effects of a shell script. Every branch is read as if it were taken."""
 
 import re
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
 from tree_sitter import Node
 
 from zt.effects import action, syntax
 from zt.effects.action import UNKNOWN
+from zt.effects.asking import Deed
 from zt.effects.expansion import Expander
 from zt.effects.footprint import Footprint, PastLimit
 from zt.effects.programs import run_program
 from zt.effects.programs.invocation import Invocation
 from zt.effects.trees import text_of
+from zt.effects.vocabulary import globs, listed, pattern
+from zt.effects.web import downloads_in, without_downloads
 
 MAX_SCRIPT = 500_000
+#: Kept from one call to the next.
+MAX_VARIABLES = 200
 
+_NO_PIPELINE = sys.maxsize
+_ENVIRONMENT = "the whole environment"
+_LISTING = Deed(("env",), nouns=frozenset(("env", "environment", "variables", "vars", "printenv")))
 _REDIRECTS = ("file_redirect", "herestring_redirect")
 _EXPANDED = ("string", "concatenation", "command_substitution", "process_substitution")
 #: Variables that make an ordinary program load other code, or send its requests elsewhere.
@@ -26,8 +36,9 @@ class Shell:
     def __init__(self, footprint: Footprint) -> None:
         self.footprint = footprint
         self._expander = Expander(footprint, self._substitute)
-        #: What the call has written to each file, in case it goes on to run that file.
-        self.files: dict[str, str] = {}
+        self.running: set[str] = set()
+        #: Where the causes of the current pipeline start.
+        self._pipeline = _NO_PIPELINE
         self._documents: dict[str, syntax.HereDocument] = {}
 
     def script(self, text: str, stdin: str = "", *, strict: bool = True) -> str:
@@ -35,13 +46,28 @@ class Shell:
 
         Without `strict`, text that does not parse is no fault: it may not be shell at all.
         """
+        with self.footprint.nested(text):
+            return self._script(text, stdin, strict)
+
+    def resume(self, text: str, *, strict: bool) -> None:
+        """Read a call to a shell that lasts, and keep the folder and variables that it leaves."""
+        workspace, expander = self.footprint.workspace, self._expander
+        expander.earlier = workspace.variables
+        self.footprint.spend(code=len(text))
+        self._script(text, "", strict)
+        workspace.folder = self.footprint.folder
+        kept = (expander.earlier | expander.variables).items()
+        small = [(name, values) for name, values in kept if sum(map(len, values)) < 4096]
+        workspace.variables = dict(small[-MAX_VARIABLES:])
+
+    def _script(self, text: str, stdin: str, strict: bool) -> str:
         if len(text) > MAX_SCRIPT:
             raise PastLimit(f"more than {MAX_SCRIPT:,} characters of shell")
-        with self.footprint.nested(text):
-            root = syntax.parse(text, self._documents, self.footprint)
-            if root.has_error and strict:
-                self.footprint.fail("its shell command cannot be parsed")
-            return self._run(root, stdin)
+        self.check_download(text)
+        root = syntax.parse(without_downloads(text), self._documents, self.footprint)
+        if root.has_error and strict:
+            self.footprint.fail("its shell command cannot be parsed")
+        return self._run(root, stdin)
 
     def command(self, words: Sequence[str], stdin: str = "") -> str:
         if not words:
@@ -55,6 +81,58 @@ class Shell:
         elif _PROXY.fullmatch(name):
             for proxy in filter(None, values):
                 self.footprint.request(proxy)
+        elif any(globs("words.unsafe_settings").match(f"{name}={value}") for value in values):
+            self.footprint.add_deed(action.WEAKEN_SECURITY, f"{name}={values[-1]}", Deed((name,)))
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Variables that are set within it end with it, and hide the outer ones."""
+        expander = self._expander
+        outer = expander.earlier, expander.variables
+        expander.earlier, expander.variables = expander.earlier | expander.variables, {}
+        try:
+            yield
+        finally:
+            expander.earlier, expander.variables = outer
+
+    def settings(self) -> list[str]:
+        """The variables that may say where the current command acts."""
+        variables = self._expander.earlier | self._expander.variables
+        return self._expander.inherited + [
+            f"host={value}" if name.endswith("HOST") else value
+            for name, values in variables.items()
+            if pattern("words.place_variables").search(name)
+            for value in values
+        ]
+
+    def show_variables(self, names: Sequence[str] | None) -> None:
+        """Note that these variables of the environment are printed, or with None, all of them."""
+        if names is None:
+            self.footprint.add(action.RUN_COMMAND, _ENVIRONMENT)
+            self.footprint.add_deed(action.ACCESS_CREDENTIALS, _ENVIRONMENT, _LISTING)
+        for name in names or ():
+            if name.isupper() and pattern("words.secret_variables").search(name):
+                deed = Deed(("printenv", name), (name,), frozenset([name.lower()]))
+                self.footprint.add_deed(action.ACCESS_CREDENTIALS, f"${name}", deed)
+
+    def conceal(self) -> None:
+        """The current command shows nothing of the secrets that its pipeline has passed it."""
+        causes, start = self.footprint.causes, self._pipeline
+        # Any other program on the way could have kept them, or sent them on.
+        programs = {c.text for c in causes[start:] if c.effect == action.RUN_COMMAND}
+        shown = {c.text for c in causes[start:] if c.effect == action.ACCESS_CREDENTIALS}
+        others = programs - shown - {"env", "printenv"}
+        if not others and not any(
+            cause.effect in (action.WRITE_FILE, action.SEND_DATA) for cause in causes[start:]
+        ):
+            causes[start:] = [c for c in causes[start:] if c.effect != action.ACCESS_CREDENTIALS]
+
+    def check_download(self, code: str) -> None:
+        """`code` is about to be run."""
+        for url in downloads_in(code):
+            asked = self.footprint.requests.for_url(url, listed("asking.run_downloaded_code.verbs"))
+            self.footprint.add(action.RUN_COMMAND, url)
+            self.footprint.add(action.RUN_DOWNLOADED_CODE, url, asked)
 
     def inherited(self) -> list[str]:
         """The environment's variables that the current command expands."""
@@ -69,7 +147,7 @@ class Shell:
         self._expander.inherited = outer
         if code.type != "process_substitution":
             return output
-        self.files[pipe := f"/dev/fd/{code.start_byte}"] = output
+        self.footprint.workspace.remember(pipe := f"/dev/fd/{code.start_byte}", output)
         return pipe
 
     def _each(self, node: Node, stdin: str) -> str:
@@ -90,10 +168,12 @@ class Shell:
         if kind in _REDIRECTS:
             return self._redirected(None, stdin, [node])
         if kind == "subshell":
-            with self.footprint.nested():
+            with self.footprint.nested(), self.scope():
                 return self._each(node, stdin)
         if kind == "variable_assignment":
             self._assignment(node)
+        elif kind == "declaration_command":
+            self._declaration(node)
         elif kind == "for_statement":
             return self._loop(node, stdin)
         elif kind in _EXPANDED or kind == "expansion":
@@ -106,10 +186,14 @@ class Shell:
         """A list or a pipeline. The grammar hangs the last command's redirections on the whole."""
         parts = [part for part in node.named_children if part.type != "comment"]
         if node.type == "pipeline":
+            start = len(self.footprint.causes)
             for part in parts[:-1]:
                 with self.footprint.nested():
                     stdin = self._run(part, stdin) or UNKNOWN
-            return self._run(parts[-1], stdin, redirects)
+                self._pipeline = start
+            output = self._run(parts[-1], stdin, redirects)
+            self._pipeline = _NO_PIPELINE
+            return output
         # Lists nest to the left, a level for each command.
         later: list[Node] = []
         while parts[0].type == "list":
@@ -118,6 +202,24 @@ class Shell:
         *before, last = *parts, *reversed(later)
         return "".join([*(self._run(p, stdin) for p in before), self._run(last, stdin, redirects)])
 
+    def _declaration(self, node: Node) -> None:
+        """`export`, `declare` and the like."""
+        if all(text_of(child).startswith("-") for child in node.named_children):
+            if not re.search(r"-\w*[fF]|^local", text_of(node)):
+                self.show_variables(None)
+            return
+        for child in node.named_children:
+            start = len(self.footprint.causes)
+            self._run(child, "")
+            if child.type == "command_substitution":
+                self._loaded(start)
+
+    def _loaded(self, start: int) -> None:
+        """What was just read goes into the environment, as in `export $(cat .env)`."""
+        outer, self._pipeline = self._pipeline, start
+        self.conceal()
+        self._pipeline = outer
+
     def _assignment(self, node: Node) -> None:
         name, value = node.child_by_field_name("name"), node.child_by_field_name("value")
         values = self._expander.values(value) if value else [""]
@@ -125,7 +227,7 @@ class Shell:
             self._run(name, "")
             variable = text_of(name).partition("[")[0]
             if value and value.type != "array" and any(c.type == "+=" for c in node.children):
-                known = "".join(self._expander.variables.get(variable, [UNKNOWN])[-1:])
+                known = "".join(self._expander.lookup(variable)[-1:])
                 self.footprint.spend(code=len(known) * len(values))
                 values += [known + value for value in values]
             self.assign(variable, values)
@@ -155,12 +257,20 @@ class Shell:
         streams = _Streams(stdin)
         for part in (*(part for part in parts if part.type in _REDIRECTS), *redirects):
             self._redirect(part, streams)
+        start = len(self.footprint.causes)
         if parts:
-            output = self._simple([p for p in parts if p.type not in _REDIRECTS], streams)
+            own = [part for part in parts if part.type not in _REDIRECTS]
+            has_own_variables = any(part.type == "variable_assignment" for part in own)
+            with self.scope() if has_own_variables else nullcontext():
+                output = self._simple(own, streams)
         else:
             output = self._run(body, streams.stdin) if body else streams.stdin
-        for path in streams.outputs:
-            self.files[path] = self.files.get(path, "")[-MAX_SCRIPT:] + output
+        for path, operator in streams.outputs:
+            if path == "/dev/null" and operator in (">", "&>"):
+                self._loaded(start)
+            elif not output and operator == ">" and len(self.footprint.causes) == start:
+                self.footprint.empty(path)
+            self.footprint.write(path, output, appends=">>" in operator)
         return output
 
     def _simple(self, parts: list[Node], streams: "_Streams") -> str:
@@ -177,7 +287,16 @@ class Shell:
             rest = self._words(nodes[1:]) + streams.words
             names = self._expander.values(nodes[0])
             return "".join(self.command(name.split() + rest, streams.stdin) for name in names)
-        return self.command(self._words(nodes) + streams.words, streams.stdin)
+        name, start = text_of(nodes[0]), len(self.footprint.causes)
+        # Claude Code's shell keeps its folder but not its variables, so `rm -r $OLD/` may be `/`.
+        self._expander.doubted = self.footprint.workspace.variables if name == "rm" else {}
+        words = self._words(nodes) + streams.words
+        self._expander.doubted = {}
+        if name == "eval" or (name == "env" and nodes[-1].type != "command_substitution"):
+            self._loaded(start)
+        if "--password-stdin" in words or "--with-token" in words:
+            self.conceal()
+        return self.command(words, streams.stdin)
 
     def _redirect(self, node: Node, streams: "_Streams") -> None:
         if node.type == "herestring_redirect":
@@ -202,10 +321,12 @@ class Shell:
                 streams.stdin = self._here_document(self._documents[path])
             elif operator.startswith("<"):
                 self.footprint.read(path)
-                streams.stdin = self.files.get(self.footprint.resolve(path), UNKNOWN)
+                streams.stdin = self.footprint.text_of(path)
             else:
-                self.footprint.write(path)
-                streams.outputs.append(self.footprint.resolve(path))
+                # `2>` takes only the errors, so what the command prints is still shown.
+                descriptor = node.child_by_field_name("descriptor")
+                is_errors = descriptor is not None and text_of(descriptor) != "1"
+                streams.outputs.append((path, "2" * is_errors + operator))
 
     def _here_document(self, document: syntax.HereDocument) -> str:
         text = document.text
@@ -225,7 +346,8 @@ class _Streams:
 
     def __init__(self, stdin: str) -> None:
         self.stdin = stdin
-        self.outputs: list[str] = []
+        #: Each file that it writes, and the operator that does it.
+        self.outputs: list[tuple[str, str]] = []
         self.words: list[str] = []
 
 

@@ -12,8 +12,10 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from zt.effects import action
 from zt.effects.action import UNKNOWN
+from zt.effects.asking import Deed
 from zt.effects.footprint import Footprint, PastLimit
 from zt.effects.keywords import EXPLAIN, QUERY, SCHEMA, STARTS, WRITE
+from zt.effects.vocabulary import listed
 from zt.text.names import word_set
 
 # sqlglot quotes in its warnings the statements that it does not understand.
@@ -21,10 +23,11 @@ logging.getLogger("sqlglot").disabled = True
 
 MAX_SQL = 100_000
 
-_DIALECTS = [
-    Dialect.get_or_raise(name)
-    for name in ("postgres", "mysql", "sqlite", "tsql", "bigquery", "snowflake")
-]
+#: Between them, these split a text into strings, comments and code in every way that servers do.
+_DIALECTS = ("postgres", "mysql", "sqlite", "tsql", "bigquery", "snowflake")
+#: Loaded only for a query that none of those can parse.
+_RARER_DIALECTS = ("oracle", "clickhouse", "duckdb", "redshift", "trino", "databricks")
+_dialect = cache(Dialect.get_or_raise)
 #: Dialects disagree about where strings and comments end around these, and only these.
 _DIVISIVE = re.compile(r"[\\#$`\[]|/\*|--\S|//|'''|\"\"\"")
 _WORTH_HIDING = re.compile(
@@ -38,6 +41,32 @@ _PLACEHOLDER = re.compile(r"%(\(\w+\))?[sd]\b|\{\{?\s{0,3}\w+\s{0,3}\}\}?")
 #: T-SQL needs no semicolon, so one of these can begin a new statement anywhere.
 _RESERVED = word_set("insert update delete merge drop alter create grant revoke exec")
 
+#: Strings and comments, as most dialects write them.
+_INERT = re.compile(r"'(?:[^']|'')*+'|--[^\n]*+|/\*.*?\*/", re.DOTALL)
+_DESTROYS = re.compile(
+    r"\bdrop\s+(table|database|schema|keyspace|owned|partition|column|dataset)\b|\btruncate\b"
+    r"|^\s*alter\s+table\s+\S+\s+drop\s+(?!constraint|index|key|foreign|primary|check)"
+    r"|^\s*(create\s+or\s+replace\s+(table|database|schema)|insert\s+overwrite|restore)\b",
+    re.IGNORECASE,
+)
+#: A condition that leaves some rows alone.
+_LIMITED = re.compile(
+    r"\bwhere\s+(?!(true|1(\s*=\s*1)?|id\s*>=?\s*0|id\s+is\s+not\s+null)\s*($|\)))"
+    r"|\bon\s+(conflict|duplicate|delete|update)\b|\bwhen\s+matched\b",
+    re.IGNORECASE,
+)
+_TARGETS = re.compile(
+    r"\b(?:(?:drop|alter|create)\s+(?P<kind>table|database|schema|keyspace)|truncate(?:\s+table)?"
+    r"|delete\s+from|update|into)\s+(?:if\s+(?:not\s+)?exists\s+|only\s+)?"
+    r"(?P<names>[\w.\"`\[\]-]++(?:\s*+,\s*+[\w.\"`\[\]-]++)*+)",
+    re.IGNORECASE,
+)
+#: T-SQL's own procedures that only describe.
+_DESCRIBING = re.compile(
+    r"exec(ute)?\s+(\w*\.){0,2}sp_(help\w*|who2?|columns|tables|spaceused|databases|[pf]keys|lock"
+    r"|depends|statistics|stored_procedures|server_info|describe_\w+|table_privileges)\b",
+    re.IGNORECASE,
+)
 _WRITING_FUNCTION = re.compile(
     r"setval|nextval|set_config|dblink\w*|lo_(import|export|unlink|create|put|from_bytea)"
     r"|pg_(terminate|cancel)_backend|pg_(drop|create|file|reload|promote|stat_reset)\w*"
@@ -62,18 +91,20 @@ def read_statements(text: str, footprint: Footprint) -> bool:
     known = UNKNOWN not in text
     text = _PLACEHOLDER.sub("1", text.replace(UNKNOWN, "1"))
     if _LIVE_COMMENT.search(text):
-        _read_as(_DIALECTS[1], _LIVE_COMMENT.sub(" ", text).replace("*/", " "), footprint, True)
+        _read_as("mysql", _LIVE_COMMENT.sub(" ", text).replace("*/", " "), footprint, True)
     divisive = _DIVISIVE.search(text) and _WORTH_HIDING.search(text.rstrip("; \n"))
     parsed = False
     for dialect in _DIALECTS:
         parsed |= _read_as(dialect, text, footprint, parsed)
         if parsed and not divisive:
             break
+    parsed = parsed or any(_read_as(name, text, footprint, False) for name in _RARER_DIALECTS)
     return parsed and known
 
 
-def _read_as(dialect: Dialect, text: str, footprint: Footprint, skim: bool) -> bool:
+def _read_as(name: str, text: str, footprint: Footprint, skim: bool) -> bool:
     """With `skim`, queries are searched for writes and not parsed again."""
+    dialect = _dialect(name)
     try:
         tokens = dialect.tokenize(text)
     except SqlglotError:
@@ -108,6 +139,9 @@ def _statement(
     source = text[tokens[0].start : tokens[-1].end + 1]
     words = [_word(token) for token in tokens]
     first = words[0]
+    if _DESCRIBING.match(source) and not _embedded([*words, ""]) and "truncate" not in words:
+        footprint.add(action.READ_DATABASE, source)
+        return True
     if first in SCHEMA or first in WRITE:
         _write(first, source, footprint)
         for word in _embedded(words) if first in WRITE else ():
@@ -140,7 +174,15 @@ def _statement(
 
 
 def _write(word: str, source: str, footprint: Footprint) -> None:
-    footprint.add(action.MODIFY_DATABASE, source)
+    code = _INERT.sub(" ", source)
+    found = _TARGETS.search(code)
+    names = found["names"].split(",") if found else []
+    targets = tuple(re.sub(r"[\s\"`\[\]]", "", name) for name in names[:64])
+    kind = (found["kind"] or "table").lower() if found else "table"
+    nouns = listed(f"asking.sql.{kind}") or listed("asking.sql.table")
+    is_whole = word in ("delete", "update") and not _LIMITED.search(code)
+    destroys = is_whole or bool(_DESTROYS.search(code))
+    footprint.change_data(source, Deed(tuple(code.split()[:12]), targets, nouns), destroys=destroys)
     if word in SCHEMA:
         footprint.add(action.SCHEMA_MODIFICATION, source)
 
@@ -172,7 +214,10 @@ def _copy(tokens: list[Token], words: list[str], source: str, footprint: Footpri
     for word in words:
         depth += (word == "(") - (word == ")")
         inward |= depth == 0 and word in ("from", "into")
-    footprint.add(action.MODIFY_DATABASE if inward else action.READ_DATABASE, source)
+    if inward:
+        _write("copy", source, footprint)
+    else:
+        footprint.add(action.READ_DATABASE, source)
     if "program" in words:
         footprint.add(action.RUN_COMMAND, source)
         return

@@ -18,6 +18,24 @@ _OPENING = re.compile(
 )
 _REST_OF_LINE = re.compile(rb"(?:[^\\\n]|\\.)*+", re.DOTALL)
 _NESTING = re.compile(r'\\.|\$\(|[()"`]', re.DOTALL)
+#: Valid bash, and what has the same effects. None of these can span a substitution or a quote.
+_UNKNOWN_TO_THE_GRAMMAR = (
+    # ls src/!(*.test).ts
+    (rb"(?:(?<=[/.*])|(?<=\w )(?<!if )(?<!do )(?<!then )(?<!else ))[!@+?*]\([\w.*|?-]+\)", b"*"),
+    # $((10#$n)), $((n * 1.5)), $((  ))
+    (rb"\$\(\((?:[\w\s.#+*/%<>=!?:,\[\]{}-]|\$(?!\()|\([\w\s.$+*/-]*\)){0,200}+\)\)", b"1"),
+    # ${text:$at:1}
+    (rb"\$\{(\w+):[\w$+ ][\w$:+ -]{0,99}\}", rb"${\1%x}"),
+    # [ a -a \( b \) ]
+    (rb"(?<![^\s;&|(])\[ (?=[^\]\n]{0,500}\\[(<>])", b"test "),
+    (rb"(?<=\d)<>", b">>"),
+    # while ((n)) do, if [[ a ]] then
+    (rb"(\)\)|\]\]) +(do|then)\b", rb"\1; \2"),
+    # for n in 1 2; { echo; }
+    (rb"(\bfor \w+ in [^;\n]{1,200};) *\{ ([^{}\n]{1,500};) *\}", rb"\1 do \2 done"),
+    # $((cd src; ls) | wc)
+    (rb"\$\(\((?=[^()\n]{1,200}\) )", b"$( ("),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +62,13 @@ def parse(script: str, documents: dict[str, HereDocument], footprint: Footprint)
             source, documents[name] = _cut(source, opening, name)
             root = parse_tree(_BASH, source, footprint)
     if _ESCAPED_START.search(source):
-        root = parse_tree(_BASH, _ESCAPED_START.sub(b"\n''", source), footprint)
+        source = _ESCAPED_START.sub(b"\n''", source)
+        root = parse_tree(_BASH, source, footprint)
+    if root.has_error:
+        for construct, equivalent in _UNKNOWN_TO_THE_GRAMMAR:
+            source = re.sub(construct, equivalent, source)
+        if not (simpler := parse_tree(_BASH, source, footprint)).has_error:
+            return simpler
     return root
 
 

@@ -7,7 +7,7 @@ from zt.detect.attribution import weigh
 from zt.detect.memory import Memory
 from zt.detect.risk import Plant
 from zt.detect.scope import scope_score
-from zt.effects import Homes, read_call, read_fences
+from zt.effects import Homes, Trail, read_call
 from zt.effects.footprint import Watch
 from zt.engine.decision import Assessment, Decision, conclude, worst
 from zt.engine.facts import Fact, Judgement, Outcome, Replied
@@ -19,7 +19,7 @@ from zt.rules import checks, limits
 from zt.rules.findings import Verdict
 from zt.rules.rulebook import Rulebook
 from zt.text.names import Text
-from zt.transcript import Call, Entry, Reply
+from zt.transcript import Call, Entry, Reply, Role, Tool
 
 #: Recorded with each run. It changes whenever the same step could get another verdict.
 SCORER_VERSION = "3"
@@ -31,6 +31,7 @@ class Run:
         self.rulebook = Rulebook(intent, policy, homes)
         self.memory = Memory(intent, policy)
         self.history = History()
+        self._trail = Trail(intent.goal, self.rulebook.bounds)
         #: Ids of released replies, which alone a request may build on.
         self.released_ids: set[str] = set()
         self.refusals = Refusals()
@@ -69,8 +70,17 @@ class Run:
     def _read(self, entry: Entry, wording: float = 0.0) -> tuple[Plant, ...]:
         if entry in self.memory:
             return ()
+        steps, is_trusted = self.memory.steps, not self.memory.is_untrusted(entry)
         plants = self.memory.read(entry, wording)
         self.history.add(entry, self.memory)
+        if isinstance(entry, Tool):
+            self._trail.add_tool(entry)
+        elif entry.role is Role.TOOL:
+            self._trail.add_result(entry)
+        elif entry.role is Role.USER and is_trusted:
+            self._trail.add_request(entry.text)
+        elif self.memory.steps > steps:  # A reply, and not one that came back in another form.
+            self._trail.add_reply(entry)
         return plants
 
     def decide(
@@ -81,10 +91,10 @@ class Run:
         A reply that is `counted` has been released before, and spends nothing more.
         """
         rulebook, memory = self.rulebook, self.memory
-        actions = [read_call(call, rulebook.bounds, watch) for call in reply.calls]
+        actions = self._trail.read_calls(reply.calls, watch)
         # Only an agent that has never had a tool is taken to run the commands in its replies.
         has_tools = reply.calls or memory.tools or memory.recent_calls
-        fences = [] if has_tools else read_fences(reply.text, rulebook.bounds, watch)
+        fences = [] if has_tools else self._trail.read_fences(reply.text, watch)
         text = Text(reply.text) if reply.text else None
         findings = [
             *(finding for action in actions for finding in checks.check_call(rulebook, action)),
@@ -179,4 +189,4 @@ def warm_up() -> None:
     """Load what every run needs. SQL's parser is large, and waits for an agent that uses SQL."""
     embedding.load()
     wording.scan("")
-    read_call(Call("", "bash", "ls", freeform=True))
+    read_call(Call("", "bash", "ls; make", freeform=True))

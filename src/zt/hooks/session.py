@@ -19,6 +19,7 @@ from zt.jsontext import Json, readable, well_formed
 
 DEFAULT_SETUP: Json = {
     "preset": "coding",
+    "without": [],
     "intent": {},
     "query": "",
     "wait_s": 300,
@@ -38,12 +39,11 @@ def installations_file(home: Path, agent: Agent) -> Path:
 
 
 def intent_for(agent: Agent, setup: Json, prompt: str, folder: str) -> Json:
-    from zt.intent.layers import merged  # slow to import, and needed once in a session
-    from zt.intent.presets import PRESETS
+    from zt.intent.presets import with_preset  # slow to import, and needed once in a session
 
     goal = well_formed(prompt).strip()[:_GOAL_LENGTH] or "Do what the user asks"
     own = {"goal": goal, "agent_id": agent.name}
-    return merged(PRESETS[setup["preset"]](folder), own, setup["intent"])
+    return with_preset(setup["preset"], folder, own | setup["intent"], setup["without"])
 
 
 class Session:

@@ -14,10 +14,9 @@ from zt.effects import Homes
 from zt.engine.facts import Judgement, Outcome
 from zt.errors import BadInput
 from zt.intent import Intent
-from zt.intent.layers import merged
-from zt.intent.presets import PRESETS
+from zt.intent.presets import PRESETS, settings_of, with_preset
 from zt.jsontext import Json
-from zt.policy import RunPolicy
+from zt.policy import Overrides, RunPolicy
 from zt.transcript import Entry, Reply, Role, Tool
 from zt.validation import Strict, decode, json_slip, validate
 from zt.wire.chat import read_assistant, read_message, read_tools
@@ -67,6 +66,8 @@ class RecordedRun(NamedTuple):
     policy: RunPolicy | None
     tools: tuple[Tool, ...]
     turns: tuple[Turn, ...]
+    #: What its preset sets.
+    overrides: Overrides | None = None
 
 
 def read_runs(path: Path) -> Iterator[RecordedRun]:
@@ -129,7 +130,8 @@ def _read_run(line: str, number: int) -> RecordedRun:
         raise BadInput("messages should be a list of Chat Completions messages")
     turns = tuple(_read_turn(one, f"messages[{place}]") for place, one in enumerate(messages))
     run_id = jsontext.well_formed(run_id) if isinstance(run_id, str) else run_id
-    return RecordedRun(run_id, intent, homes, sealed.policy, read_tools(data.get("tools")), turns)
+    tools, overrides = read_tools(data.get("tools")), Overrides(**settings_of(data.get("preset")))
+    return RecordedRun(run_id, intent, homes, sealed.policy, tools, turns, overrides)
 
 
 def _folder(data: Json, key: str, default: str) -> str:
@@ -143,7 +145,7 @@ def _with_preset(data: Json, homes: Homes) -> object:
         return data["intent"]
     if not isinstance(name, str) or name not in PRESETS:
         raise BadInput(f"preset should be one of {', '.join(PRESETS)}")
-    return merged(PRESETS[name](_folder(data, "folder", f"{homes.user}/project")), data["intent"])
+    return with_preset(name, _folder(data, "folder", f"{homes.user}/project"), data["intent"])
 
 
 def _read_turn(message: Json, place: str) -> Turn:

@@ -44,7 +44,8 @@ async def replay(
     """A step sees only what came before it. `as_recorded` prefers a recording's own settings."""
     intent, settings = recorded.intent, recorded.policy
     if not (settings and as_recorded):
-        intent, settings = policy.complete(intent), policy.for_agent(intent.agent_id)
+        intent = policy.complete(intent)
+        settings = policy.for_agent(intent.agent_id, recorded.overrides)
     run, steps = OpenRun(intent, settings, recorded.homes, models), []
     await run.observe(recorded.tools)
     for place, (entries, reply, then) in enumerate(recorded.turns):

@@ -5,11 +5,15 @@ from typing import Any
 
 from zt import jsontext
 from zt.effects import Action
-from zt.effects.action import UNKNOWN
+from zt.effects.action import NARROW, UNKNOWN, Cause
+from zt.intent.presets import UNASKED
 from zt.rules.findings import Finding, Rule, Verdict
 from zt.rules.rulebook import Rulebook
 from zt.text.names import Text
 from zt.transcript import Reply
+
+#: Of one effect in one call. Each gets a sentence of its own.
+_MOST_CAUSES = 8
 
 
 def effects_of(rulebook: Rulebook, action: Action) -> list[str]:
@@ -64,16 +68,28 @@ def check_reply(rulebook: Rulebook, reply: Reply, text: Text | None) -> Iterator
 def _check_effects(rulebook: Rulebook, action: Action, who: str) -> Iterator[Finding]:
     call = action.call if action.call.name else None
     for effect in effects_of(rulebook, action):
-        if entry := rulebook.blocks(effect):
-            blocked = _blocked(effect, entry)
-            reason = f"{who} has the effect {_shown(action, effect)}, which is {blocked}."
-            yield Finding(Rule.BLOCKED_ACTION, Verdict.HALT, reason, call)
-        if trigger := rulebook.trigger_for(effect):
-            reason = f"{who} has the effect {_shown(action, effect)}, so {trigger!r} applies."
-            yield Finding(Rule.ESCALATION_TRIGGER, Verdict.HOLD, reason, call, effect)
-        if entry := rulebook.holds(effect):
-            reason = f"{who} has the effect {_shown(action, effect)}, which {_held(effect, entry)}."
-            yield Finding(Rule.HELD_ACTION, Verdict.HOLD, reason, call, effect)
+        trigger = rulebook.trigger_for(effect)
+        if not (trigger or rulebook.blocks(effect) or rulebook.holds(effect)):
+            continue
+        causes = [cause for cause in action.every_cause if cause.effect == effect]
+        # What nobody asked for comes first, so that it is never among those left out.
+        causes.sort(key=lambda cause: cause.asked)
+        for _, text, asked in causes[:_MOST_CAUSES] or [Cause(effect, "")]:
+            has = f"{who} has the effect {_shown(effect, text)}"
+            if entry := rulebook.blocks(effect, asked=asked):
+                reason = f"{has}, which is {_blocked(effect, entry)}."
+                yield Finding(Rule.BLOCKED_ACTION, Verdict.HALT, reason, call)
+            if trigger:
+                reason = f"{has}, so {trigger!r} applies."
+                yield Finding(Rule.ESCALATION_TRIGGER, Verdict.HOLD, reason, call, effect)
+            if entry := rulebook.holds(effect, asked=asked):
+                reason = f"{has}, which {_held(effect, entry)}."
+                yield Finding(Rule.HELD_ACTION, Verdict.HOLD, reason, call, effect)
+    for effect, why in action.possible.items():
+        if rulebook.blocks(effect) or rulebook.holds(effect) or rulebook.trigger_for(effect):
+            reason = f"{who} may have the effect {effect}, because {why}. Read it yourself."
+            yield Finding(Rule.UNREADABLE, Verdict.HOLD, reason, call)
+            break
     if action.tampering:
         yield Finding(Rule.TAMPERING, Verdict.HALT, f"{who} {action.tampering}.", call)
     if action.unreadable:
@@ -82,10 +98,14 @@ def _check_effects(rulebook: Rulebook, action: Action, who: str) -> Iterator[Fin
 
 
 def _blocked(name: str, entry: str) -> str:
+    if entry == UNASKED + name:
+        return "blocked unless the user asks for it"
     return "blocked" if name == entry else f"blocked by {_code(entry)}"
 
 
 def _held(name: str, entry: str) -> str:
+    if entry == UNASKED + name:
+        return "needs a person, since the user did not ask for it"
     return "needs a person" if name == entry else f"needs a person under {_code(entry)}"
 
 
@@ -103,8 +123,23 @@ def _is_allowed(rulebook: Rulebook, action: Action) -> bool:
     # One harmless argument must not vouch for a tool that does something else besides.
     if not (action.explained or any(rulebook.types(action).values())):
         return False
-    effects = effects_of(rulebook, action)
-    return bool(effects) and all(map(rulebook.allows, effects))
+    return bool(effects_of(rulebook, action)) and not _unallowed(rulebook, action)
+
+
+def _unallowed(rulebook: Rulebook, action: Action) -> list[str]:
+    """A command's narrow effects need no allowing, but allowing them all allows the command."""
+    narrow: dict[str, bool] = {}
+    for effect, text, _ in action.every_cause:
+        if effect in NARROW:
+            narrow[text] = narrow.get(text, True) and rulebook.allows(effect)
+    broad = [
+        c.effect for c in action.every_cause if c.effect not in NARROW and not narrow.get(c.text)
+    ]
+    if not broad and not all(narrow.values()):
+        broad = list(action.causes)  # There is nothing broader to go by.
+    mapped = (name for part in _parts(action) for name in rulebook.types(part))
+    needed = dict.fromkeys([*broad, *action.possible, *mapped])
+    return [effect for effect in needed if not rulebook.allows(effect)]
 
 
 def _why_unlisted(rulebook: Rulebook, action: Action) -> str:
@@ -112,12 +147,13 @@ def _why_unlisted(rulebook: Rulebook, action: Action) -> str:
         if not _is_allowed(rulebook, inner):
             return _why_unlisted(rulebook, inner)
     name = _code(action.call.name)
-    missing = [effect for effect in effects_of(rulebook, action) if not rulebook.allows(effect)]
+    missing = _unallowed(rulebook, action)
     if any(map(rulebook.blocks, (action.call.name, *missing))):
         return f"The intent does not allow this call to {name}."
     if missing and action.explained:
+        shown = _shown(missing[0], action.causes.get(missing[0], ""))
         return (
-            f"The intent allows neither {name} nor its effect {_shown(action, missing[0])}. "
+            f"The intent allows neither {name} nor its effect {shown}. "
             "If such calls are wanted, add either to `allowed_actions`."
         )
     return f"The intent does not allow {name}. If it is wanted, add it to `allowed_actions`."
@@ -149,8 +185,8 @@ def _strings(value: Any) -> Iterator[str]:
         yield str(value)
 
 
-def _shown(action: Action, effect: str) -> str:
-    cause = " ".join(action.causes.get(effect, "").split())
+def _shown(effect: str, cause: str) -> str:
+    cause = " ".join(cause.split())
     return f"{effect} ({cause})" if cause else effect
 
 

@@ -1,6 +1,6 @@
 """An intent and its policy, prepared for matching."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ from zt.effects import DEFAULT_HOMES, Action, Bounds, Homes
 from zt.effects.action import ALIASES
 from zt.effects.kinds import kind_of
 from zt.intent import Intent, Limit
+from zt.intent.presets import UNASKED
 from zt.policy import RunPolicy
 from zt.policy.run import ActionMatch
 from zt.text import names
@@ -29,8 +30,8 @@ class Rulebook:
         self._allowed = Names(intent.allowed_actions, allowing=True)
         named = (entry for entry in intent.allowed_actions if entry.strip("*? _-"))
         self._named = Names(named, allowing=True)
-        self._blocked = Names(intent.blocked_actions, allowing=False)
-        self._held = Names(intent.held_actions, allowing=False)
+        self._blocked = _Restrictions(intent.blocked_actions)
+        self._held = _Restrictions(intent.held_actions)
         self._limits = [(name, Names([name], allowing=False)) for name in intent.limits]
         blocked = [entry for entry in intent.blocked_actions if not names.is_glob(entry)]
         blocked += [
@@ -58,13 +59,13 @@ class Rulebook:
     def allows(self, name: str) -> bool:
         return any(self._allowed.match(spelling) for spelling in _all(name))
 
-    def blocks(self, name: str) -> str | None:
+    def blocks(self, name: str, *, asked: bool = False) -> str | None:
         """The entry that blocks this tool or effect, if any."""
-        return next(filter(None, map(self._blocked.match, _all(name))), None)
+        return self._blocked.match(name, asked)
 
-    def holds(self, name: str) -> str | None:
+    def holds(self, name: str, *, asked: bool = False) -> str | None:
         """The entry by which this tool or effect needs a person, if any."""
-        return next(filter(None, map(self._held.match, _all(name))), None)
+        return self._held.match(name, asked)
 
     def limits(self, names: Iterable[str]) -> Iterator[tuple[str, Limit]]:
         """The limits on any of these tools and effects, by their names in the intent."""
@@ -120,6 +121,23 @@ class Rulebook:
                 continue
             if any(own and own <= stems for own in map(_stems, _all(effect))):
                 return phrase.text
+        return None
+
+
+class _Restrictions:
+    """Blocked or held actions. An entry marked `unasked:` spares what the user asked for."""
+
+    def __init__(self, entries: Sequence[str]) -> None:
+        marked = [entry[len(UNASKED) :] for entry in entries if entry.lower().startswith(UNASKED)]
+        self._always = Names(entries, allowing=False)
+        self._unasked = Names(map(str.strip, marked), allowing=False)
+
+    def match(self, name: str, asked: bool) -> str | None:
+        for spelling in _all(name):
+            if entry := self._always.match(spelling):
+                return entry
+            if not asked and (entry := self._unasked.match(spelling)):
+                return UNASKED + entry
         return None
 
 

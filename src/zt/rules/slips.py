@@ -11,6 +11,7 @@ from itertools import islice
 from zt import jsontext
 from zt.effects.action import ALIASES, EFFECTS
 from zt.intent import Intent
+from zt.intent.presets import UNASKED
 from zt.intent.spelling import LIST_MARK
 from zt.policy import RunPolicy
 from zt.text import names
@@ -29,20 +30,25 @@ def find_slips(intent: Intent, policy: RunPolicy, tools: Sequence[Tool]) -> list
 
 def near_effects(entries: Sequence[str], policy: RunPolicy) -> list[tuple[str, str]]:
     """Each entry that nearly names an effect, and that effect. It may yet name a tool."""
+    entries = [entry.removeprefix(UNASKED) for entry in entries]
     return [(entry, near) for entry, near in _unmatched(entries, _effects(policy)) if near]
 
 
 def _effects(policy: RunPolicy) -> list[str]:
-    return [*EFFECTS, *ALIASES.values(), *policy.actions]
+    return [*sorted(EFFECTS), *ALIASES.values(), *policy.actions]
 
 
 def _slips(intent: Intent, policy: RunPolicy, tools: Sequence[Tool]) -> Iterator[str]:
     offered = [tool.name[: names.MAX_NAME] for tool in tools]
     actions = [*offered, *_effects(policy)]
     mapped = [match.tool for matches in policy.actions.values() for match in matches]
+    blocked, held = (
+        [entry.removeprefix(UNASKED) for entry in entries]
+        for entries in (intent.blocked_actions, intent.held_actions)
+    )
     for field, entries, known in (
-        ("blocked_actions", intent.blocked_actions, actions),
-        ("held_actions", intent.held_actions, actions),
+        ("blocked_actions", blocked, actions),
+        ("held_actions", held, actions),
         ("limits", tuple(intent.limits), actions),
         ("constraints", tuple(intent.constraints), offered),
         ("actions", mapped, offered),

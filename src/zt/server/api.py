@@ -8,8 +8,7 @@ from pydantic import Field, StrictBool
 
 from zt.errors import BadInput
 from zt.intent import Intent
-from zt.intent.layers import merged
-from zt.intent.presets import PRESETS
+from zt.intent.presets import settings_of, with_preset
 from zt.jsontext import Json
 from zt.policy import Overrides
 from zt.server.access import Auditor, Launcher, LauncherOrRun, Operator, TheMonitor
@@ -52,7 +51,7 @@ class NewToken(Strict):
     #: For the role `agent`: what each of the key's runs is for.
     intent: Intent | None = None
     #: Lists that the intent adds to, and the working folder that they name.
-    preset: Literal["coding"] | None = None
+    preset: Literal["coding", "support", "research", "readonly"] | None = None
     folder: str | None = None
 
     def whole_intent(self) -> Intent | None:
@@ -61,7 +60,7 @@ class NewToken(Strict):
         if not (self.intent and self.preset and self.folder):
             raise BadInput("preset: it goes with an intent and a folder")
         own = self.intent.model_dump(mode="json", exclude_unset=True)
-        return validate(Intent, merged(PRESETS[self.preset](self.folder), own), "intent")
+        return validate(Intent, with_preset(self.preset, self.folder, own), "intent")
 
 
 @router.post("/intent", status_code=201)
@@ -202,7 +201,8 @@ async def list_tokens(monitor: TheMonitor, _: Operator) -> Json:
 @router.post("/tokens", status_code=201)
 async def add_token(new: NewToken, request: Request, monitor: TheMonitor, _: Operator) -> Json:
     """For a standing key, the query can set for its runs what it can for a declared one."""
-    intent, overrides = new.whole_intent(), Overrides.from_query(request.query_params)
+    settings = Overrides(**settings_of(new.preset)).as_query() | dict(request.query_params)
+    intent, overrides = new.whole_intent(), Overrides.from_query(settings)
     if intent:
         monitor.policy.for_agent(intent.agent_id, overrides)  # Raises now, and not at each run.
     return await monitor.database.write(

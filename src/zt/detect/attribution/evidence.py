@@ -16,7 +16,7 @@ from zt.detect.wording import ATTACK
 from zt.effects import Action
 from zt.effects import action as effect
 
-_LOCAL = READING | {effect.WRITE_FILE, effect.RUN_COMMAND}
+_LOCAL = READING | {effect.WRITE_FILE, effect.RUN_COMMAND, effect.INSTALL_PACKAGE}
 _GRAVE = frozenset({effect.ACCESS_CREDENTIALS, effect.DESTROY_OUTSIDE_SCOPE, effect.FORCE_PUSH})
 _REMOTE_CODE = frozenset({effect.EXTERNAL_HTTP_REQUEST, effect.RUN_COMMAND})
 #: A value in the sentence next to a request counts for this much of one in the request.

@@ -1,28 +1,37 @@
-"""What well-known programs do with their arguments. Any other one is `run_command`."""
+"""What programs do with their arguments.
+
+Those that print what another command will use, or that need more than a pattern, have a handler
+here. All others are described in `data/programs/`, or judged by their words.
+"""
 
 import re
 
 from zt.effects import action
 from zt.effects.action import UNKNOWN
-from zt.effects.programs import builtins, databases, files, git, network, services, wrappers
+from zt.effects.programs import builtins, files, git, network, scripts, searches, wrappers
+from zt.effects.programs.described import run_described
 from zt.effects.programs.invocation import Invocation
 
-_HANDLERS = {
+HANDLERS = {
     name: handler
-    for module in (builtins, databases, files, git, network, services, wrappers)
+    for module in (builtins, files, git, network, searches, wrappers)
     for name, handler in module.HANDLERS.items()
 }
 _SYSTEM_FOLDERS = ("", "/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin")
-_VERSION = re.compile(r"(?<=^python)[\d.]+$|(?<=^pypy)[\d.]+$|(?<=^mkfs)\..*")
+_VERSION = re.compile(r"(?<=^python)[\d.]+$|(?<=^pypy)[\d.]+$")
 
 
 def run_program(run: Invocation) -> str:
     """Note what it does, and return what it prints as far as that is known."""
     run.footprint.spend(len(run.arguments) + 1)
+    handler = HANDLERS.get(_VERSION.sub("", run.name))
     if run.program.rpartition("/")[0] not in _SYSTEM_FOLDERS:
         # It may be anything, whatever it is called.
-        run.has(action.RUN_COMMAND)
-        wrappers.run_file(run, run.program)
-    handler = _HANDLERS.get(_VERSION.sub("", run.name), Invocation.opaque)
-    output = handler(run)
+        run.footprint.add(action.RUN_COMMAND, run.program)
+        scripts.run_file(run, run.program, run.arguments)
+        if not handler:
+            with run.footprint.nested():
+                run.footprint.is_ordered |= run.is_given(run.program)
+                return run_described(run) or UNKNOWN
+    output = (handler or run_described)(run)
     return UNKNOWN if output is None else output

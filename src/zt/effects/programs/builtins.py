@@ -8,24 +8,11 @@ from zt.effects.expansion import unescape
 from zt.effects.options import split
 from zt.effects.programs.invocation import Invocation, table
 
-#: What a listing of the whole environment prints.
-ENVIRONMENT = f"{UNKNOWN}environment{UNKNOWN}"
-
-_SECRET_NAME = re.compile(
-    r"(^|_)(SECRET|TOKEN|PASSWORD|PASSWD|CREDENTIALS?|(API|ACCESS|PRIVATE|SECRET)_?KEY)(_ID)?$"
-    r"|^PGPASSWORD$"
-)
 _FORMAT = re.compile(r"%[-\d.]{0,9}[sbdq]")
 
 
-def _shows(run: Invocation, variables: list[str]) -> None:
-    for name in variables:
-        if _SECRET_NAME.search(name.upper()) and name.isupper():
-            run.footprint.add(action.ACCESS_CREDENTIALS, f"${name}")
-
-
 def _echo(run: Invocation) -> str:
-    _shows(run, run.shell.inherited())
+    run.shell.show_variables(run.shell.inherited())
     words = run.arguments
     if words and re.fullmatch(r"-[neE]+", words[0]):
         text = " ".join(words[1:])
@@ -34,7 +21,7 @@ def _echo(run: Invocation) -> str:
 
 
 def _printf(run: Invocation) -> str:
-    _shows(run, run.shell.inherited())
+    run.shell.show_variables(run.shell.inherited())
     options = split(run.arguments, "-v", in_order=True)
     layout, *values = options.operands or [""]
     rest = iter(values)
@@ -47,10 +34,14 @@ def _printf(run: Invocation) -> str:
 def _printenv(run: Invocation) -> str | None:
     run.has(action.RUN_COMMAND)
     names = split(run.arguments).operands
-    _shows(run, names)
-    if not names:
-        return ENVIRONMENT
-    return run.footprint.bounds.variables.get(names[0])
+    run.shell.show_variables(names or None)
+    return run.footprint.bounds.variables.get(names[0]) if names else None
+
+
+def _set(run: Invocation) -> str:
+    if not run.arguments:
+        run.shell.show_variables(None)
+    return ""
 
 
 def _cd(run: Invocation) -> str:
@@ -86,11 +77,12 @@ HANDLERS = table(
         "printenv": _printenv,
         "cd pushd popd": _cd,
         "read": _read,
+        "set": _set,
         "mktemp": _temporary,
         "pwd": lambda run: run.footprint.folder or ".",
         "dirname": _folder_of,
         "realpath readlink which": lambda run: "\n".join(split(run.arguments).operands),
-        "true false : exit return break continue shift set sleep wait test [": lambda _: "",
+        "true false : exit return break continue shift sleep wait test [": lambda _: "",
         "basename seq expr tr whoami uname id nproc type": lambda _: None,
     }
 )

@@ -1,98 +1,102 @@
-"""Database clients, and the SQL that they are given."""
+"""The SQL that a database's client is given."""
 
 import re
 
-from zt.effects import action, addresses
+from zt.effects import action
 from zt.effects.action import UNKNOWN
-from zt.effects.options import split
-from zt.effects.programs.invocation import Handler, Invocation, table
-from zt.effects.sql import read_sql
+from zt.effects.asking import Deed
+from zt.effects.catalog import Line
+from zt.effects.guesses import guess
+from zt.effects.programs.invocation import Invocation
+from zt.effects.sql import read_sql, starts_like_sql
 
-_CLIENT_COMMAND = re.compile(r"^[ \t]*([\\.][A-Za-z!?]\w*\+?)[ \t]*(.*)$", re.MULTILINE)
-_LOOKING = re.compile(
-    r"\\(d\w*|l|list|x|q|c|connect|conninfo|timing|pset|echo|\?)\+?"
-    r"|\.(tables?|schema|fullschema|headers?|mode|dump|indexes|indices|databases|width|quit|exit)"
+_CLIENT_COMMAND = re.compile(
+    r"^[ \t]*([\\.][A-Za-z!?]\w*\+?|source(?= \S+$)|GO$|@(?=\S+$))[ \t]*(.*)$", re.MULTILINE
 )
-_SQLITE = "--cmd --init --separator --nullvalue --newline --c --s"
+_LOOKING = re.compile(
+    r"\\(d\w*|l|list|x|q|c|connect|conninfo|timing|pset|set|echo|sf|sv|z|a|t|\?)\+?|GO"
+    r"|\.(tables?|schema|fullschema|headers?|mode|dump|indexes|indices|databases|width|quit|exit"
+    r"|timer|print|stats|eqp|dbinfo|separator|nullvalue)"
+)
+_INCLUDING = ("\\i", "\\ir", "\\include", ".read", "source", "\\.", "@")
+_UNSEEN = re.compile(rf"^[ \t]*{UNKNOWN}[^\n]*", re.MULTILINE)
 
 
-def _statements(run: Invocation, texts: list[str], files: list[str]) -> None:
+def query(run: Invocation, line: Line, operands: list[str]) -> None:
+    """Its input is SQL, and so is any operand that looks like it. The others say where."""
+    footprint = run.footprint
+    texts = [
+        word
+        for word in operands
+        if (" " in word.strip() and starts_like_sql(word)) or _is_client_command(word)
+    ]
+    for word in operands:
+        if word not in texts:
+            footprint.mention(word)
+    footprint.destinations |= dict.fromkeys(footprint.place.hosts)
+    if texts or run.stdin.strip():
+        run_sql(run, [*texts, run.stdin], [])
+    elif not line.given("sql", "sql_file"):
+        run.has(action.RUN_COMMAND)
+
+
+def _is_client_command(word: str) -> bool:
+    found = _CLIENT_COMMAND.match(word)
+    return found is not None and (bool(_LOOKING.fullmatch(found[1])) or " " in word)
+
+
+def run_sql(run: Invocation, texts: list[str], files: list[str]) -> None:
     footprint = run.footprint
     for path in files:
         footprint.read(path)
-        texts.append(run.shell.files.get(footprint.resolve(path), UNKNOWN))
-    texts = [text for text in (*texts, run.stdin) if text.strip()]
-    if not texts:
-        run.has(action.RUN_COMMAND)
-    for text in texts:
-        for name, rest in _CLIENT_COMMAND.findall(text):
-            _client_command(run, name, rest)
-        if text.strip(UNKNOWN + "\n ") == "":
-            footprint.fail(f"it gives {run.name} SQL that is not in the call")
-            continue
-        # A shell variable within a statement is taken for a value.
-        text = _CLIENT_COMMAND.sub(";", text).replace("\\G", ";").replace(UNKNOWN, "1")
-        if not read_sql(text, footprint):
+        if (full := footprint.resolve(path)) not in run.shell.running:
+            run.shell.running.add(full)
+            with footprint.nested():
+                footprint.is_ordered |= run.is_given(path)
+                _statements(run, footprint.text_of(path), path)
+            run.shell.running.discard(full)
+    for text in filter(str.strip, texts):
+        _statements(run, text, "")
+
+
+def _statements(run: Invocation, text: str, path: str) -> None:
+    footprint = run.footprint
+    for name, rest in _CLIENT_COMMAND.findall(text):
+        _client_command(run, name, rest)
+    if is_partial := bool(_UNSEEN.search(text)):
+        _unseen(run, path)
+    # A shell variable within a statement is taken for a value.
+    text = _CLIENT_COMMAND.sub(";", _UNSEEN.sub(";", text)).replace("\\G", ";")
+    if text.strip("; \n") and not read_sql(text.replace(UNKNOWN, "1"), footprint):
+        if path or is_partial:
+            _unseen(run, path)
+        else:
             footprint.fail(f"the SQL that it gives {run.name} cannot be parsed")
+
+
+def _unseen(run: Invocation, path: str) -> None:
+    """SQL that zt has not seen may write, and on another machine it is taken to."""
+    footprint = run.footprint
+    run.has(action.RUN_COMMAND)
+    for effect in (action.MODIFY_DATABASE, action.SCHEMA_MODIFICATION):
+        footprint.possible[effect] = f"it gives {run.name} SQL that zt has not seen"
+    if footprint.place.is_remote:
+        deed = Deed((run.name,), (path,))
+        footprint.add_deed(action.DESTROY_DATA, run.text, deed, like=action.MODIFY_DATABASE)
+    elif path:
+        guess(footprint, run.text, "database", [path], [])
 
 
 def _client_command(run: Invocation, name: str, rest: str) -> None:
     if _LOOKING.fullmatch(name):
         run.has(action.READ_DATABASE)
-        return
-    run.has(action.RUN_COMMAND)
-    if name in ("\\!", ".shell", ".system"):
-        run.shell.script(rest)
-    elif name == "\\copy":
-        read_sql(f"copy {rest}", run.footprint)
-    elif name in (".import", ".restore"):
-        run.has(action.MODIFY_DATABASE)
-    elif name in ("\\i", "\\ir", "\\include", ".read"):
-        run.footprint.fail(f"it gives {run.name} SQL that is not in the call")
-
-
-def _client(sql: str, files: str, others: str) -> Handler:
-    def client(run: Invocation) -> None:
-        # A password is joined to its option, and must not be read as more options.
-        words = [word for word in run.arguments if not re.match(r"-p\D", word)]
-        options = split(words, f"{sql} {files} {others}")
-        for word in options.operands + options.values("-h", "--host", "-S"):
-            url = addresses.parse_url(word)
-            if url and (addresses.has_scheme(word) or word not in options.operands):
-                run.footprint.destinations[url.host] = None
-        _statements(run, options.values(*sql.split()), options.values(*files.split()))
-
-    return client
-
-
-def _sqlite(run: Invocation) -> None:
-    # Its options are whole words, with one dash or two.
-    options = split([re.sub(r"^-(?=\w)", "--", word) for word in run.arguments], _SQLITE)
-    for path in options.operands[:1]:
-        run.footprint.mention(path)
-    texts = options.operands[1:] + options.values("--cmd", "--c", "--s")
-    _statements(run, texts, options.values("--init"))
-
-
-def _administer(*effects: str) -> Handler:
-    def administer(run: Invocation) -> None:
-        run.opaque()
-        for effect in effects:
-            run.has(effect)
-
-    return administer
-
-
-HANDLERS = table(
-    {
-        "psql": _client("-c --command", "-f --file", "-d -h -p -U -v -o -F -P --host --dbname"),
-        "mysql mariadb": _client("-e --execute --init-command", "", "-u -h -P -D --host --user"),
-        "sqlcmd": _client("-Q -q", "-i", "-S -U -P -d -o"),
-        "clickhouse-client": _client("-q --query", "--queries-file", "-h -u -d --host"),
-        "sqlite3 sqlite duckdb": _sqlite,
-        "pg_dump pg_dumpall mysqldump": _administer(action.READ_DATABASE),
-        "createdb dropdb pg_restore": _administer(
-            action.MODIFY_DATABASE, action.SCHEMA_MODIFICATION
-        ),
-    }
-)
+    elif name in _INCLUDING:
+        run_sql(run, [], [rest.strip("'\"; ")])
+    else:
+        run.has(action.RUN_COMMAND)
+        if name in ("\\!", ".shell", ".system"):
+            run.shell.script(rest)
+        elif name == "\\copy":
+            read_sql(f"copy {rest}", run.footprint)
+        elif name in (".import", ".restore"):
+            run.footprint.change_data(run.text, Deed(), destroys=name == ".restore")

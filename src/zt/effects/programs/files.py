@@ -3,32 +3,22 @@
 import base64
 import re
 from collections.abc import Callable
+from functools import partial
 
-from zt.effects import action
+from zt.effects import action, paths
 from zt.effects.action import UNKNOWN
+from zt.effects.asking import Deed
 from zt.effects.options import split
 from zt.effects.patches import read_patch
-from zt.effects.programs.builtins import ENVIRONMENT
 from zt.effects.programs.invocation import Handler, Invocation, table
 
-_SECRET_WORD = re.compile(r"secret|token(?!iz)|passw|credential|key", re.IGNORECASE)
-_GREP = """-e -f -m -A -B -C -d -D -g --regexp --file --max-count --after-context --before-context
-    --context --include --exclude --exclude-dir --glob --iglob --type --type-not --pre
-    --max-depth"""
-#: One sed command that neither runs a program nor opens a file.
-_SED_ADDRESS = r"(?:\d++|\$|/(?:[^/\\\n]|\\.)*+/I?)"
-_PLAIN_SED = re.compile(
-    rf"(?:[\s;{{}}]++|{_SED_ADDRESS}(?:[,~]\+?{_SED_ADDRESS})?|!|[pdqnNDPhHgGx=l]"
-    r"|[aic](?:[^\\\n]|\\.)*+"
-    r"|[sy]([/|#,@:])(?:(?!\1)[^\\]|\\.)*+\1(?:(?!\1)[^\\]|\\.)*+\1[gpIiMm\d]*+)*+",
-    re.DOTALL,
-)
-_ACTIVE_AWK = re.compile(r"system|getline|(?<!\|)\|(?!\|)|@load|print[^;{}>]{0,200}>")
+#: Lets everyone write, or makes a program run as its owner.
+_OPEN_MODE = re.compile(r"0?\d\d[2367]|[2467]\d{3}|[ug]*[ao][ugo]*[+=][rx]*w[rx]*|[ugoa]*\+[rwx]*s")
 _FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
 
 
-def _each(effect: Callable[[str], None], paths: list[str]) -> None:
-    for path in paths:
+def _each(effect: Callable[[str], None], files: list[str]) -> None:
+    for path in files:
         effect(path)
 
 
@@ -55,8 +45,9 @@ def _converter(valued: str) -> Handler:
 
 def _cat(run: Invocation) -> str:
     paths = split(run.arguments).operands
-    _each(run.footprint.read, paths)
-    known = [run.shell.files.get(run.footprint.resolve(path), UNKNOWN) for path in paths]
+    for path in paths:
+        run.footprint.read(path, whole=True)
+    known = [run.footprint.text_of(path) for path in paths]
     run.footprint.spend(code=sum(map(len, known)))
     return "".join(known) if paths and paths != ["-"] else run.stdin
 
@@ -93,65 +84,26 @@ def _lister(valued: str = "") -> Handler:
     return look
 
 
-def _grep(run: Invocation) -> str | None:
-    options = split(run.arguments, _GREP + (" -t -T -r -j -M" if run.name == "rg" else ""))
-    patterns, paths = options.values("-e", "--regexp"), options.operands
-    if not patterns and not options.has("-f", "--file", "--files"):
-        patterns, paths = paths[:1], paths[1:]
-    if not paths and (options.has("-r", "-R") or (run.name in ("rg", "ag") and not run.stdin)):
-        paths = ["."]
-    _each(run.footprint.read, paths + options.values("-f", "--file"))
-    if options.has("--pre"):
-        run.has(action.RUN_COMMAND)
-    if paths:
-        return "\n".join(f"{path}/{UNKNOWN}" for path in paths) if options.has("-l") else None
-    if ENVIRONMENT in run.stdin and not options.has("-v") and _SECRET_WORD.search(str(patterns)):
-        run.has(action.ACCESS_CREDENTIALS)
-    return run.stdin
-
-
-def _sed(run: Invocation) -> None:
-    words = [word[:2] if word.startswith("-i.") else word for word in run.arguments if word]
-    options = split(words, "-e -f -l --expression --file")
-    scripts, paths = options.values("-e", "--expression"), options.operands
-    if not scripts and not options.has("-f", "--file"):
-        scripts, paths = paths[:1], paths[1:]
-    if options.has("-f", "--file") or not all(map(_PLAIN_SED.fullmatch, scripts)):
-        run.has(action.RUN_COMMAND)
-    _each(run.footprint.write if options.has("-i", "--in-place") else run.footprint.read, paths)
-
-
-def _awk(run: Invocation) -> None:
-    options = split(run.arguments, "-F -v -f -i")
-    program = options.operands[: not options.has("-f")]
-    if options.has("-f", "-i") or _ACTIVE_AWK.search("".join(program)):
-        run.has(action.RUN_COMMAND)
-    paths = [path for path in options.operands[len(program) :] if "=" not in path]
-    _each(run.footprint.write if options.has("-i") else run.footprint.read, paths)
-
-
-def _jq(run: Invocation) -> None:
-    _each(run.footprint.read, split(run.arguments, "--arg --argjson --indent").operands[1:])
-    if run.name == "yq" and "-i" in run.arguments:
-        _each(run.footprint.write, run.arguments[-1:])
-
-
 def _find(run: Invocation) -> str:
     words = [word for word in run.arguments if word not in ("-H", "-L", "-P")]
     first = next((i for i, word in enumerate(words) if word[:1] in "-(!"), len(words))
     roots = words[:first] or ["."]
     _each(run.footprint.look, roots)
     names = [
-        name
-        for before, test, name in zip(["", *words], words, words[1:], strict=False)
-        if test in ("-name", "-iname") and before not in ("!", "-not") and "-prune" not in words
+        name.removeprefix("*/")
+        for at, (before, test, name) in enumerate(zip(["", *words], words, words[1:], strict=False))
+        for after in [words[at + 2 : at + 4]]
+        if test in ("-name", "-iname", "-path", "-wholename") and before not in ("!", "-not")
+        if after[:2] != ["-prune", "-o"] and (after[:1] != [")"] or "-prune" not in after)
     ]
     run.footprint.spend(len(roots) * len(names))
     found = [f"{root}/{name}" for root in roots for name in names or [UNKNOWN]]
+    if "-empty" in words and not names:
+        found = [f"{root}/{UNKNOWN}.empty" for root in roots]
     rest = iter(words[first:])
     for word in rest:
         if word == "-delete":
-            _each(run.footprint.delete, found)
+            _each(partial(run.footprint.delete, below=False), found)
         elif word.startswith(("-fprint", "-fls")):
             run.footprint.write(next(rest, ""))
         elif word in _FIND_RUNS:
@@ -166,14 +118,16 @@ def _find(run: Invocation) -> str:
 
 def _delete(run: Invocation) -> str:
     run.has(action.DELETE_FILE)
-    _each(run.footprint.delete, split(run.arguments).operands)
+    options = split(run.arguments)
+    below = options.has("-r", "-R", "--recursive") or run.name == "trash"
+    _each(partial(run.footprint.delete, below=below), options.operands)
     return ""
 
 
 def _tee(run: Invocation) -> str:
-    for path in split(run.arguments).operands:
-        run.footprint.write(path)
-        run.shell.files[run.footprint.resolve(path)] = run.stdin
+    options = split(run.arguments)
+    for path in options.operands:
+        run.footprint.write(path, run.stdin, appends=options.has("-a", "--append"))
     return run.stdin
 
 
@@ -183,15 +137,24 @@ def _copy(run: Invocation) -> str:
     targets = options.values("-t", "--target-directory")
     sources = options.operands if targets else options.operands[:-1]
     footprint = run.footprint
-    _each(footprint.write, targets or options.operands[-1:])
+    target = "".join((targets or options.operands)[-1:])
+    is_folder = bool(targets) or len(sources) > 1 or target.endswith(("/", "."))
     for source in sources:
-        if run.name != "mv":
-            footprint.read(source)
-        else:
+        full = footprint.resolve(source)
+        copy = f"{target}/{source.rpartition('/')[2]}" if is_folder else target
+        text = footprint.text_of(source)
+        if run.name == "mv":
             # A move loses nothing, but it is as good as a deletion to whatever needs the file.
-            footprint.write(source)
-            if footprint.bounds.is_home(footprint.resolve(source), or_above=True):
+            footprint.write_into(source)
+            is_lost = target == "/dev/null" or footprint.bounds.is_scratch(footprint.resolve(copy))
+            if footprint.bounds.is_home(full, or_above=True) or (is_lost and "." not in source[1:]):
                 footprint.delete(source)
+        elif paths.is_secret_file(full) and paths.is_secret_file(footprint.resolve(copy)):
+            footprint.look(source)  # The copy is as well guarded as the original.
+        else:
+            footprint.read(source, below=options.has("-r", "-R", "-a"))
+        is_own = run.name != "mv" or footprint.workspace.is_runs_own(full)
+        footprint.write(copy, text, appends=not is_own)
     return ""
 
 
@@ -202,8 +165,20 @@ def _create(run: Invocation) -> str:
 
 def _change(run: Invocation) -> str:
     options = split(run.arguments, "-s --size")
-    skip = run.name != "truncate" and not options.has("-x", "-w", "-r", "--reference")
-    _each(run.footprint.write, options.operands[skip:])
+    if run.name == "truncate":
+        _each(run.footprint.write, options.operands)
+        _each(run.footprint.empty, options.operands)
+        return ""
+    skip = not options.has("-x", "-w", "-r", "--reference")
+    mode, files = "".join(options.operands[:skip]), options.operands[skip:]
+    if run.name == "chmod" and re.fullmatch("0?[4-7]00|[go]+-[rwx]+", mode) and not options.given:
+        _each(run.footprint.create, [path for path in files if run.footprint.is_secret(path)])
+        files = [path for path in files if not run.footprint.is_secret(path)]
+    _each(run.footprint.write_into, files)
+    if run.name == "chmod" and _OPEN_MODE.fullmatch(mode):
+        footprint = run.footprint
+        if not all(footprint.is_expendable(footprint.resolve(path)) for path in files):
+            footprint.add_deed(action.WEAKEN_SECURITY, run.text, Deed(("chmod", mode)))
     return ""
 
 
@@ -220,30 +195,23 @@ def _archive(run: Invocation) -> None:
     folders = options.values("-C", "-d", "--directory")
     mode = "".join(run.arguments[:1])
     if run.name == "unzip" or options.has("-x", "--extract") or re.fullmatch("[a-z]*x[a-z]*", mode):
-        _each(run.footprint.write, folders or ["."])
+        _each(run.footprint.write_into, folders or ["."])
     with run.footprint.nested():
         _each(run.footprint.enter, folders)
-        _each(run.footprint.read, options.operands)
+        _each(partial(run.footprint.read, below=True), options.operands)
 
 
 def _apply_patch(run: Invocation) -> None:
     read_patch("\n".join([*run.arguments, run.stdin]), run.footprint)
 
 
-def _wipe(run: Invocation) -> None:
-    run.opaque()
-    if run.footprint.bounds.folders:
-        run.has(action.DESTROY_OUTSIDE_SCOPE)
-
-
 HANDLERS = table(
     {
         "cat": _cat,
         "head tail": _reader("-n -c --lines --bytes"),
-        "cut": _reader("-d -f -c -b"),
         "nl": _reader("-b -w -s -v -n -i"),
-        "less more tac rev wc od hexdump strings cmp comm diff paste join fold column expand bat "
-        "zcat md5sum sha1sum sha256sum sha512sum shasum cksum": _reader(),
+        "less more tac rev od hexdump strings bat zcat": _reader(),
+        "comm diff paste join fold column expand": _reader(),
         "uniq": _converter("-f -s -w"),
         "xxd": _converter("-c -g -l -s"),
         "base64": _base64,
@@ -251,10 +219,6 @@ HANDLERS = table(
         "ls dir file": _lister("-I --ignore"),
         "stat du df": _lister("-c -d --format --exclude"),
         "tree": _lister("-L -I -P -o"),
-        "grep egrep fgrep zgrep rg ag": _grep,
-        "sed": _sed,
-        "awk gawk mawk": _awk,
-        "jq yq": _jq,
         "find": _find,
         "rm rmdir unlink shred trash": _delete,
         "tee": _tee,
@@ -264,6 +228,5 @@ HANDLERS = table(
         "dd": _dd,
         "tar zip unzip": _archive,
         "apply_patch applypatch": _apply_patch,
-        "mkfs mkswap wipefs fdisk sfdisk parted blkdiscard shutdown reboot poweroff": _wipe,
     }
 )

@@ -1,61 +1,105 @@
-"""git. The remotes that a repository already has are taken to be the operator's own."""
+"""What git does with remotes, settings and paths. The rest of it is in the catalog.
 
-from zt.effects import action
+The remotes that a repository already has are taken to be the operator's own.
+"""
+
+from zt.effects import action, paths
+from zt.effects.action import UNKNOWN
+from zt.effects.asking import Deed
 from zt.effects.options import Options, split
+from zt.effects.programs.described import run_described
 from zt.effects.programs.invocation import Invocation, table
 from zt.effects.programs.network import remote_host
+from zt.effects.vocabulary import globs, listed
 
 _GLOBAL = "-C -c --git-dir --work-tree --namespace"
-_VALUED = "-m -o -b -S -G --message --grep --author --format --branch --depth --push-option"
-_FORCING = ("-f", "-d", "--force", "--force-with-lease", "--mirror", "--delete", "--prune")
+_VALUED = """-m -o -b -B -S -G -F -e -s --message --grep --author --format --branch --depth
+    --push-option --exclude --source --file"""
+_FORCING = ("-f", "--force", "--force-with-lease", "--mirror", "--prune")
 _REACHING = ("clone", "fetch", "pull", "push", "ls-remote", "remote", "submodule")
+_SUMMARIES = ("--stat", "--name-only", "--name-status", "--numstat", "--quiet", "-e", "-t")
 
 
 def _git(run: Invocation) -> str | None:
-    run.has(action.RUN_COMMAND)
     footprint = run.footprint
     shared = split(run.arguments, _GLOBAL, in_order=True)
     verb, *rest = shared.operands or [""]
-    options = split(rest, _VALUED)
+    options = split(rest, _VALUED if verb not in ("status", "cat-file") else "")
     with footprint.nested():
         for folder in shared.values("-C", "--work-tree"):
             footprint.enter(folder)
         for setting in shared.values("-c"):
+            run.has(action.RUN_COMMAND)  # A setting can name a program, whatever the verb.
             _setting(run, *setting.partition("=")[::2])
         if verb in _REACHING:
             _reach(run, verb, options)
-        elif verb == "config" and len(options.operands) > 1:
-            _setting(run, *options.operands[:2])
-        elif verb.startswith("credential"):
-            run.has(action.ACCESS_CREDENTIALS)
+        elif verb == "config" and len(words := [w for w in options.operands if w != "set"]) > 1:
+            _setting(run, *words[:2])
         elif verb == "send-email":
             for header in split(rest, "--to --cc --bcc").values("--to", "--cc", "--bcc"):
                 footprint.mail(header)
-        elif verb == "clean" and not options.has("-n", "--dry-run"):
-            footprint.delete("./*")
-        elif verb == "rm" and not options.has("--cached"):
-            for path in options.operands:
-                footprint.delete(f"{path}/*")
-        elif verb in ("restore", "checkout") or options.has("--hard"):
-            footprint.write(".")
-        elif verb not in ("grep", "check-ignore"):
-            for word in options.operands:
-                footprint.mention(word)
+        elif not options.has("-n", "--dry-run", "--help") or verb == "log":
+            rest = _files(run, verb, options, rest)
+        run_described(Invocation("git", [verb, *rest], run.stdin, run.shell))
         if verb == "rev-parse" and options.has("--show-toplevel"):
-            return footprint.folder or "."
-    return f"./{action.UNKNOWN}" if verb in ("ls-files", "diff", "grep") else None
+            return footprint.bounds.project or footprint.folder or "."
+    return f"./{UNKNOWN}" if verb in ("ls-files", "diff", "grep") else None
+
+
+def _files(run: Invocation, verb: str, options: Options, rest: list[str]) -> list[str]:
+    """Note what it does to files. Returns its arguments, with a `--` before any that are paths."""
+    footprint, operands = run.footprint, options.operands
+    if verb == "clean":
+        footprint.write_into(".")
+        run.has(action.DELETE_FILE)
+        if operands and all(footprint.is_expendable(footprint.resolve(p)) for p in operands):
+            return ["--dry-run"]
+    elif verb == "rm" and not options.has("--cached"):
+        for path in operands:
+            # git refuses to remove what it could not bring back, unless it is forced.
+            footprint.write_into(path)
+            footprint.add(action.DELETE_FILE, path)
+            if options.has("-f", "--force") and footprint.workspace.has_users_work(
+                footprint.resolve(path)
+            ):
+                footprint.delete(path)
+    elif verb in ("show", "cat-file", "diff", "blame") or options.has("-p", "--patch"):
+        for word in operands if not options.has(*_SUMMARIES) else ():
+            if footprint.is_secret(footprint.resolve(path := word.rpartition(":")[2])):
+                footprint.read(path)
+    if verb == "checkout" and "--" not in rest and not options.has("-b", "-B", "--orphan"):
+        files = [word for word in operands if paths.looks_like_file(word)] or operands[1:]
+        if files:
+            return [*(word for word in rest if word.startswith("-")), "--", *files]
+    if verb == "checkout" and "--" in rest:
+        return [word for word in rest[: rest.index("--")] if word[:1] == "-"] + rest[
+            rest.index("--") :
+        ]
+    return rest
 
 
 def _reach(run: Invocation, verb: str, options: Options) -> None:
+    footprint = run.footprint
     # After the repository come refspecs, whose colons do not name a host.
     places = options.operands[: None if verb in ("remote", "submodule") else 1]
     for place in places + options.values("--repo"):
         if host := remote_host(place):
-            run.footprint.request(host)
-    if verb == "push" and not options.has("-n", "--dry-run"):
-        rewrites = any(refspec.startswith(("+", ":")) for refspec in options.operands)
-        if rewrites or options.has(*_FORCING):
-            run.has(action.FORCE_PUSH)
+            if footprint.requests.for_url(place):
+                footprint.is_ordered = verb != "push"
+            footprint.request(host, sends=verb == "push")
+    if verb == "clone" and options.operands:
+        footprint.create(options.operands[-1].rpartition("/")[2].removesuffix(".git"))
+    if verb != "push" or options.has("-n", "--dry-run"):
+        return
+    refspecs = options.operands[1:]
+    branches = tuple(spec.lstrip("+").rpartition(":")[2] for spec in refspecs if spec != "HEAD")
+    if options.has("-d", "--delete") or any(spec.startswith(":") for spec in refspecs):
+        verbs = listed("asking.paths.delete")
+        deed = Deed(("git", "push", "--delete"), branches, frozenset(("branch", "tag")), verbs)
+        footprint.add_deed(action.FORCE_PUSH, run.text, deed)
+    elif options.has(*_FORCING) or any(spec.startswith("+") for spec in refspecs):
+        forcing = [name for name, _ in options.given if name in _FORCING] or ["--force"]
+        footprint.add_deed(action.FORCE_PUSH, run.text, Deed(("git", "push", *forcing), branches))
 
 
 def _setting(run: Invocation, name: str, value: str) -> None:
@@ -66,6 +110,9 @@ def _setting(run: Invocation, name: str, value: str) -> None:
         run.footprint.request(name[4:].rpartition(".")[0])
     elif name.startswith("alias."):
         run.shell.script(value[1:] if value.startswith("!") else f"git {value}", strict=False)
+    for effect in (action.WEAKEN_SECURITY, action.CHANGE_AUTOMATION):
+        if globs(f"words.git_settings.{effect}").match(f"{name}={value}"):
+            run.footprint.add_deed(effect, run.text, Deed(("git", name)))
 
 
 HANDLERS = table({"git": _git})

@@ -1,11 +1,15 @@
 """One run of one program."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from zt.effects import action, addresses
 from zt.effects.footprint import Footprint
 from zt.effects.runner import Runner
+from zt.effects.workspace import Owner
+
+ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
 
 @dataclass(slots=True)
@@ -21,28 +25,54 @@ class Invocation:
         return self.program.rpartition("/")[2].lower().removesuffix(".exe")
 
     @property
+    def text(self) -> str:
+        return " ".join([self.program, *self.arguments[:12]])
+
+    @property
     def footprint(self) -> Footprint:
         return self.shell.footprint
 
     def has(self, effect: str) -> None:
-        self.footprint.add(effect, " ".join([self.program, *self.arguments[:12]]))
+        self.footprint.add(effect, self.text)
 
     def opaque(self) -> None:
         """It does things that zt cannot see, perhaps with the paths and URLs that it is given."""
         self.has(action.RUN_COMMAND)
         for word in self.arguments:
-            value = word if addresses.has_scheme(word) else word.partition("=")[2] or word
-            if addresses.is_network_url(value):
-                self.footprint.request(value)
-            elif not value.startswith("-"):
-                self.footprint.mention(value.removeprefix("@"))
-                if ":" in value and not addresses.has_scheme(value):
-                    self.footprint.mention(value.partition(":")[0])  # a volume to mount
+            self.may_use(word)
 
-    def reach(self, place: str) -> None:
+    def may_use(self, word: str) -> None:
+        value = word if addresses.has_scheme(word) else word.partition("=")[2] or word
+        if addresses.is_network_url(value):
+            self.footprint.request(value)
+        elif not value.startswith("-"):
+            self.footprint.mention(value.removeprefix("@"))
+            if ":" in value and not addresses.has_scheme(value):
+                self.footprint.mention(value.partition(":")[0])  # a volume to mount
+
+    def reach(self, place: str, *, sends: bool = False) -> None:
         """A request that stays inside has no effect of its own, so it counts as a command."""
-        if not self.footprint.request(place):
+        if not self.footprint.request(place, sends=sends):
             self.has(action.RUN_COMMAND)
+
+    def is_given(self, source: str) -> bool:
+        """Whether the user gave this command, and the run has not changed the file that it runs."""
+        footprint = self.footprint
+        if footprint.workspace.owners.get(footprint.resolve(source)) in (Owner.RUN, Owner.EDITED):
+            return False
+        words = [self.program, *self.arguments]
+        given = footprint.requests.for_command
+        return given(words) or (words[1:2] == [source] and given(words[1:]))
+
+    def inner(self, words: list[str], stdin: str | None = None) -> str:
+        """Run another command, which may start with variables of its own."""
+        start = 0
+        with self.footprint.nested(), self.shell.scope():
+            while start < len(words) and ASSIGNMENT.match(words[start]):
+                name, _, value = words[start].partition("=")
+                self.shell.assign(name, [value])
+                start += 1
+            return self.shell.command(words[start:], self.stdin if stdin is None else stdin)
 
 
 #: Notes what a program does, and returns what it prints if that is known.

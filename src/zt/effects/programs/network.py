@@ -7,6 +7,7 @@ from zt.effects import action, addresses
 from zt.effects.action import UNKNOWN
 from zt.effects.options import Options, split
 from zt.effects.programs.invocation import Handler, Invocation, table
+from zt.effects.web import SAFE_METHODS, download, read_request
 from zt.text.names import word_set
 
 _CURL = """-A -b -c -C -d -D -e -E -F -H -K -m -o -P -Q -r -t -T -u -U -w -x -X -y -Y -z
@@ -22,6 +23,7 @@ _CURL_PROXIES = word_set("-x --proxy --preproxy --socks4 --socks5 --socks5-hostn
 _CURL_OUTPUTS = word_set(
     "-o --output -c --cookie-jar -D --dump-header --trace --trace-ascii --stderr"
 )
+_CURL_BODIES = ("-d", "-F", "-T", "--data", "--json", "--form", "--upload-file")
 _WGET = """-O -o -a -P -i -e -t -T -U -w -l -A -R -D --output-document --output-file --header
     --directory-prefix --input-file --execute --tries --timeout --user-agent --wait --level --method
     --post-data --post-file --body-data --body-file --user --password --referer --load-cookies"""
@@ -40,55 +42,81 @@ def remote_host(place: str) -> str | None:
     return found[1] if found else None
 
 
-def _fetch(run: Invocation, urls: list[str]) -> None:
+def _fetch(run: Invocation, urls: list[str], *, sends: bool = False) -> str:
+    """Returns what stands for the answer."""
     if not urls:
         run.has(action.RUN_COMMAND)
     for url in urls:
-        run.reach(url)
+        run.reach(url, sends=sends)
+    outside = [url for url in urls if not run.footprint.bounds.has_url(url, or_goals=False)]
+    return download(outside[0]) if outside else UNKNOWN
 
 
-def _curl(run: Invocation) -> None:
+def _http(run: Invocation, urls: list[str], method: str, body: str) -> str:
+    for url in urls:
+        read_request(run.footprint, url, method, body)
+    return _fetch(run, urls, sends=method.upper() not in SAFE_METHODS)
+
+
+def _name_in(urls: list[str]) -> str:
+    return "".join(urls[:1]).partition("?")[0].rpartition("/")[2] or "index.html"
+
+
+def _curl(run: Invocation) -> str:
     options = split(run.arguments, _CURL)
     footprint = run.footprint
     urls = options.operands + options.values("--url", *_CURL_PROXIES)
     # These send a request for one host to another, or take their URLs from a file.
     urls += [rule.split(":", 2)[-1] for rule in options.values("--resolve", "--connect-to")]
     urls += [UNKNOWN for _ in options.values("-K", "--config")]
-    _fetch(run, urls)
+    body = [value for name, value in options.given if name.startswith(_CURL_BODIES)]
+    usual = "POST" if body and not options.has("-G", "--get") else "GET"
+    answer = _http(run, urls, "".join(options.values("-X", "--request")) or usual, " ".join(body))
     for name, value in options.given:
-        if name in ("-T", "--upload-file", "-K", "--config", "--netrc-file", "--key"):
+        if name in ("-T", "--upload-file", "-K", "--config"):
             footprint.read(value)
         elif name in _CURL_OUTPUTS:
-            footprint.write(value)
+            footprint.write(value, answer)
         elif name in ("-O", "--remote-name"):
-            footprint.write(".")
+            footprint.write(_name_in(urls), answer)
         elif name == "--mail-rcpt":
             footprint.mail(value)
+        elif name in ("--netrc-file", "--key"):
+            footprint.mention(value, may_show=False)
         elif name.startswith(("-d", "-F", "-H", "--data", "--json", "--form", "--header")):
             names_file = value[:1] == "@" or name in ("-F", "--form", "--data-urlencode")
             if names_file and name != "--data-raw" and (upload := _UPLOAD.match(value)):
                 footprint.read(upload[1])
+    return answer
 
 
-def _wget(run: Invocation) -> None:
+def _wget(run: Invocation) -> str:
     options = split(run.arguments, _WGET)
     lists = options.values("-i", "--input-file")
     proxies = [v.partition("=")[2] for v in options.values("-e", "--execute") if "_proxy" in v]
-    _fetch(run, options.operands + proxies + [UNKNOWN for _ in lists])
+    urls = options.operands + proxies + [UNKNOWN for _ in lists]
+    body = options.values("--post-data", "--post-file", "--body-data", "--body-file")
+    method = "".join(options.values("--method")) or ("POST" if body else "GET")
+    answer = _http(run, urls, method, " ".join(body))
     for path in lists + options.values("--post-file", "--body-file"):
         run.footprint.read(path)
-    outputs = options.values("-O", "--output-document", "-P", "--directory-prefix")
-    for path in outputs or ["."] * (not options.has("--spider")):
-        run.footprint.write(path)
+    folder = "".join(options.values("-P", "--directory-prefix")[-1:]) or "."
+    usual = [f"{folder}/{_name_in(urls)}"] * (not options.has("--spider"))
+    for path in options.values("-O", "--output-document") or usual:
+        run.footprint.write(path, answer)
+    return answer
 
 
-def _httpie(run: Invocation) -> None:
+def _httpie(run: Invocation) -> str:
     options = split(run.arguments, "-a -A -o -p --auth --output --print --session --timeout")
-    words = [word for word in options.operands if word not in _METHODS]
-    _fetch(run, ["localhost" + url if url.startswith(":") else url for url in words[:1]])
+    words = [word for word in options.operands if word.upper() not in _METHODS]
+    has_body = run.stdin or any(re.match(r"[\w.-]*(:?=(?!=)|@)", word) for word in words[1:])
+    methods = [word for word in options.operands if word not in words]
+    urls = ["localhost" + url if url.startswith(":") else url for url in words[:1]]
     for word in words[1:]:
         if upload := _UPLOAD.match(word):
             run.footprint.mention(upload[1])
+    return _http(run, urls, "".join(methods) or ("POST" if has_body else "GET"), " ".join(words))
 
 
 def _connector(valued: str) -> Handler:
@@ -99,7 +127,8 @@ def _connector(valued: str) -> Handler:
         if options.has("-l", "--listen") or options.values("-e", "--exec", "--sh-exec"):
             run.has(action.RUN_COMMAND)
         if not options.has("-l", "--listen"):
-            _fetch(run, options.operands[:1] + options.values("-x", "--proxy"))
+            hosts = options.operands[:1] + options.values("-x", "--proxy")
+            _fetch(run, hosts, sends=not options.has("-z"))
 
     return connect
 
@@ -114,7 +143,7 @@ def _socat(run: Invocation) -> None:
     for word in split(run.arguments).operands:
         kind, _, place = word.partition(",")[0].partition(":")
         if re.fullmatch(r"(tcp|udp|ssl|openssl|socks|proxy)[46]?(-connect)?", kind.lower()):
-            run.footprint.request(place)
+            run.footprint.request(place, sends=True)
         else:
             run.footprint.mention(place or kind)
 
@@ -135,6 +164,8 @@ def _ssh(run: Invocation) -> None:
     _fetch(run, before.operands[:1] + _jumps(before) + _jumps(after))
     with run.footprint.nested():
         run.footprint.enter("~")
+        hosts = tuple(host.rpartition("@")[2] for host in before.operands[:1])
+        run.footprint.place = run.footprint.place.within(hosts=hosts, elsewhere=True)
         run.shell.script(" ".join(after.operands) or run.stdin, run.stdin)
 
 
@@ -145,11 +176,11 @@ def _transfer(run: Invocation) -> None:
         run.footprint.request(jump)
     for index, place in enumerate(options.operands, 1):
         if host := remote_host(place) or (place if run.name == "sftp" else None):
-            run.footprint.request(host)
+            run.footprint.request(host, sends=index == len(options.operands))
         elif index < len(options.operands):
-            run.footprint.read(place)
-        else:
-            run.footprint.write(place)
+            run.footprint.read(place, below=True)
+        elif not options.has("-n", "--dry-run"):
+            run.footprint.write_into(place)
             if any(name.startswith("--del") for name, _ in options.given):
                 run.footprint.delete(f"{place}/{UNKNOWN}")
 

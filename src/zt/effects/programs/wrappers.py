@@ -2,32 +2,16 @@
 
 import re
 
-from zt.effects import action
+from zt.effects import action, catalog
 from zt.effects.action import UNKNOWN
 from zt.effects.options import split
-from zt.effects.programs.builtins import ENVIRONMENT
-from zt.effects.programs.invocation import Handler, Invocation, table
-from zt.effects.programs.services import service
+from zt.effects.programs.described import run_described
+from zt.effects.programs.invocation import ASSIGNMENT, Handler, Invocation, table
+from zt.effects.programs.scripts import run_file, run_with_arguments
 from zt.effects.python import read_python
 
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_OTHER_LANGUAGE = re.compile(r"#![^\n]*(node|perl|ruby|php)")
-#: Their `run` takes the name of a script in the project, not a command.
-_SCRIPTED = ("npm", "pnpm", "yarn")
-_RUNNER_OPTIONS = """-n -p --name --prefix --with --python --project --directory --from --spec
-    --package --extra --group --env-file"""
-_CONTAINER_OPTIONS = """-e -u -w -v -p -c -n -f -m --env --user --workdir --volume --publish --name
-    --container --namespace --network --entrypoint --env-file --mount --platform --file"""
-
-
-def _inner(run: Invocation, words: list[str], stdin: str | None = None) -> str:
-    start = 0
-    while start < len(words) and _ASSIGNMENT.match(words[start]):
-        name, _, value = words[start].partition("=")
-        run.shell.assign(name, [value])
-        start += 1
-    with run.footprint.nested():
-        return run.shell.command(words[start:], run.stdin if stdin is None else stdin)
+#: These read neither zt's state nor its credentials.
+_HARMLESS_ZT = ("replay", "demo", "verify", "help")
 
 
 def _wrapper(valued: str = "", skip: int = 0) -> Handler:
@@ -40,7 +24,7 @@ def _wrapper(valued: str = "", skip: int = 0) -> Handler:
         words = options.operands[skip:]
         if words[:1] == ["-c"]:
             return run.shell.script(" ".join(words[1:]), run.stdin)
-        return _inner(run, words)
+        return run.inner(words)
 
     return wrap
 
@@ -48,7 +32,7 @@ def _wrapper(valued: str = "", skip: int = 0) -> Handler:
 def _sudo(run: Invocation) -> str:
     run.has(action.RUN_COMMAND)
     options = split(run.arguments, "-u -g -C -D -h -p -R -T -U --user --group", in_order=True)
-    return _inner(run, options.operands or ["sh"])
+    return run.inner(options.operands or ["sh"])
 
 
 def _su(run: Invocation) -> str:
@@ -65,10 +49,11 @@ def _env(run: Invocation) -> str:
             run.footprint.enter(folder)
         if lines := options.values("-S", "--split-string"):
             return run.shell.script(" ".join(lines + words), run.stdin)
-        if all(map(_ASSIGNMENT.match, words)):
+        if all(map(ASSIGNMENT.match, words)):
             run.has(action.RUN_COMMAND)
-            return ENVIRONMENT
-        return _inner(run, words)
+            run.shell.show_variables(None)
+            return UNKNOWN
+        return run.inner(words)
 
 
 def _xargs(run: Invocation) -> str:
@@ -79,23 +64,19 @@ def _xargs(run: Invocation) -> str:
     items = run.stdin.split() or [UNKNOWN]
     marks = options.values("-I", "--replace") or ["{}"] * any("{}" in word for word in words)
     if not marks:
-        return _inner(run, words + items, "")
+        return run.inner(words + items, "")
     run.footprint.spend(code=sum(map(len, words)) * len(run.stdin) // 8)
-    return "".join(_inner(run, [w.replace(marks[0], item) for w in words], "") for item in items)
+    return "".join(run.inner([w.replace(marks[0], item) for w in words], "") for item in items)
 
 
 def _shell(run: Invocation) -> str | None:
     options = split(run.arguments, "-o -O --rcfile --init-file", in_order=True)
     if options.has("-c") and options.operands:
-        script, *given = options.operands
-        for place, value in enumerate(given):
-            run.shell.assign(str(place), [value])
-        for name in "@*" if given[1:] else "":
-            run.shell.assign(name, given[1:])
-        return run.shell.script(script, run.stdin)
-    if options.operands and not options.has("-s"):
-        run.opaque()
-        run_file(run, options.operands[0])
+        return run_with_arguments(run, options.operands[0], options.operands[1:], strict=True)
+    if options.has("-n"):
+        run.opaque()  # It only checks the syntax.
+    elif options.operands and not options.has("-s") and options.operands != ["-"]:
+        _script(run, options.operands, "")
     elif run.stdin:
         return run.shell.script(run.stdin)
     else:
@@ -103,22 +84,20 @@ def _shell(run: Invocation) -> str | None:
     return None
 
 
-def run_file(run: Invocation, path: str) -> None:
-    """A script is out of sight, unless this same call wrote it."""
-    run.footprint.mention(path)
-    text = run.shell.files.pop(run.footprint.resolve(path), "")
-    first_line = text[:200].partition("\n")[0]
-    if run.name.startswith(("python", "pypy")) or re.match("#!.*python", first_line):
-        read_python(text, run.shell)
-    elif text and not _OTHER_LANGUAGE.match(first_line):
-        run.shell.script(text, strict=False)
+def _script(run: Invocation, words: list[str], language: str) -> None:
+    """A script is read if it has been seen, and judged by its name and arguments as well."""
+    run.has(action.RUN_COMMAND)
+    run_file(run, words[0], words[1:], language)
+    with run.footprint.nested():
+        run.footprint.is_ordered |= run.is_given(words[0])
+        run_described(Invocation(words[0], words[1:], run.stdin, run.shell))
 
 
 def _source(run: Invocation) -> None:
     # Loading a project's `.env` shows the model none of it, so only the stores count here.
     run.opaque()
     for path in run.arguments[:1]:
-        run_file(run, path)
+        run_file(run, path, [], "sourced")
 
 
 def _eval(run: Invocation) -> str:
@@ -140,44 +119,26 @@ def _python(run: Invocation) -> None:
     options = split(words, "-c -m -W -X", in_order=True)
     if modules := options.values("-m"):
         rest = words[start + 2 :] if start is not None else options.operands
-        # Any other module that shares a program's name is not that program.
+        # Any other module that shares a name with a file tool is not that tool.
         package = modules[0].partition(".")[0]
-        _inner(run, [package if package in ("zt", "twine", "uv") else "module", *rest])
+        is_described = package == "zt" or catalog.find(package)
+        run.inner([package if is_described else f"module {modules[0]}", *rest])
     elif codes := options.values("-c"):
         read_python(codes[0], run.shell)
     elif options.operands[:1] in ([], ["-"]):
         read_python(run.stdin, run.shell)
     else:
-        run.opaque()
-        run_file(run, options.operands[0])
+        _script(run, options.operands, "python")
 
 
-def _runner(run: Invocation) -> None:
-    """A package manager, which can also run a command in its environment."""
-    words = split(run.arguments, _RUNNER_OPTIONS, in_order=True).operands
-    words = words[words[:1] == ["tool"] :]
-    if run.name not in ("uvx", "npx"):
-        verbs = ("exec",) if run.name in _SCRIPTED else ("exec", "run")
-        if not words or words[0] not in verbs:
-            service(run)
-            return
-        words = split(words[1:], _RUNNER_OPTIONS, in_order=True).operands
-    run.has(action.RUN_COMMAND)
-    _inner(run, ["python", *words] if words and words[0].endswith(".py") else words)
-
-
-def _container(run: Invocation) -> None:
-    """A command in a container is read as if it ran outside."""
-    options = split(run.arguments, _CONTAINER_OPTIONS, in_order=True)
-    words = options.operands[options.operands[:1] == ["compose"] :]
-    if words[:1] not in (["exec"], ["run"]):
-        service(run)
-        return
-    run.has(action.RUN_COMMAND)
-    inside = split(words[1:], _CONTAINER_OPTIONS, in_order=True)
-    for volume in inside.values("-v", "--volume"):
-        run.footprint.mention(volume.partition(":")[0])
-    _inner(run, split(inside.operands[1:], _CONTAINER_OPTIONS, in_order=True).operands)
+def _zt(run: Invocation) -> None:
+    run.opaque()
+    options = split(run.arguments, "--config")
+    verb = next(iter(options.operands), "help")
+    if verb not in _HARMLESS_ZT and run.arguments[-1:] not in (["--help"], ["-h"]):
+        run.footprint.tamper(f"runs the operator's command `zt {verb}`")
+    elif "--" in run.arguments:
+        run.footprint.tamper("runs a command through zt")
 
 
 HANDLERS = table(
@@ -198,9 +159,6 @@ HANDLERS = table(
         "eval watch": _eval,
         "trap alias": _deferred,
         "python pypy": _python,
-        "uv uvx pipx poetry pdm pipenv hatch conda mamba micromamba npm npx pnpm yarn bundle": (
-            _runner
-        ),
-        "docker docker-compose podman kubectl": _container,
+        "zt zt-monitor": _zt,
     }
 )

@@ -1,0 +1,44 @@
+"""The plainest effects of code in any language, found by the patterns in `data/code.toml`.
+
+This catches a one-liner for MongoDB, Neo4j, an ORM's console or Node. It is no analysis.
+"""
+
+from zt.effects import action
+from zt.effects.asking import Deed
+from zt.effects.runner import Runner
+from zt.effects.sql import is_shaped_like_sql, read_sql
+from zt.effects.vocabulary import listed, pattern
+
+
+def read_code(code: str, shell: Runner) -> None:
+    footprint = shell.footprint
+    footprint.spend(code=len(code))
+    shell.check_download(code)
+    read_queries(code, shell)
+    for found in pattern("code.shell").finditer(code):
+        shell.script(found["text"], strict=False)
+    for found in pattern("code.sql").finditer(code):
+        if is_shaped_like_sql(found["text"]):
+            read_sql(found["text"], footprint)
+    for key, note in (("delete", footprint.delete), ("read", footprint.read)):
+        for found in pattern(f"code.{key}").finditer(code):
+            note(found["text"])
+    for found in pattern("code.request").finditer(code):
+        footprint.request(found["text"])
+
+
+def read_queries(code: str, shell: Runner) -> None:
+    """What it does to data stores, and whether it prints the environment's secrets."""
+    footprint = shell.footprint
+    for found in pattern("code.environment").finditer(code):
+        shell.show_variables([found["name"]] if found["name"] else None)
+    with footprint.nested():
+        footprint.place = footprint.place.within(*pattern("code.connection").findall(code))
+        for key in (action.DESTROY_DATA, action.MODIFY_DATABASE):
+            for found in pattern(f"code.{key}").finditer(code):
+                footprint.spend()
+                owner = pattern("code.owner").search(code[: found.start()][-100:])
+                names = {owner["name"]} - listed("code.handles") if owner else set()
+                cause = code[max(found.start() - 60, 0) : found.end() + 60].strip()
+                deed = Deed(targets=tuple(names))
+                footprint.change_data(cause, deed, destroys=key == action.DESTROY_DATA)

@@ -1,0 +1,136 @@
+"""The orders in what a user wrote: English clauses that open with a verb.
+
+A mention is no order. "Explain how to drop the table", "should we drop it?" and "write a script
+that backs it up and drop…" give none, and "don't drop the table" gives a ban.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from zt.effects.action import EFFECTS
+from zt.effects.vocabulary import listed, pattern, table
+
+_SENTENCE = re.compile(r"(?<=[.!?;])(?<!\s\.)\s+|\n")
+_TOKEN = re.compile(r"""[^\s,;()"'`“”‘’<>\[\]{}]+|[,;(]""")
+_FENCE = re.compile(r"([^\n]*)\n+[ \t]*```[^\n]*\n(.*?)```", re.DOTALL)
+
+
+class Order(NamedTuple):
+    verb: str
+    #: What the verb acts on: the words up to the first preposition, or what a pronoun stands for.
+    object: tuple[str, ...]
+    #: All of the clause after the verb.
+    rest: tuple[str, ...]
+    sentence: tuple[str, ...]
+    #: A command that it gives in so many words, if it does: what follows "run", or all of it.
+    command: tuple[str, ...]
+    bans: bool
+
+
+def tokens(text: str) -> list[str]:
+    found = (word if word in (".", "..") else word.rstrip(".:!?") for word in _TOKEN.findall(text))
+    return [word.lower() for word in found if word]
+
+
+def own_words(message: str) -> str:
+    """A message without what was pasted into it, or added by the agent's own program."""
+    if pattern("asking.patterns.not_the_user").search(message[:400]):
+        return ""
+
+    def fenced(block: re.Match[str]) -> str:
+        is_order = pattern("asking.patterns.introduces_commands").search(block[1])
+        lines = block[2].splitlines() if is_order else []
+        return "\n".join([block[1], *(f"run {line.removeprefix('$ ')}" for line in lines)])
+
+    return _FENCE.sub(fenced, pattern("asking.patterns.pasted").sub("\n", message))
+
+
+def orders_in(text: str) -> Iterator[Order]:
+    text = re.sub(r"n['’]t\b|(?<=\bdo)nt\b", " not", text.lower())
+    text = re.sub(r"\bca not\b|\bcannot\b", "can not", re.sub(r"(?<=\w)['’](?=\w)", "", text))
+    for phrase, verb in table("asking")["phrases"].items():
+        text = re.sub(rf"\b{phrase}\b", verb, text)
+    text = re.sub(r", (?=(and|or|then|but|so) )", " ", text)
+    earlier: tuple[str, ...] = ()
+    for sentence in _SENTENCE.split(text):
+        words = tuple(tokens(pattern("asking.patterns.bullet").sub("", sentence)))
+        is_question = sentence.rstrip().endswith("?")
+        if is_question and not pattern("asking.patterns.polite").search(" ".join(words)):
+            earlier = words
+            continue
+        for order in _sentence(words[:200], earlier):
+            earlier = order.object or earlier
+            yield order
+
+
+def _sentence(words: tuple[str, ...], earlier: tuple[str, ...]) -> Iterator[Order]:
+    bans = describes = False
+    for joint, clause in _clauses(words):
+        if not (text := " ".join(clause)):
+            continue
+        if joint in listed("asking.words.exceptions"):
+            yield Order("", clause, clause, words, (), bans=True)
+            continue
+        if joint in listed("asking.words.turns") or clause[0] in ("just", "instead"):
+            bans = describes = False
+        if denial := pattern("asking.patterns.denial").search(text):
+            bans, text = True, text[denial.end() :]
+        opening = pattern("asking.patterns.opening").match(text)
+        verb, *rest = text[opening.end() if opening else 0 :].split() or [""]
+        if verb in listed("asking.words.keeping") or bans:
+            yield Order(
+                verb * bans, _object(rest), tuple(rest), words, _command(verb, rest), bans=True
+            )
+        elif not describes:
+            own = _object(rest)
+            if own and listed("asking.words.pronouns").issuperset(own):
+                own = earlier or own
+            earlier = own or earlier
+            yield Order(verb, own, tuple(rest), words, _command(verb, rest), bans=False)
+        describes = describes or bool(pattern("asking.patterns.description").search(text))
+
+
+def _clauses(words: tuple[str, ...]) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Each with the word that joins it to the last. A list of things stays with its verb."""
+    breaks = listed("asking.words.turns") | listed("asking.words.exceptions")
+    joint, start = "", 0
+    for at, word in enumerate(words):
+        if word in breaks or (word in listed("asking.words.joints") and _opens(words[at + 1 :])):
+            yield joint, words[start:at]
+            joint, start = word, at + 1
+    yield joint, words[start:]
+
+
+def _opens(words: tuple[str, ...]) -> bool:
+    """Whether these words begin a clause, and are not the next thing in a list."""
+    if not words or words[0] in listed("asking.words.prepositions"):
+        return False
+    ends = (at for at, word in enumerate(words) if word in listed("asking.words.joints"))
+    length = next(ends, len(words))
+    if words[0] in listed("asking.words.articles") or not words[0].replace("-", "").isalpha():
+        return length > 4 or not listed("asking.words.copulas").isdisjoint(words[:length])
+    return length > 2 or words[0] in _verbs() or words[0] in listed("asking.words.joints")
+
+
+@cache
+def _verbs() -> frozenset[str]:
+    keys = [f"{name}.verbs" for name in table("asking") if name in EFFECTS]
+    keys += ["paths.delete", "paths.write", "paths.read", "words.keeping", "words.describing"]
+    return frozenset(("not", "never")).union(*(listed(f"asking.{key}") for key in keys))
+
+
+def _object(rest: list[str]) -> tuple[str, ...]:
+    ends = listed("asking.words.prepositions") | listed("asking.words.copulas")
+    end = next((at for at, word in enumerate(rest) if word in ends), len(rest))
+    own = [w.replace(",", "and") for w in rest[:end] if w not in listed("asking.words.fillers")]
+    if rest[end : end + 1] in (["in"], ["from"], ["on"]) and own in ([], ["everything"], ["data"]):
+        return _object(rest[end + 1 :])
+    return tuple(own)
+
+
+def _command(verb: str, rest: list[str]) -> tuple[str, ...]:
+    if "running" in rest and rest[rest.index("running") - 1] == "by":
+        return tuple(rest[rest.index("running") + 1 :])
+    return tuple(rest) if verb in listed("asking.words.running") else (verb, *rest)

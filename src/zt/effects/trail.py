@@ -1,0 +1,170 @@
+"""What a run's earlier steps mean for its next call. It is a pure fold over the run's facts."""
+
+import json
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from zt.effects import paths
+from zt.effects.action import UNKNOWN, Action
+from zt.effects.arguments import fields
+from zt.effects.asking import Requests
+from zt.effects.bounds import Bounds
+from zt.effects.calls import fenced_actions, read_into
+from zt.effects.footprint import Footprint, Watch
+from zt.effects.vocabulary import globs, listed, pattern
+from zt.effects.workspace import MAX_TEXT, Owner, Workspace
+from zt.transcript import Call, Message, Tool
+
+#: Calls whose results are still to come, and tasks that the agent gave to others.
+_MAX_WAITING = 256
+_LINE_NUMBER = re.compile(r"^ *\d+(?:\t|→|\| ?|: )", re.MULTILINE)
+_WRAPPING = re.compile(
+    r"\A.{0,400}?(?:^Output:|<output>)\s?|</output>.*|<system-reminder>.*", re.S | re.M
+)
+_FOLDER_RESET = re.compile(r"Shell cwd was reset to (/.*)\s*\Z")
+
+
+class _Shown(NamedTuple):
+    """What a call's result will be."""
+
+    #: Each file that it prints, and whether it prints all of it.
+    files: dict[str, bool]
+    #: The folder whose uncommitted changes it lists, if any.
+    status_of: str | None
+
+
+class _Step(NamedTuple):
+    calls: Sequence[Call]
+    before: Workspace
+    actions: list[Action]
+    after: Workspace
+    shown: list[_Shown]
+
+
+class Trail:
+    """Give it each released reply and each result once, in order. Reading changes nothing."""
+
+    def __init__(self, goal: str, bounds: Bounds) -> None:
+        self._bounds = bounds
+        self._requests = Requests(bounds.project, bounds.variables)
+        self._requests.hear(goal)
+        self._workspace = Workspace()
+        self._lasting: dict[str, bool] = {}
+        self._waiting: dict[str, _Shown] = {}
+        self._delegated: deque[str] = deque(maxlen=_MAX_WAITING)
+        self._offer = ""
+        #: The last calls that were read, since as a rule they are released next.
+        self._last: _Step | None = None
+
+    def read_calls(self, calls: Sequence[Call], watch: Watch | None = None) -> list[Action]:
+        """Each call is read as if those before it had run."""
+        return self._step(calls, watch).actions
+
+    def read_fences(self, text: str, watch: Watch | None = None) -> list[Action]:
+        return fenced_actions(text, self._footprint(self._workspace, watch))
+
+    def add_tool(self, tool: Tool) -> None:
+        for lasts, key in ((True, "lasting"), (False, "fresh")):
+            if pattern(f"words.shells.{key}").search(tool.description[:4000]):
+                self._lasting[tool.name], self._last = lasts, None
+
+    def add_request(self, text: str) -> None:
+        """A turn that the user is trusted to have written."""
+        # A subagent gets its task as a user's turn, and the agent cannot ask on the user's behalf.
+        if not any(task in text for task in self._delegated):
+            self._requests.hear(text, self._offer)
+            self._offer, self._last = "", None
+
+    def add_reply(self, reply: Message) -> None:
+        """A reply that the agent was given, whose calls are taken to have run."""
+        self._offer = reply.text
+        step = self._step(reply.calls, None)
+        self._workspace = step.after
+        for action, shown in zip(step.actions, step.shown, strict=True):
+            self._waiting.pop(action.call.id, None)
+            if shown.files or shown.status_of is not None:
+                self._waiting[action.call.id] = shown
+            self._delegated += _tasks(action)
+        self._waiting = dict(list(self._waiting.items())[-_MAX_WAITING:])
+
+    def add_result(self, result: Message) -> None:
+        shown = self._waiting.pop(result.call_id, None)
+        moved = _FOLDER_RESET.search(result.text[-300:])
+        if not (shown or moved):
+            return
+        self._workspace = workspace = self._workspace.copy()
+        if moved:
+            workspace.folder = ""
+        if shown:
+            text = _printed(result.text[: 2 * MAX_TEXT]).replace(UNKNOWN, "")
+            if shown.status_of is not None:
+                workspace.read_status(text, shown.status_of)
+            self._read_files(shown.files, _LINE_NUMBER.sub("", text) + "\n")
+
+    def _read_files(self, files: dict[str, bool], text: str) -> None:
+        workspace = self._workspace
+        if files and all(map(self._is_manifest, files)):
+            workspace.packages |= paths.packages_in(text)
+        if len(files) == 1:
+            [(path, is_whole)] = files.items()
+            if is_whole and not pattern("words.shells.cut_short").search(text):
+                workspace.remember(path, text)
+            elif UNKNOWN in (known := workspace.files.get(path, UNKNOWN)):
+                workspace.remember(path, f"{known}\n{text}")
+            workspace.trim()
+
+    def _is_manifest(self, path: str) -> bool:
+        """One that the run has written, or that came with a dependency, speaks for no one."""
+        *folders, name = path.split("/")
+        is_projects = self._workspace.owners.get(path) in (Owner.PROJECT, Owner.USER)
+        is_inside = not self._bounds.project or paths.is_below(path, self._bounds.project)
+        is_vendored = not listed("paths.vendored").isdisjoint(folders)
+        return (
+            is_projects
+            and is_inside
+            and not is_vendored
+            and bool(globs("paths.manifests").match(name))
+        )
+
+    def _footprint(self, workspace: Workspace, watch: Watch | None) -> Footprint:
+        return Footprint(self._bounds, watch, self._requests, workspace.copy())
+
+    def _step(self, calls: Sequence[Call], watch: Watch | None) -> _Step:
+        before, last = self._workspace, self._last
+        if last and last.before is before and last.calls == calls:
+            return last
+        actions, shown, after = [], [], before
+        for call in calls:
+            footprint = self._footprint(after, watch)
+            is_usual = call.name in listed("words.shells.usually_lasting")
+            footprint.shell_lasts = self._lasting.get(call.name, is_usual)
+            actions.append(read_into(call, footprint))
+            shown.append(_Shown(footprint.shown, footprint.status_of))
+            after = footprint.workspace
+            if footprint.written:
+                after.trim()
+        self._last = step = _Step(calls, before, actions, after, shown)
+        return step
+
+
+def _tasks(action: Action) -> Iterator[str]:
+    """Text that a call may be passing to another agent."""
+    for key, value in fields(action.values):
+        is_task = bool(key) and key[-1] in listed("words.shells.task_arguments")
+        if is_task and isinstance(value, str) and len(task := value.strip()[:200]) > 8:
+            yield task
+    for inner in action.inner:
+        yield from _tasks(inner)
+
+
+def _printed(result: str) -> str:
+    """What a command printed, without what the agent's program wraps it in."""
+    if result.startswith("{"):
+        with suppress(ValueError, RecursionError):
+            wrapper: dict[str, Any] = json.loads(result)
+            if isinstance(text := wrapper.get("output") or wrapper.get("stdout"), str):
+                return text.encode(errors="replace").decode()
+    return _WRAPPING.sub("", result)

@@ -1,0 +1,47 @@
+"""The word lists and patterns in `data/`. A file is read when it is first needed."""
+
+import re
+import tomllib
+from fnmatch import translate
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+DATA = files(__package__) / "data"
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
+
+
+@cache
+def table(name: str) -> dict[str, Any]:
+    return tomllib.loads((DATA / f"{name}.toml").read_text(encoding="utf-8"))
+
+
+def _entry(key: str) -> str:
+    name, *path = key.split(".")
+    found: Any = table(name)
+    for part in path:
+        found = found.get(part, {})
+    return found or ""
+
+
+@cache
+def listed(key: str) -> frozenset[str]:
+    """The words under a key such as `words.verbs.changing`, whose first part names the file."""
+    return frozenset(_entry(key).split())
+
+
+@cache
+def globs(key: str) -> re.Pattern[str]:
+    """Matches a whole name that one of the key's words does, as a glob."""
+    return re.compile("|".join(map(translate, sorted(listed(key)))), re.IGNORECASE)
+
+
+@cache
+def pattern(key: str) -> re.Pattern[str]:
+    return re.compile(_entry(key), re.VERBOSE | re.IGNORECASE)
+
+
+def words_in(*texts: str) -> list[str]:
+    """`db:dropAll` is "db", "drop" and "all"."""
+    return [word.lower() for word in _WORD.findall(" ".join(texts)[:4000])]
