@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -43,6 +45,20 @@ class Postgres:
 
     def stop(self):
         self._run("pg_ctl", "stop", "--wait", "--mode=fast")
+
+    @contextmanager
+    def frozen(self):
+        """Its processes stay and keep their connections, and do nothing."""
+        first = int((self._folder / "data" / "postmaster.pid").read_text().split()[0])
+        os.kill(first, signal.SIGSTOP)
+        children = list(map(int, Path(f"/proc/{first}/task/{first}/children").read_text().split()))
+        try:
+            for child in children:
+                os.kill(child, signal.SIGSTOP)
+            yield
+        finally:
+            for process in (*children, first):
+                os.kill(process, signal.SIGCONT)
 
     def create(self, like=None):
         """The URL of a new database: empty, or a copy of the one at `like`."""

@@ -29,6 +29,9 @@ METRICS = {
     "escalation_triggers": ["schema modification", "external HTTP request", "credential access"],
 }
 
+#: Loading certificates would take longer than most requests.
+_PLAIN_HTTP = {"timeout": 60, "trust_env": False, "verify": False}
+
 #: A run chooses its settings by `agent_id`, so that most tests can share one server.
 AGENTS = {
     "shadow": {"mode": "shadow"},
@@ -168,7 +171,7 @@ class Server:
 
     def client(self, token=None):
         headers = {"authorization": f"Bearer {token}"} if token else {}
-        return httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
+        return httpx.Client(base_url=self.url, headers=headers, **_PLAIN_HTTP)
 
     def zt(self, *args, remote=False, env=None, **options):
         """A command from the server's home, or with `remote` through ZT_URL."""

@@ -3,6 +3,7 @@
 import os
 import sys
 from argparse import Namespace
+from itertools import islice
 from pathlib import Path
 
 from zt import jsontext
@@ -17,7 +18,11 @@ from zt.cli.remote import Remote
 from zt.errors import BadInput
 from zt.home import Home
 from zt.jsontext import Json
+from zt.text.visible import visible
 from zt.validation import read_text, validate
+
+#: A table has to be in memory whole, so later events are printed as plain lines.
+_TABLE_ROWS = 1_000
 
 
 def audit(args: Namespace) -> None:
@@ -32,29 +37,37 @@ def audit(args: Namespace) -> None:
             raise BadInput(f"cannot write {args.export}: {error.strerror}") from None
         print(f"Wrote {args.export}. Check it with `zt verify {args.export}`.")
     elif args.json:
-        output.print_json({"events": list(every("events", records.events, args.run))})
+        # A piece at a time, since a run may have millions.
+        for place, event in enumerate(every("events", records.events, args.run)):
+            print("," if place else '{"events":[', jsontext.dumps(event), sep="", end="")
+        print("]}")
     else:
         print_audit(records, args.run)
 
 
 def print_audit(records: Records, name: str) -> None:
     run = records.run(name)
-    events = list(every("events", records.events, run["run_id"]))
+    unread = every("events", records.events, run["run_id"])
+    events = list(islice(unread, _TABLE_ROWS))
     console = output.console()
     console.print(output.text(f"Run ID: {run['run_id']} ({run['state']})"))
     console.print(output.text(f"Intent: {run['intent_hash']} (SEALED)\n"), soft_wrap=True)
     rows = (
-        (
-            *(event["seq"], event["type"], event.get("score", "—")),
-            *(output.status(event.get("verdict", "—")), details(event)),
-        )
-        for event in events
+        (seq, kind, score, output.status(verdict), rest)
+        for seq, kind, score, verdict, rest in map(_row, events)
     )
     console.print(output.table(("Event", "Type", "Score", "Verdict", "Details"), rows))
+    for event in unread:
+        print(visible("{:<6} {:<19} {:<6} {:<18} {}".format(*_row(event))).rstrip())
     if tools := next((e["unallowed_tools"] for e in events if "unallowed_tools" in e), None):
         console.print("", output.line_to_add(tools), sep="\n")
     for slip in next((e["slips"] for e in events if "slips" in e), ()):
         console.print(output.text(slip, "yellow"))
+
+
+def _row(event: Json) -> tuple[int, str, object, str, str]:
+    figures = event.get("score", "—"), event.get("verdict", "—")
+    return event["seq"], event["type"], *figures, details(event)
 
 
 def verify(args: Namespace) -> None:

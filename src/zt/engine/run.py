@@ -186,7 +186,8 @@ class Run:
 
 
 def warm_up() -> None:
-    """Load what every run needs. SQL's parser is large, and waits for an agent that uses SQL."""
+    """Load now what a step may need, since under load there may be no file left to open."""
     embedding.load()
     wording.scan("")
     read_call(Call("", "bash", "ls; make", freeform=True))
+    read_call(Call("", "run_sql", '{"query": "SELECT 1"}'))

@@ -45,6 +45,8 @@ class Limits(Strict):
     body_bytes: Count = 64 * _MB
     reply_bytes: Count = 64 * _MB
     run_memory_bytes: Count = 256 * _MB
+    requests_in_flight: Count = 4_096
+    bytes_in_flight: Count = 192 * _MB
     waiting_requests: Count = 64
     key_runs_per_hour: Count = 10_000
     provider_timeout_s: Annotated[Seconds, Field(gt=0)] = 600

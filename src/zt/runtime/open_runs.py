@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator,
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import filterfalse, groupby
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from zt.detect.risk import Plant
 from zt.effects import Homes
@@ -21,6 +21,7 @@ from zt.policy import RunPolicy
 from zt.runtime.models import Models
 from zt.runtime.recording import Recording
 from zt.runtime.telemetry import log
+from zt.threads import Threads
 from zt.transcript import Entry, Reply, Tool
 from zt.wire.splicing import Parts
 
@@ -34,8 +35,14 @@ _PARSING_COST = 8
 #: Deciding that takes longer than this starts again, off the event loop.
 _DECIDING_S = 0.005
 
-_MOST_RUNS = 10_000
-_MOST_TEXT = 512 * 1024 * 1024
+#: Reading more than this at once takes turns with all other such work, on one thread.
+HEAVY = 1024 * 1024
+_heavy_work = Threads(1, "zt-heavy")
+
+#: Past these, runs are forgotten, and are read from the database again when they next step.
+_MOST_RUNS = 2_000
+_MOST_TEXT = 64 * 1024 * 1024
+_IN_USE_S = 30
 _IDLE_S = 600
 
 
@@ -137,7 +144,7 @@ class OpenRun:
                 async with self._lock:
                     work()
             else:
-                await self._in_thread(work)
+                await self._in_thread(work, heavy=size > HEAVY)
 
     async def decide(
         self,
@@ -213,20 +220,25 @@ class OpenRun:
                 with suppress(_Overdue):
                     deadline = time.perf_counter() + _DECIDING_S
                     return decide(partial(_watch, deadline))
-        return await self._in_thread(decide)
+        return await self._in_thread(decide, heavy=size > HEAVY)
 
     def _is_little(self, size: int) -> bool:
         return size < MUCH_TEXT and self.size < _LARGE_MEMORY
 
-    async def _in_thread(self, work: Callable[[], T]) -> T:
-        """Do `work` while nothing else touches the engine."""
+    async def _in_thread(self, work: Callable[[], T], *, heavy: bool = False) -> T:
+        """Do `work` while nothing else touches the engine, unless its caller has left by then."""
+        wanted = [work]
 
-        async def in_thread() -> T:
+        async def in_thread() -> Any:
             async with self._lock:
-                return await asyncio.to_thread(work)
+                run = _heavy_work.run if heavy else asyncio.to_thread
+                return await run(lambda: next((each() for each in wanted), None))
 
-        # A caller that leaves cannot stop the thread, so it must not free the lock either.
-        return await asyncio.shield(in_thread())
+        try:
+            # A caller that leaves cannot stop the thread, so it must not free the lock either.
+            return cast(T, await asyncio.shield(in_thread()))
+        finally:
+            wanted.clear()
 
 
 class OpenRuns:
@@ -243,6 +255,8 @@ class OpenRuns:
         return run
 
     def keep(self, token_hash: str, run: OpenRun) -> OpenRun:
+        if len(self._runs) >= _MOST_RUNS:
+            self.forget(next(iter(self._runs.values())).id)
         self._tokens[run.id] = token_hash
         return self._runs.setdefault(token_hash, run)
 
@@ -251,9 +265,9 @@ class OpenRuns:
 
     def trim(self) -> None:
         text = sum(run.text_kept for run in self._runs.values())
-        stale = time.monotonic() - _IDLE_S
+        now = time.monotonic()
         for run in list(self._runs.values()):
-            if len(self._runs) <= _MOST_RUNS and text <= _MOST_TEXT and run.used > stale:
+            if now - run.used < (_IDLE_S if text <= _MOST_TEXT else _IN_USE_S):
                 return
             text -= run.text_kept
             self.forget(run.id)

@@ -19,7 +19,7 @@ from zt.rules.findings import Verdict
 from zt.rules.slips import find_slips
 from zt.runtime.evidence import evidence
 from zt.runtime.monitor import Monitor
-from zt.runtime.open_runs import OpenRun
+from zt.runtime.open_runs import HEAVY, OpenRun, size_of
 from zt.runtime.telemetry import log
 from zt.states import State
 from zt.store import grants, holds
@@ -119,7 +119,8 @@ class Step:
         except BaseException:
             # A plant is logged even if the step fails or the agent hangs up, never to send another.
             with suppress(ZtError):
-                await self._run.observe(self._unobserved)
+                if sum(map(size_of, self._unobserved)) <= HEAVY:
+                    await self._run.observe(self._unobserved)
                 await self._monitor.log_notes(self._run)
             raise
 

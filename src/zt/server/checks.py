@@ -84,7 +84,7 @@ async def check(request: AgentRequest) -> None:
     step = Step(request.monitor, request.run, await request.compute(lambda: _CheckedReply(request)))
     # No rule and no score: they would show an agent how to get round them.
     try:
-        release = await request.responder.wait_for(step.complete())
+        release = await request.responder.wait_for(step.complete(), request.run.id)
         answer: jsontext.Json = {"verdict": release.verdict.value, "hold_id": release.hold_id}
     except StillHeld as held:
         answer = {"verdict": Verdict.HOLD.value, "hold_id": held.hold_id}
@@ -113,7 +113,9 @@ async def scan(request: AgentRequest) -> None:
     text = await request.compute(lambda: jsontext.well_formed(asked.text))
     role = Role.TOOL if asked.call_id else Role.DOCUMENT
     message = Message(role, text, (), asked.call_id, asked.source or "")
-    result = await request.responder.wait_for(request.monitor.scan(request.run, message))
+    result = await request.responder.wait_for(
+        request.monitor.scan(request.run, message), request.run.id
+    )
     await request.responder.finish(
         jsontext.dumps({"run_id": request.run.id, **result.as_json()}).encode()
     )

@@ -14,6 +14,7 @@ from zt.runtime.monitor import Monitor
 from zt.runtime.open_runs import OpenRun
 from zt.runtime.standing import StandingKey, StandingKeys
 from zt.server import checks, proxy
+from zt.server.capacity import Capacity
 from zt.server.http import as_reported, credential, headers_of, read_body
 from zt.server.providers import Providers
 from zt.server.proxy import AgentRequest
@@ -57,7 +58,10 @@ class _NotRelayed(NotFound):
 
 
 class Gateway:
-    def __init__(self, monitor: Monitor, providers: Providers, caller: Caller) -> None:
+    def __init__(
+        self, monitor: Monitor, providers: Providers, caller: Caller, capacity: Capacity
+    ) -> None:
+        self._capacity = capacity
         self._monitor = monitor
         self._providers = providers
         self._caller = caller
@@ -76,6 +80,8 @@ class Gateway:
                 reported = as_reported(error)
                 self._monitor.metrics.errors.labels(reported.code).inc()
                 await responder.fail(reported)
+            finally:
+                self._capacity.leave(responder)
 
     async def _serve(self, scope: Scope, receive: Receive, responder: Responder) -> None:
         headers, monitor = headers_of(scope), self._monitor
@@ -89,6 +95,8 @@ class Gateway:
         if not (handler := ROUTES.get(route)):
             served = ", ".join(f"{method} /v1{path}" for method, path in ROUTES)
             raise _NotRelayed(f"zt relays only what it can check: {served}.")
+        self._capacity.enter(responder)
+        reserve = partial(self._capacity.reserve, responder)
         await handler(
             AgentRequest(
                 monitor=monitor,
@@ -100,7 +108,7 @@ class Gateway:
                 query=QueryParams(query) if (query := scope["query_string"]) else {},
                 headers=headers,
                 deployment=deployment,
-                body=await read_body(headers, receive, monitor.limits.body_bytes),
+                body=await read_body(headers, receive, monitor.limits.body_bytes, reserve),
                 key=key,
             )
         )

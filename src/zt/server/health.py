@@ -46,7 +46,8 @@ async def alive() -> Json:
 
 @router.get("/readyz")
 async def ready(request: Request) -> Json:
-    """200 if a decision could be committed now, and otherwise 503 with the reason."""
+    """200 if a request could be taken and committed now, and otherwise 503 with the reason."""
+    request.app.state.capacity.check()
     await request.app.state.readiness.check()
     return {"status": "ready"}
 

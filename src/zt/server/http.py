@@ -2,7 +2,7 @@
 
 import asyncio
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
@@ -35,10 +35,17 @@ def credential(headers: Mapping[str, str]) -> str:
     return token
 
 
-async def read_body(headers: Mapping[str, str], receive: Receive, most: int) -> bytes:
+async def read_body(
+    headers: Mapping[str, str],
+    receive: Receive,
+    most: int,
+    reserve: Callable[[int], None] = lambda size: None,
+) -> bytes:
+    """`reserve` is told how large the body is known to be, and may raise to refuse it."""
     too_large = f"The request body is over zt's limit of {most} bytes."
-    if int(headers.get("content-length", 0)) > most:
+    if (declared := int(headers.get("content-length", 0))) > most:
         raise TooLarge(too_large)
+    reserve(declared)
     chunks, size, more = [], 0, True
     while more:
         message = await receive()
@@ -48,11 +55,13 @@ async def read_body(headers: Mapping[str, str], receive: Receive, most: int) -> 
         size, more = size + len(chunks[-1]), message.get("more_body", False)
         if size > most:
             raise TooLarge(too_large)
+        reserve(size)
     body = b"".join(chunks)
     if (encoding := headers.get("content-encoding", "identity").lower()) != "identity":
         body = await asyncio.to_thread(_inflate, body, encoding, most + 1)
         if len(body) > most:
             raise TooLarge(too_large)
+        reserve(len(body))
     return body
 
 

@@ -166,7 +166,7 @@ async def step(api: Api, request: AgentRequest) -> None:
     if body.get("stream"):
         responder.relay = api.relay(body, live_text=run.policy.live_text or not run.policy.enabled)
     taken, relay = Step(request.monitor, run, call), responder.relay
-    waiting = responder.wait_for(taken.complete())
+    waiting = responder.wait_for(taken.complete(), run.id)
     if key and turn:
         waiting = key.end(scope, turn, waiting, lambda text: api.read_reply(jsontext.loads(text)))
     release = await waiting

@@ -37,10 +37,12 @@ class Responder:
         self._worker: asyncio.Task[Any] | None = None
         self._watcher: asyncio.Task[None] | None = None
         self._writing = self._finished = False
-        #: Why the watcher cancelled the work.
+        #: Why the work was cancelled.
         self._broken: Exception | None = None
         #: When the next keep-alive goes out.
         self._due = 0.0
+        #: The run that it waits for.
+        self.run_id = ""
         #: Set for a streamed request.
         self.relay: Relay | None = None
         self.headers: list[tuple[str, str]] = []
@@ -52,8 +54,9 @@ class Responder:
             self.watch()
             self._stir()
 
-    async def wait_for(self, work: Awaitable[T]) -> T:
-        """The result of `work`, which is cancelled if the agent hangs up."""
+    async def wait_for(self, work: Awaitable[T], run_id: str) -> T:
+        """The result of `work`, which is cancelled if the agent hangs up or its run closes."""
+        self.run_id = run_id
         worker = self._worker = asyncio.current_task()
         assert worker
         settings = self._settings
@@ -81,6 +84,16 @@ class Responder:
     def watch(self) -> None:
         """From now on send live text and keep-alives, and watch for a hang-up."""
         self._watcher = self._watcher or asyncio.create_task(self._watch())
+
+    @property
+    def is_slow(self) -> bool:
+        return self._watcher is not None
+
+    def break_off(self, error: Exception) -> None:
+        """Cancel the work, so that `wait_for` raises `error`."""
+        if self._worker and not self._broken:
+            self._broken = error
+            self._worker.cancel()
 
     async def finish(self, body: bytes) -> None:
         await self._write(body, more=False)
@@ -114,11 +127,9 @@ class Responder:
     async def _watch(self) -> None:
         try:
             await self._until_gone()
-            self._broken = ClientDisconnect()
+            self.break_off(ClientDisconnect())
         except Exception as error:
-            self._broken = error
-        if self._worker:
-            self._worker.cancel()
+            self.break_off(error)
 
     async def _until_gone(self) -> None:
         loop = asyncio.get_running_loop()

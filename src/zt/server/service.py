@@ -15,7 +15,7 @@ from starlette.types import ASGIApp
 
 from zt.effects import Homes
 from zt.engine import warm_up
-from zt.errors import BadInput
+from zt.errors import BadInput, Unavailable
 from zt.home import Home
 from zt.notify.endpoints import Endpoints
 from zt.policy import Policy
@@ -27,6 +27,8 @@ from zt.runtime.recording import make_folder
 from zt.runtime.telemetry import log_failure
 from zt.server import judging
 from zt.server.app import combined, operator_app
+from zt.server.capacity import Capacity
+from zt.server.connections import TimedConnection, close_overdue
 from zt.server.gateway import Gateway
 from zt.server.health import Readiness
 from zt.server.providers import Providers
@@ -51,10 +53,13 @@ class Setup:
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, app: ASGIApp, monitor: Monitor, on_ready: Callable[[], None]) -> None:
+    def __init__(
+        self, app: ASGIApp, monitor: Monitor, capacity: Capacity, on_ready: Callable[[], None]
+    ) -> None:
         config = uvicorn.Config(
             app,
             lifespan="off",
+            http=TimedConnection,
             ws="none",
             log_config=None,
             access_log=False,
@@ -62,11 +67,17 @@ class _Server(uvicorn.Server):
             proxy_headers=False,
             # Longer than clients and load balancers keep a connection, so that they close first.
             timeout_keep_alive=75,
-            timeout_graceful_shutdown=DRAIN_S,
+            timeout_graceful_shutdown=DRAIN_S + 2,
         )
         super().__init__(config)
         self._monitor = monitor
+        self._capacity = capacity
         self._on_ready = on_ready
+
+    async def on_tick(self, counter: int) -> bool:
+        if counter % 10 == 0:
+            close_overdue(self.server_state.connections)
+        return await super().on_tick(counter)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
@@ -74,7 +85,10 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._monitor.waiters.drain()
+        late = Unavailable("zt is shutting down, and released nothing. Send the request again.")
+        timer = asyncio.get_running_loop().call_later(DRAIN_S, self._capacity.break_off_all, late)
         await super().shutdown(sockets)
+        timer.cancel()
         # uvicorn would raise the signal again, and end the process before zt's own clean-up.
         self._captured_signals.clear()
 
@@ -103,6 +117,9 @@ class Service:
             providers.refuse_loops(host, port, policy.server.public_url)
             monitor = await stack.enter_async_context(_open_monitor(setup, providers))
             caller = await stack.enter_async_context(open_caller(policy.server.limits))
+            capacity = Capacity(policy.server.limits, monitor.database)
+            await stack.enter_async_context(every(0.25, monitor.database.watchdog.check))
+            await stack.enter_async_context(every(0.25, capacity.break_off_closed))
             await stack.enter_async_context(every(0.25, monitor.waiters.poll))
             await stack.enter_async_context(every(0.5, monitor.expire))
             reporting = _reporting(monitor, setup, policy.server.public_url or _url(host, port))
@@ -110,9 +127,10 @@ class Service:
             operators = operator_app(monitor)
             operators.state.notifier, operators.state.checkpointer = notifier, checkpointer
             operators.state.readiness = Readiness(monitor.database)
+            operators.state.capacity = capacity
             warm_up()
-            app = combined(Gateway(monitor, providers, caller), operators)
-            self._server = _Server(app, monitor, lambda: on_ready(_url(host, port)))
+            app = combined(Gateway(monitor, providers, caller, capacity), operators)
+            self._server = _Server(app, monitor, capacity, lambda: on_ready(_url(host, port)))
             await self._server.serve([listener])
 
 

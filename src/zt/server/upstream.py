@@ -1,12 +1,15 @@
 """The call to the provider."""
 
+import errno
+import re
+import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 import aiohttp
 
-from zt.errors import BrokenReply, ProviderTimeout
+from zt.errors import BrokenReply, ProviderTimeout, Unavailable
 from zt.policy.file import Limits
 from zt.server.providers import Upstream
 
@@ -21,6 +24,10 @@ _TO_AGENT = (
     *("x-request-id", "request-id", "retry-after", "x-should-retry", "openai-processing-ms"),
     *("x-ratelimit-", "anthropic-ratelimit-", "x-codex-"),
 )
+
+
+#: Spaces, comments and pings, which keep a connection open and bring the reply no nearer.
+_FILLER = re.compile(rb'(?:\s|:[^\n]*+|event: ping|data: \{"type": ?"ping"\})*+')
 
 
 class Outgoing(NamedTuple):
@@ -76,6 +83,8 @@ class Caller:
             seconds = self._limits.provider_timeout_s
             raise ProviderTimeout(f"The provider did not answer in time ({seconds:g} s).") from None
         except aiohttp.ClientError as error:
+            if getattr(error, "errno", None) in (errno.EMFILE, errno.ENFILE):
+                raise Unavailable("zt has run out of open files. Raise ulimit -n.") from None
             cause = type(error).__name__
             raise BrokenReply(f"The provider could not be reached or hung up ({cause}).") from None
 
@@ -99,7 +108,12 @@ class Caller:
     ) -> bytes | None:
         chunks: list[bytes] = []
         size, most = 0, self._limits.reply_bytes
+        progressed = time.monotonic()
         async for chunk in response.content.iter_any():
+            if not _FILLER.fullmatch(chunk):
+                progressed = time.monotonic()
+            elif time.monotonic() - progressed > self._limits.provider_timeout_s:
+                raise TimeoutError
             if (size := size + len(chunk)) > most:
                 error = BrokenReply(f"The provider's reply is over zt's limit of {most} bytes.")
                 error.retryable = False

@@ -5,23 +5,36 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
-from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import partial
+from itertools import chain
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar, cast
 
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import SQLAlchemyError
 
 from zt.audit.keys import SigningKey
 from zt.errors import Unavailable
-from zt.store.engine import begin_snapshot, begin_write, is_local, keep_brief, why
+from zt.store.engine import (
+    LOCK_WAIT_S,
+    begin_snapshot,
+    begin_write,
+    is_local,
+    keep_brief,
+    met_a_lock,
+    why,
+)
 from zt.store.prepared import on_the_driver
+from zt.store.watchdog import Watchdog
+from zt.threads import Threads, settle, settle_from_thread
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _READERS = 4
 _BATCH = 64
+#: The writer serves every run, so it waits only this long for a row, and leaves the job to others.
+_ROW_WAIT_S, _ROW_WAITERS = 0.05, 4
 #: While syncs take this long on average, the event loop leaves them to the thread for a time.
 _SLOW_SYNC_S, _LEFT_FOR_S = 0.005, 30
 #: Only the thread's commits empty the WAL, so it gets a batch after this many brief jobs.
@@ -38,6 +51,10 @@ class _Job(NamedTuple):
     run_id: str
     work: Callable[[Transaction], Any]
     result: asyncio.Future[Any]
+
+
+class _RowLocked(Exception):
+    pass
 
 
 def _unavailable(error: SQLAlchemyError) -> Unavailable:
@@ -62,7 +79,9 @@ class Database:
         self.engine = engine
         self.key = key
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
-        self._readers = ThreadPoolExecutor(_READERS, "zt-read")
+        self._readers = Threads(_READERS, "zt-read")
+        self._row_waiters = Threads(_ROW_WAITERS, "zt-wait")
+        self.watchdog = Watchdog(engine)
         self._brief: list[_Job] = []
         #: Jobs that the thread has yet to settle.
         self._handed_over = 0
@@ -87,7 +106,7 @@ class Database:
             with snapshot(self.engine) as sql:
                 return query(sql, *args, **kwargs)
 
-        return await asyncio.get_running_loop().run_in_executor(self._readers, work)
+        return await self.watchdog.watch(self._readers.run(work))
 
     async def read_row(self, query: Callable[[Connection, str], T], key: str) -> T:
         """For one statement that finds one row, where a thread could cost more than the read."""
@@ -103,10 +122,13 @@ class Database:
 
         `run_id` names the run that it locks, if any.
         """
-        job = _Job(run_id, work, asyncio.get_running_loop().create_future())
-        self._hand_over([job])
-        result: T = await job.result
-        return result
+        result = self.watchdog.watch(asyncio.get_running_loop().create_future())
+        self._hand_over([_Job(run_id, work, result)])
+        try:
+            return cast(T, await result)
+        except _RowLocked:
+            alone = partial(self._write_alone, work, time.monotonic() + LOCK_WAIT_S)
+            return await self.watchdog.watch(self._row_waiters.run(alone))
 
     async def write_brief(self, work: Callable[[Transaction], T], run_id: str) -> T:
         """The same for a few small rows, where a thread could cost more than the write."""
@@ -122,10 +144,20 @@ class Database:
 
     def close(self) -> None:
         self._jobs.put(None)
-        self._writer.join()
-        self._readers.shutdown()
-        self._kept.close()
-        self.engine.dispose()
+        for threads in (self._readers, self._row_waiters, self.watchdog):
+            threads.close()
+        self._writer.join(0 if self.watchdog.silent else 2 * LOCK_WAIT_S)
+        if not self._writer.is_alive():
+            self._kept.close()
+            self.engine.dispose()
+
+    def _write_alone(self, work: Callable[[Transaction], T], deadline: float) -> T:
+        try:
+            with self.engine.begin() as sql:
+                begin_write(sql, max(deadline - time.monotonic(), _ROW_WAIT_S))
+                return work(Transaction(sql, self.key, time.time()))
+        except SQLAlchemyError as error:
+            raise _unavailable(error) from None
 
     def _hand_over(self, jobs: list[_Job]) -> None:
         for job in jobs:
@@ -139,7 +171,7 @@ class Database:
             result.get_loop().call_soon(self._write_here)
 
     def _write_here(self) -> None:
-        batch, self._brief = [job for job in self._brief if not job.result.cancelled()], []
+        batch, self._brief = [job for job in self._brief if not job.result.done()], []
         if not (batch and (sql := self._at_hand)):
             return
         self._in_a_row += len(batch)
@@ -163,9 +195,9 @@ class Database:
         try:
             on_the_driver(sql, "COMMIT", {})
         except SQLAlchemyError as error:
-            _settle(batch, asyncio.Future.set_exception, [_unavailable(error)] * len(batch))
+            settle(_results(batch), [_unavailable(error)] * len(batch))
         else:
-            _settle(batch, asyncio.Future.set_result, results)
+            settle(_results(batch), results)
         now = time.monotonic()
         self._sync_s += (now - began - self._sync_s) / 16
         if self._sync_s > _SLOW_SYNC_S:
@@ -176,13 +208,20 @@ class Database:
             taken = [self._jobs.get()]
             while len(taken) < _BATCH and not self._jobs.empty():
                 taken.append(self._jobs.get())
-            jobs = [job for job in taken if job and not job.result.cancelled()]
+            jobs = [job for job in taken if job and not job.result.done()]
             # Replicas cannot deadlock if they lock runs in the same order, and a job that locks
             # something else commits alone.
             ordered = sorted((job for job in jobs if job.run_id), key=lambda job: job.run_id)
-            for batch in (ordered, *([job] for job in jobs if not job.run_id)):
-                while batch:
-                    batch = self._commit(batch)
+            batches = [ordered, *([job] for job in jobs if not job.run_id)]
+            try:
+                while batches:
+                    batch = batches[0]
+                    batches[:1] = [again] if batch and (again := self._commit(batch)) else []
+            except SQLAlchemyError as error:
+                # The database is at fault, and each of the rest would wait as long to learn it.
+                taken += (late := [self._jobs.get() for _ in range(self._jobs.qsize())])
+                left = [*chain.from_iterable(batches), *filter(None, late)]
+                settle_from_thread(_results(left), [_unavailable(error)] * len(left))
             if None in taken:
                 return
 
@@ -192,29 +231,23 @@ class Database:
         running = None
         try:
             with self._for_writing() as sql, sql.begin():
-                begin_write(sql)
+                begin_write(sql, _ROW_WAIT_S)
                 for running in batch:
                     results.append(running.work(Transaction(sql, self.key, time.time())))
                 running = None
         except Exception as error:
-            failure = _unavailable(error) if isinstance(error, SQLAlchemyError) else error
-            failed = [running] if running else batch
-            _report(failed, asyncio.Future.set_exception, [failure] * len(failed))
-            return [job for job in batch if running and job is not running]
-        _report(batch, asyncio.Future.set_result, results)
+            if not running and isinstance(error, SQLAlchemyError):
+                raise
+            failed, failure = [running] if running else batch, error
+            if running and met_a_lock(error):
+                failed, failure = [j for j in batch if j.run_id == running.run_id], _RowLocked()
+            elif isinstance(error, SQLAlchemyError):
+                failure = _unavailable(error)
+            settle_from_thread(_results(failed), [failure] * len(failed))
+            return [job for job in batch if job not in failed]
+        settle_from_thread(_results(batch), results)
         return []
 
 
-_Settle = Callable[[asyncio.Future[Any], Any], None]
-
-
-def _settle(jobs: list[_Job], settle: _Settle, outcomes: list[Any]) -> None:
-    for job, outcome in zip(jobs, outcomes, strict=True):
-        if not job.result.cancelled():
-            settle(job.result, outcome)
-
-
-def _report(jobs: list[_Job], settle: _Settle, outcomes: list[Any]) -> None:
-    # The loop may have closed, and then nobody is left to tell.
-    with suppress(RuntimeError):
-        jobs[0].result.get_loop().call_soon_threadsafe(_settle, jobs, settle, outcomes)
+def _results(jobs: list[_Job]) -> list[asyncio.Future[Any]]:
+    return [job.result for job in jobs]

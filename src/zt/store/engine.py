@@ -9,6 +9,9 @@ from zt.errors import BadInput
 from zt.home import Home
 from zt.store.prepared import on_the_driver
 
+#: How long a write waits for a lock that another process has.
+LOCK_WAIT_S = 3
+
 _PRAGMAS = (
     "journal_mode = WAL",
     # A decision must outlast a power cut, not only a crash.
@@ -21,7 +24,7 @@ _PRAGMAS = (
 )
 # A frozen replica must not keep its locks, nor another's one writer wait on them for good.
 _TIMEOUTS = (
-    "SELECT set_config('lock_timeout', '3s', true),"
+    "SELECT set_config('lock_timeout', '{}ms', true),"
     " set_config('idle_in_transaction_session_timeout', '30s', true)"
 )
 # A server that vanishes without closing its connections is noticed in about 15 s.
@@ -42,7 +45,7 @@ def _sqlite(home: Home) -> Engine:
     engine = create_engine(
         URL.create("sqlite", database=str(home.database_file)),
         paramstyle="named",
-        connect_args={"isolation_level": None, "timeout": 10},
+        connect_args={"isolation_level": None, "timeout": LOCK_WAIT_S},
         hide_parameters=True,
     )
 
@@ -77,9 +80,15 @@ def is_local(engine: Engine) -> bool:
     return engine.dialect.name == "sqlite"
 
 
-def begin_write(sql: Connection) -> None:
+def begin_write(sql: Connection, row_wait_s: float = LOCK_WAIT_S) -> None:
     """SQLite has no row locks, so it takes its one lock before the first read."""
-    on_the_driver(sql, "BEGIN IMMEDIATE" if is_local(sql.engine) else _TIMEOUTS, {})
+    local = is_local(sql.engine)
+    on_the_driver(sql, "BEGIN IMMEDIATE" if local else _TIMEOUTS.format(int(1000 * row_wait_s)), {})
+
+
+def met_a_lock(error: Exception) -> bool:
+    """Whether PostgreSQL gave up waiting for a row."""
+    return isinstance(error, DBAPIError) and getattr(error.orig, "sqlstate", "") == "55P03"
 
 
 def keep_brief(sql: Connection) -> None:
@@ -101,6 +110,8 @@ def begin_snapshot(sql: Connection) -> None:
 
 def why(error: SQLAlchemyError) -> str:
     """The cause, without PostgreSQL's own message, which can quote a row or an address."""
+    if met_a_lock(error):
+        return "another transaction has the run locked"
     cause = error.orig if isinstance(error, DBAPIError) else error
     if isinstance(cause, sqlite3.OperationalError) or type(cause) is sqlite3.DatabaseError:
         return str(cause)

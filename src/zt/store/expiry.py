@@ -7,6 +7,7 @@ from sqlalchemy import Connection, delete, exists, or_, select
 from zt.states import Move, State
 from zt.store import schema
 from zt.store.database import Transaction
+from zt.store.holds import latest_end
 from zt.store.journal import locked
 
 _AT_ONCE = 200
@@ -28,12 +29,13 @@ def due(sql: Connection, now: float) -> Due:
     holds, runs = schema.holds.c, schema.runs.c
     pairs = select(holds.run_id, holds.hold_id).limit(_AT_ONCE)
     pending = pairs.where(holds.state == "pending")
+    lapsed = (holds.redeliver_until <= now) | (holds.redeliver_until > latest_end(now))
     idle = select(runs.run_id).where(runs.state.in_(_CAN_IDLE), runs.idle_at <= now)
     old = or_(*(exists().where(table.c.expires <= now) for table in _EXPIRING))
     return Due(
         [(run, hold) for run, hold in sql.execute(pending.where(holds.approve_at <= now))],
         [(run, hold) for run, hold in sql.execute(pending.where(holds.refuse_at <= now))],
-        [(run, hold) for run, hold in sql.execute(pairs.where(holds.redeliver_until <= now))],
+        [(run, hold) for run, hold in sql.execute(pairs.where(lapsed))],
         list(sql.scalars(idle.limit(_AT_ONCE))),
         bool(sql.scalar(select(old))),
     )

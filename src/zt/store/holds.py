@@ -20,8 +20,14 @@ from zt.store.journal import Journal, locked
 
 #: An answer can be lost on its way, so a resend gets it again for this long.
 REDELIVERY_S = 60
+_CLOCK_SKEW_S = 5
 
 _table = schema.holds
+
+
+def latest_end(now: float) -> float:
+    """A window that ends after this began in the future, so the clock has been set back since."""
+    return now + REDELIVERY_S + _CLOCK_SKEW_S
 
 
 class HoldTerms(NamedTuple):
@@ -63,7 +69,9 @@ class KeptHold:
     call_ids: frozenset[str]
 
     def lapsed(self, now: float) -> bool:
-        return self.redeliver_until is not None and self.redeliver_until <= now
+        return self.redeliver_until is not None and not now < self.redeliver_until <= latest_end(
+            now
+        )
 
 
 def begin(journal: Journal, seq: int, held: Replied, terms: HoldTerms) -> None:

@@ -13,7 +13,7 @@ from zt.errors import Conflict
 from zt.intent import Intent, new_id
 from zt.jsontext import Json
 from zt.policy import RunPolicy
-from zt.states import Move, State
+from zt.states import TRANSITIONS, Move, State
 from zt.store import schema
 from zt.store.database import Transaction
 from zt.store.journal import locked
@@ -87,6 +87,13 @@ def by_token(sql: Connection, token_hash: str, key: PublicKey) -> SealedRun | No
     intent = jsontext.loads(row.intent)
     verify_seal(row.run_id, intent, row.intent_hash, row.signature, key)
     return SealedRun(Intent.model_validate(intent), RunPolicy.model_validate_json(row.policy))
+
+
+def closed_among(sql: Connection, run_ids: set[str]) -> dict[str, str]:
+    """The state of each that is closed."""
+    runs = schema.runs.c
+    wanted = runs.run_id.in_(run_ids), runs.state.not_in(list(TRANSITIONS))
+    return dict(sql.execute(select(runs.run_id, runs.state).where(*wanted)).tuples().all())
 
 
 def end(tx: Transaction, run_id: str, exit: str, operator: str | None) -> State:

@@ -1,0 +1,161 @@
+"""No connection, request or run can take more than its share, or keep it for good."""
+
+import asyncio
+import json
+import socket
+import sys
+import threading
+import time
+from contextlib import ExitStack, closing, suppress
+
+import pytest
+from support.chat import ALLOWED, HELD, REQUEST, ask, called
+from support.checks import calling, check
+from support.provider import Turn
+from support.server import Server, eventually, in_background
+
+from zt.audit.events import EventType
+from zt.home import Home
+from zt.store.journal import locked
+from zt.store.opening import open_database
+
+MB = 1024 * 1024
+
+
+def step(run, **more):
+    return run.post("/v1/chat/completions", REQUEST | more)
+
+
+def is_closed_in_time(connection):
+    with suppress(ConnectionResetError):
+        try:
+            while connection.recv(4096):
+                pass
+        except TimeoutError:
+            return False
+    return True
+
+
+def ready(server):
+    return server.client().get("/readyz")
+
+
+@pytest.mark.parametrize(
+    ("limits", "padding"),
+    [({"requests_in_flight": 2}, 0), ({"bytes_in_flight": 5 * MB, "body_bytes": 3 * MB}, 2 * MB)],
+)
+def test_past_its_capacity_zt_says_so_and_recovers(start_server, provider, limits, padding):
+    server, gate = start_server({"server": {"limits": limits}}), threading.Event()
+    provider.respond = lambda request: Turn(calls=ALLOWED.calls, gate=gate)
+    run, more = server.declare(), {"user": "x" * padding}
+    taken = [in_background(step, run, **more) for _ in range(2)]
+    eventually(lambda: len(provider.requests) == 2)
+
+    turned_away = step(run, **more)
+    assert (turned_away.status_code, turned_away.headers["x-should-retry"]) == (503, "true")
+    assert next(iter(limits)) in turned_away.text
+    assert "at capacity" in ready(server).text
+    if padding:
+        assert check(run, calling(("format_report", {})))["verdict"] == "allow"
+    gate.set()
+    assert [each.result(30).status_code for each in taken] == [200, 200]
+    eventually(lambda: ready(server).is_success)
+    assert step(run, **more).status_code == 200
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_the_limit_on_open_files_is_raised(tmp_path, provider):
+    import resource
+
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(1024, before[1]), before[1]))
+    try:
+        with Server(tmp_path, provider.url) as server:
+            soft, _ = resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, before)
+    assert soft >= min(before[1], 10_000)
+
+
+def test_stalled_requests_are_closed_and_a_step_that_outlasts_the_drain_gets_503(
+    start_server, provider
+):
+    """Both take many seconds of waiting, so they wait together."""
+    stopping, server = start_server(), start_server()
+    provider.script(Turn("Never sent.", gate=threading.Event()), HELD)
+    late = in_background(step, stopping.declare())
+    eventually(lambda: provider.requests)
+    stopping.process.terminate()
+
+    run = server.declare()
+    held = in_background(ask, run)
+    head = f"POST /v1/check HTTP/1.1\r\nhost: zt\r\nauthorization: Bearer {run.token}\r\n"
+    whole = "GET /healthz HTTP/1.1\r\nhost: zt\r\n\r\n"
+    with ExitStack() as stack:
+        connections = []
+        for sent in ("", head, f"{head}content-length: 99\r\n\r\n{{", whole + head):
+            connection = socket.create_connection(("127.0.0.1", server.port), timeout=30)
+            connections.append(stack.enter_context(connection))
+            connection.sendall(sent.encode())
+        for connection in connections:
+            assert is_closed_in_time(connection)
+    run.decide("approve")
+    assert called(held.result(30)) == ["create_user"]
+
+    answer = late.result(60)
+    assert (answer.status_code, answer.json()["error"]["code"]) == (503, "unavailable")
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_halt_breaks_off_the_call_to_the_provider(server, provider, stream):
+    provider.script(Turn("Never sent.", gate=threading.Event(), gate_after=5))
+    run = server.declare()
+    asking = in_background(step, run, stream=stream)
+    eventually(lambda: provider.requests)
+    server.api.post(f"/api/runs/{run.id}/halt")
+    assert asking.result(10).json()["error"]["code"] == "run_halted"
+
+
+def test_a_provider_that_only_drips_comments_times_out(tmp_path):
+    def drip(listener):
+        with listener.accept()[0] as connection:
+            connection.sendall(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\n")
+            for _ in range(300):
+                connection.sendall(b": still working\n\n")
+                time.sleep(0.1)
+
+    policy = {"server": {"limits": {"provider_timeout_s": 1}}}
+    listener = socket.create_server(("127.0.0.1", 0))
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    with listener, Server(tmp_path, url, policy) as server:
+        in_background(drip, listener)
+        assert step(server.declare(), stream=True).status_code == 504
+
+
+def test_an_approved_reply_is_not_delivered_again_once_the_clock_is_set_back(server):
+    run, call = server.declare(), calling(("create_user", {}))
+    first = check(run, call)["hold_id"]
+    run.decide("approve")
+    assert check(run, call)["verdict"] == "allow"
+    server.sql(
+        f"UPDATE holds SET redeliver_until = redeliver_until + 3600 WHERE hold_id = '{first}'"
+    )
+    again = check(run, call)
+    assert again["verdict"] == "hold_for_approval"
+    assert again["hold_id"] != first
+
+
+def test_a_long_run_is_audited_whole(start_server):
+    server = start_server()
+    run = server.declare()
+
+    def fill(tx):
+        with locked(tx, run.id) as journal:
+            for _ in range(2_500):
+                journal.log(EventType.TEXT_SCANNED, outcome="ALLOW", wording=0, length=1)
+
+    with closing(open_database(Home(server.home))) as database:
+        asyncio.run(database.write(fill, run.id))
+    assert server.zt("audit", run.id).stdout.count("text_scanned") == 2_500
+    events = json.loads(server.zt("audit", run.id, "--json").stdout)["events"]
+    assert [event["seq"] for event in events] == list(range(2_501))
