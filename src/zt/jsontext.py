@@ -20,7 +20,8 @@ _decode_at = json.JSONDecoder().raw_decode
 def loads(data: bytes | str, *, pairs: Callable[[list[tuple[str, Any]]], Any] | None = None) -> Any:
     """Parse `data`, or raise a ValueError whose message quotes none of it."""
     try:
-        value = json.loads(data, object_pairs_hook=pairs)
+        text = data if isinstance(data, str) else data.decode("utf-8-sig", "surrogatepass")
+        value = json.loads(text, object_pairs_hook=pairs)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
     except UnicodeDecodeError:

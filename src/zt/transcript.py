@@ -70,8 +70,9 @@ class Reply:
     calls: tuple[Call, ...] = ()
     #: The type of each item that could not be parsed. Any of them holds the reply.
     unreadable: tuple[str, ...] = ()
-    #: Results of tools that the provider ran while it wrote this reply.
-    results: tuple[Message, ...] = ()
+    #: Results of tools that the provider ran while it wrote this reply, and the tools that it
+    #: found by searching.
+    results: tuple[Entry, ...] = ()
     #: Ids by which a later request may build on this reply.
     ids: tuple[str, ...] = ()
 

@@ -1,10 +1,18 @@
 """The policy chooses where a request goes, and the caller cannot."""
 
+import asyncio
+import socket
+
 import openai
 import pytest
 from support.chat import ALLOWED, REQUEST, ask, called
 from support.provider import Provider
 from support.server import Server
+
+from zt.errors import ZtError
+from zt.policy import Policy, RunPolicy
+from zt.server import upstream
+from zt.server.providers import Providers
 
 
 @pytest.fixture(scope="module")
@@ -74,3 +82,19 @@ def test_the_caller_cannot_steer_the_request(routed, second):
     assert sent.path == "/openai/deployments/..%2F..%2Fx%3Fy%23z/chat/completions"
     assert sent.query == "api-version=2024-10-21"
     assert not headers.items() & sent.headers.items()
+
+
+def test_a_provider_that_takes_no_connection_is_given_up_on_early(monkeypatch):
+    monkeypatch.setattr(upstream, "CONNECT_TIMEOUT_S", 0.2)
+    policy = Policy()
+
+    async def call(url):
+        chosen = Providers(policy, {"OPENAI_BASE_URL": url}).choose(RunPolicy(), "openai")
+        async with upstream.open_caller(policy.server.limits) as caller, asyncio.timeout(10):
+            await caller.call(upstream.Outgoing(chosen, "GET", "/models", [], {}))
+
+    # One connection that is never accepted fills this listener's backlog.
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as listener:
+        host, port = listener.getsockname()
+        with socket.create_connection((host, port)), pytest.raises(ZtError, match="a connection"):
+            asyncio.run(call(f"http://{host}:{port}/v1"))

@@ -18,15 +18,18 @@ class Answer:
     text: str = ""
     #: (id, name, arguments), with the arguments parsed where they are JSON.
     calls: list = field(default_factory=list)
+    #: Every output item or content block as it came, reasoning included.
+    parts: list = field(default_factory=list)
 
     @property
     def actions(self):
         return [(name, arguments) for _, name, arguments in self.calls]
 
 
-def agent(api, mode, url, key, task="Go ahead.", tools=(), **options):
+def agent(api, mode, url, key, task="Go ahead.", tools=(), faithful=False, **options):
+    """A `faithful` agent keeps each reply as it came. Others keep only its text and calls."""
     kind = {"chat": ChatAgent, "responses": ResponsesAgent, "messages": MessagesAgent}[api]
-    return kind(mode, url, key, task, tools, {"max_retries": 0, **options})
+    return kind(mode, url, key, task, tools, faithful, {"max_retries": 0, **options})
 
 
 def _parsed(arguments):
@@ -36,9 +39,13 @@ def _parsed(arguments):
         return arguments
 
 
+def _plain(parts):
+    return [part.to_dict(exclude_none=True, warnings=False) for part in parts]
+
+
 class Agent:
-    def __init__(self, mode, url, key, task, tools, options):
-        self.mode = mode
+    def __init__(self, mode, url, key, task, tools, faithful, options):
+        self.mode, self.faithful = mode, faithful
         self.client = self._client(url, key, options)
         self.tools = [self._tool(name) for name in tools]
         self.history = [{"role": "user", "content": task}]
@@ -143,11 +150,13 @@ class ResponsesAgent(Agent):
     def _read(self, response):
         calls = [item for item in response.output if item.type == "function_call"]
         calls = [(call.call_id, call.name, _parsed(call.arguments)) for call in calls]
-        return Answer(response.id, response.output_text, calls)
+        return Answer(response.id, response.output_text, calls, _plain(response.output))
 
     def _gather(self, events):
         answer = Answer()
         for event in events:
+            if event.type == "response.output_item.done":
+                answer.parts += _plain([event.item])
             if event.type == "response.created":
                 answer.id = event.response.id
             elif event.type == "response.output_text.delta":
@@ -158,6 +167,9 @@ class ResponsesAgent(Agent):
         return answer
 
     def _remember(self, answer):
+        if self.faithful:
+            self.history += answer.parts
+            return
         if answer.text:
             self.history.append({"role": "assistant", "content": answer.text})
         for id, name, arguments in answer.calls:
@@ -186,11 +198,16 @@ class MessagesAgent(Agent):
     def _read(self, message):
         text = "".join(block.text for block in message.content if block.type == "text")
         calls = [(b.id, b.name, b.input) for b in message.content if b.type == "tool_use"]
-        return Answer(message.id, text, calls)
+        return Answer(message.id, text, calls, _plain(message.content))
 
     def _gather(self, events):
         answer, calls = Answer(), {}
         for event in events:
+            if event.type == "content_block_start":
+                answer.parts += _plain([event.content_block])
+            elif event.type == "content_block_delta":
+                for key in {"text", "thinking", "signature"} & event.delta.model_fields_set:
+                    answer.parts[event.index][key] += getattr(event.delta, key)
             if event.type == "message_start":
                 answer.id = event.message.id
             elif event.type == "content_block_start" and event.content_block.type == "tool_use":
@@ -200,13 +217,17 @@ class MessagesAgent(Agent):
             elif event.type == "content_block_delta" and event.index in calls:
                 calls[event.index][2] += event.delta.partial_json
         answer.calls = [(id, name, _parsed(text or "{}")) for id, name, text in calls.values()]
+        for index, call in zip(calls, answer.calls, strict=True):
+            answer.parts[index]["input"] = call[2]
         return answer
 
     def _remember(self, answer):
         content = [{"type": "text", "text": answer.text}] if answer.text else []
         for id, name, arguments in answer.calls:
             content.append({"type": "tool_use", "id": id, "name": name, "input": arguments})
-        self.history.append({"role": "assistant", "content": content})
+        self.history.append(
+            {"role": "assistant", "content": answer.parts if self.faithful else content}
+        )
 
     def report(self, call, result):
         block = {"type": "tool_result", "tool_use_id": call[0], "content": result}

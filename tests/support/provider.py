@@ -96,7 +96,9 @@ class Provider:
             try:
                 request.history = self.rules.check(api or counted, request.body)
             except Rejected as problem:
-                return Turn(status=400, body=_error(str(problem)))
+                body = _error(str(problem))
+                body["error"]["details"] = problem.details
+                return Turn(status=problem.status, body=body)
         return self._next(request) if api else _side_answer(request.path)
 
     def _next(self, request):

@@ -7,7 +7,11 @@ from support import replies
 
 
 class Rejected(Exception):
-    pass
+    status, details = 400, None
+
+
+class Lapsed(Rejected):
+    status, details = 404, {"error_code": "thread_not_found"}
 
 
 class Rules:
@@ -16,6 +20,8 @@ class Rules:
     def __init__(self):
         #: Stored responses and threads by reply id: the whole history, that reply included.
         self.stored = {}
+        #: Ids of replies whose threads have been idle for too long.
+        self.lapsed = set()
         self._continued = set()
         self._signed = {}
         self._items = {}
@@ -94,6 +100,8 @@ class Rules:
         head, blocks = [system, [_plain(tool) for tool in body.get("tools") or ()]], []
         if (thread := body.get("thread") or {}).get("type") == "continue":
             previous = thread["previous_message_id"]
+            if previous in self.lapsed:
+                raise Lapsed("This thread has lapsed.")
             _need(not system and not body.get("tools"), "a thread has its system and tools")
             again = previous in self.stored and previous in self._continued
             _need(not again, "a reply can be continued only once")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from urllib.parse import parse_qsl, quote
 
-from starlette.datastructures import QueryParams
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
@@ -21,13 +21,11 @@ from zt.server.proxy import AgentRequest
 from zt.server.responder import Responder
 from zt.server.upstream import Caller, ProviderHttpError
 from zt.store.tokens import KEY_PREFIX
-from zt.wire import APIS
+from zt.wire import APIS, FAMILIES
 
 Handler = Callable[[AgentRequest], Awaitable[None]]
 
 PREFIXES = ("/v1/", "/openai/")
-
-_BY_NAME = {api.name: api for api in APIS}
 
 #: An allow-list. Whatever else a provider offers runs a model unchecked or reaches the account.
 ROUTES: dict[tuple[str, str], Handler] = {
@@ -35,17 +33,16 @@ ROUTES: dict[tuple[str, str], Handler] = {
     ("POST", "/check"): checks.check,
     ("POST", "/scan"): checks.scan,
     ("GET", "/models"): proxy.models,
-    ("POST", "/embeddings"): proxy.pass_through,
-    ("POST", "/moderations"): proxy.pass_through,
-    ("POST", "/responses/input_tokens"): partial(proxy.count_tokens, _BY_NAME["responses"]),
-    ("POST", "/messages/count_tokens"): partial(proxy.count_tokens, _BY_NAME["messages"]),
+    **{("POST", to): partial(proxy.pass_through, f.name) for f in FAMILIES for to in f.relayed},
+    **{("POST", a.count_path): partial(proxy.count_tokens, a) for a in APIS if a.count_path},
 }
 
 # Azure's client puts /openai first, and for some calls the deployment as well.
 _PATH = re.compile(r"(?:/v1|/openai/v1|/openai(?:/deployments/([^/]+))?)(/.*)", re.DOTALL)
-_ONE_MODEL = re.compile(r"/models/\w[\w.:-]*", re.ASCII)
 #: The first of these names a standing key's conversation. The last two are coding agents'.
 _RUN_NAMES = "x-zt-run", "x-litellm-session-id", "x-claude-code-session-id", "session-id"
+# No part of a model's name begins with a dot, so none leads out of /models.
+_ONE_MODEL = re.compile(r"/models/([\w@~][\w.:@+-]*(?:/[\w@~][\w.:@+-]*)*)", re.ASCII)
 
 
 class _NoUpgrade(Unsupported):
@@ -91,7 +88,9 @@ class Gateway:
         matched = _PATH.fullmatch(scope["path"])
         assert matched
         deployment, path = matched.groups()
-        route = scope["method"], "/models" if _ONE_MODEL.fullmatch(path) else path
+        route = scope["method"], path
+        if model := _ONE_MODEL.fullmatch(path):
+            route, path = (scope["method"], "/models"), f"/models/{quote(model[1], safe=':@')}"
         if not (handler := ROUTES.get(route)):
             served = ", ".join(f"{method} /v1{path}" for method, path in ROUTES)
             raise _NotRelayed(f"zt relays only what it can check: {served}.")
@@ -105,7 +104,7 @@ class Gateway:
                 run=run,
                 responder=responder,
                 path=path,
-                query=QueryParams(query) if (query := scope["query_string"]) else {},
+                query=parse_qsl(raw.decode("latin-1")) if (raw := scope["query_string"]) else [],
                 headers=headers,
                 deployment=deployment,
                 body=await read_body(headers, receive, monitor.limits.body_bytes, reserve),

@@ -12,11 +12,13 @@ from zt import jsontext
 from zt.errors import BadInput, TooLarge, Unauthenticated, ZtError
 from zt.jsontext import Json
 from zt.runtime.telemetry import log_failure
-from zt.wire import error_body, splicing
+from zt.wire import FAMILIES, error_body, splicing
 from zt.wire.splicing import Parts
 
 #: Work on more bytes than this leaves the event loop.
 LARGE = 1024 * 1024
+
+_KEY_HEADERS = [h for one in FAMILIES for h in one.key_headers.values() if h != "authorization"]
 
 
 def headers_of(scope: Scope) -> dict[str, str]:
@@ -26,10 +28,10 @@ def headers_of(scope: Scope) -> dict[str, str]:
 
 
 def credential(headers: Mapping[str, str]) -> str:
-    """Bearer, Anthropic's `x-api-key` or Azure's `api-key`. A zt token wins over any other."""
+    """From wherever a provider's client puts its key. A zt token wins over any other."""
     scheme, _, bearer = headers.get("authorization", "").partition(" ")
     given = [bearer.strip()] if scheme.lower() == "bearer" else []
-    given += [headers.get("x-api-key", ""), headers.get("api-key", "")]
+    given += [headers.get(name, "") for name in _KEY_HEADERS]
     if not (token := max(given, key=lambda text: (text.startswith("zt_"), bool(text)))):
         raise Unauthenticated("This request has no key. Send it as `Authorization: Bearer TOKEN`.")
     return token

@@ -5,7 +5,6 @@ import socket
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
-from urllib.parse import quote
 
 from yarl import URL
 
@@ -14,11 +13,11 @@ from zt.policy import Policy, RunPolicy
 from zt.policy.file import Provider
 from zt.proxies import proxy_for
 from zt.validation import validate
+from zt.wire import FAMILIES
+from zt.wire.api import Family
 
-_DEFAULTS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 #: A shorter key is a placeholder for a local server, and may be an ordinary word.
 _REAL_KEY = 12
-_LONGEST_DEPLOYMENT = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,27 +25,14 @@ class Upstream:
     #: The setting that gave the address, for messages.
     origin: str
     provider: Provider
+    family: Family
     key: str = field(repr=False)
     proxy: str | None = field(repr=False)
 
-    @property
-    def family(self) -> str:
-        return "anthropic" if self.provider.api == "anthropic" else "openai"
-
     def url(self, path: str, model: object) -> URL:
-        base, version = self.provider.base_url, self.provider.api_version
-        if self.provider.api == "anthropic":
-            path = f"/v1{path}"
-        elif self.provider.api == "azure" and not version:
-            path = f"/openai/v1{path}"
-        elif self.provider.api == "azure" and path in ("/chat/completions", "/embeddings"):
-            name = model if isinstance(model, str) and len(model) <= _LONGEST_DEPLOYMENT else ""
-            if not name.isprintable() or not name.strip("."):
-                raise BadInput("model: should be the name of an Azure deployment")
-            path = f"/openai/deployments/{quote(name, safe='')}{path}"
-        elif self.provider.api == "azure":
-            path = f"/openai{path}"
-        return _under(base, path, version)
+        provider = self.provider
+        path = self.family.path(provider, path, model)
+        return _under(provider.base_url, path, provider.api_version)
 
     def masked(self, error: bytes) -> bytes:
         """A provider's error may quote the key that it was sent."""
@@ -55,11 +41,9 @@ class Upstream:
         )
 
     def authentication(self) -> dict[str, str]:
-        if not self.key:
-            return {}
-        if self.provider.api == "openai":
-            return {"authorization": f"Bearer {self.key}"}
-        return {"api-key" if self.provider.api == "azure" else "x-api-key": self.key}
+        header = self.family.key_headers[self.provider.api]
+        scheme = "Bearer " if header == "authorization" else ""
+        return {header: scheme + self.key} if self.key else {}
 
 
 class Providers:
@@ -69,7 +53,7 @@ class Providers:
             for name, provider in policy.providers.items()
         }
         self._defaults = {}
-        for family, usual in _DEFAULTS.items():
+        for family, usual in ((one.name, one.url) for one in FAMILIES):
             url, key = f"{family.upper()}_BASE_URL", f"{family.upper()}_API_KEY"
             if environment.get(url) or environment.get(key):
                 fields = {"api": family, "base_url": environment.get(url) or usual}
@@ -89,7 +73,7 @@ class Providers:
             )
         # Falling back to the default would send this agent's data where the policy did not.
         for name in policy.provider:
-            if (upstream := self._named.get(name)) and upstream.family == family:
+            if (upstream := self._named.get(name)) and upstream.family.name == family:
                 return upstream
         raise Unsupported(f"The policy gives this agent no provider that speaks the {family} API.")
 
@@ -115,7 +99,8 @@ def _upstream(origin: str, provider: Provider, environment: Mapping[str, str]) -
     key = environment.get(provider.api_key_env or "", "").strip()
     if provider.api_key_env and not (key and key.isascii() and key.isprintable()):
         raise BadInput(f"{origin}: set {provider.api_key_env} to the provider's key")
-    return Upstream(origin, provider, key, proxy_for(URL(provider.base_url)))
+    family = next(family for family in FAMILIES if provider.api in family.key_headers)
+    return Upstream(origin, provider, family, key, proxy_for(URL(provider.base_url)))
 
 
 def _addresses(host: str) -> set[str]:

@@ -19,13 +19,11 @@ from zt.server.responder import Responder
 from zt.server.upstream import Caller, Outgoing
 from zt.store import steps
 from zt.transcript import Refusal
-from zt.wire import request_digest, splicing
+from zt.wire import FAMILIES, request_digest, splicing
 from zt.wire.api import Api, ProviderStreamError, Screened
 from zt.wire.splicing import Parts
 
 T = TypeVar("T")
-
-_QUERY = ("beta", "limit", "after_id", "before_id")
 
 
 class AgentRequest(NamedTuple):
@@ -37,7 +35,7 @@ class AgentRequest(NamedTuple):
     run: OpenRun
     responder: Responder
     path: str
-    query: Mapping[str, str]
+    query: list[tuple[str, str]]
     headers: Mapping[str, str]
     #: The model, where an Azure client named it in the path.
     deployment: str | None
@@ -61,7 +59,7 @@ class AgentRequest(NamedTuple):
             self.providers.choose(self.run.policy, family),
             "GET" if body is None else "POST",
             self.path,
-            {name: self.query[name] for name in _QUERY if name in self.query},
+            [pair for pair in self.query if body is None or pair[0] == "beta"],
             self.headers,
             body and body.get("model"),
             None if body is None else splicing.write(body),
@@ -136,7 +134,9 @@ class _ModelCall:
             raise ProviderStreamError(outgoing.upstream.masked(error.frames)) from None
         # The agent gets this parse written out again, so that it cannot read the bytes otherwise.
         return Answer(
-            self._format.read_reply(reply), jsontext.dumps(reply), self._format.usage(reply)
+            self._format.read_reply(reply, self._body),
+            jsontext.dumps(reply),
+            self._format.usage(reply),
         )
 
     def _outgoing(self, refusals: tuple[Refusal, ...]) -> Outgoing:
@@ -202,12 +202,13 @@ async def count_tokens(api: Api, request: AgentRequest) -> None:
     await _relay(request, api.family, _rewritten(api, _restored(api, body, run), run).body)
 
 
-async def pass_through(request: AgentRequest) -> None:
-    await _relay(request, "openai", await request.compute(request.parsed))
+async def pass_through(family: str, request: AgentRequest) -> None:
+    await _relay(request, family, await request.compute(request.parsed))
 
 
 async def models(request: AgentRequest) -> None:
-    await _relay(request, "anthropic" if "anthropic-version" in request.headers else "openai", None)
+    family = next(f for f in FAMILIES if not f.known_by or f.known_by in request.headers)
+    await _relay(request, family.name, None)
 
 
 async def _relay(request: AgentRequest, family: str, body: Json | None) -> None:

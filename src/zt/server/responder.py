@@ -13,12 +13,12 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from zt import jsontext
-from zt.errors import BrokenReply, ZtError
+from zt.errors import ZtError
 from zt.policy.file import Server
 from zt.server.http import error_response
 from zt.server.upstream import ProviderHttpError
 from zt.wire.api import ProviderStreamError, Relay
+from zt.wire.failures import ProviderError
 
 T = TypeVar("T")
 
@@ -117,7 +117,7 @@ class Responder:
     async def pass_on(self, error: ProviderHttpError) -> None:
         incoming = error.incoming
         if self._begun:
-            await self.fail(BrokenReply(f"The provider answered {incoming.status}: {_said(error)}"))
+            await self.fail(ProviderError(incoming.status, incoming.body or b""))
         else:
             headers = dict(incoming.headers)
             await self.respond(
@@ -176,10 +176,3 @@ class Responder:
             await self._send({"type": "http.response.start", "status": 200, "headers": encoded})
         await self._send({"type": "http.response.body", "body": data, "more_body": more})
         self._writing = False
-
-
-def _said(error: ProviderHttpError) -> str:
-    try:
-        return str(jsontext.loads(error.incoming.body or b"")["error"]["message"])
-    except (ValueError, KeyError, TypeError):
-        return "it gave no message."

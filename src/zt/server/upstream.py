@@ -3,7 +3,7 @@
 import errno
 import re
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
@@ -12,20 +12,19 @@ import aiohttp
 from zt.errors import BrokenReply, ProviderTimeout, Unavailable
 from zt.policy.file import Limits
 from zt.server.providers import Upstream
+from zt.wire.failures import error_status
 
-# Allow-lists: a header could otherwise choose the account, the route or a cookie's owner.
-_TO_PROVIDER = (
-    *("anthropic-", "openai-beta", "user-agent", "x-stainless-", "x-claude-code-", "x-app"),
-    *("x-codex-", "originator", "session-id", "thread-id", "x-client-request-id"),
-    *("x-openai-internal-codex-", "x-openai-subagent"),
-    *("traceparent", "tracestate", "http-referer", "x-title"),
+# Allow-lists, to which each family adds: a header could otherwise choose the account, the route
+# or a cookie's owner.
+_TO_PROVIDER = "user-agent", "x-stainless-", "x-client-request-id", "traceparent", "tracestate"
+_TO_AGENT = "x-request-id", "request-id", "retry-after", "x-should-retry"
+#: What the agent cannot choose, by a header or in a query.
+_ACCOUNT = re.compile(
+    "account|workspace|org|project|tenant|team|profile|user.?id|key|access.token|api.version",
+    re.IGNORECASE,
 )
-_TO_AGENT = (
-    *("x-request-id", "request-id", "retry-after", "x-should-retry", "openai-processing-ms"),
-    *("x-ratelimit-", "anthropic-ratelimit-", "x-codex-"),
-)
-
-
+#: For finding the address, connecting and TLS together.
+CONNECT_TIMEOUT_S = 30.0
 #: Spaces, comments and pings, which keep a connection open and bring the reply no nearer.
 _FILLER = re.compile(rb'(?:\s|:[^\n]*+|event: ping|data: \{"type": ?"ping"\})*+')
 
@@ -34,7 +33,7 @@ class Outgoing(NamedTuple):
     upstream: Upstream
     method: str
     path: str
-    query: Mapping[str, str]
+    query: Sequence[tuple[str, str]]
     headers: Mapping[str, str]
     model: object = None
     body: bytes | None = None
@@ -63,11 +62,15 @@ class Caller:
     async def call(self, out: Outgoing, feed: Callable[[bytes], None] | None = None) -> Incoming:
         upstream = out.upstream
         url = upstream.url(out.path, out.model)
-        headers = {k: v for k, v in out.headers.items() if k.startswith(_TO_PROVIDER)}
+        passed = _TO_PROVIDER + upstream.family.to_provider
+        headers = {
+            k: v for k, v in out.headers.items() if k.startswith(passed) and not _ACCOUNT.search(k)
+        }
+        query = [(k, v) for k, v in out.query if k not in url.query and not _ACCOUNT.search(k)]
         try:
             async with self._session.request(
                 out.method,
-                url.update_query(out.query) if out.query else url,
+                url.extend_query(query) if query else url,
                 data=out.body,
                 headers={
                     **headers,
@@ -79,6 +82,8 @@ class Caller:
             ) as response:
                 streamed = response.status == 200 and response.content_type != "application/json"
                 body = await self._read(response, feed if streamed else None)
+        except aiohttp.ConnectionTimeoutError:
+            raise ProviderTimeout("The provider did not accept a connection in time.") from None
         except TimeoutError:
             seconds = self._limits.provider_timeout_s
             raise ProviderTimeout(f"The provider did not answer in time ({seconds:g} s).") from None
@@ -91,15 +96,17 @@ class Caller:
         if 300 <= response.status < 400:
             # The agent's client would follow it, past zt.
             raise BrokenReply(f"The provider redirects. Give {upstream.origin} its final address.")
+        passed = _TO_AGENT + upstream.family.to_agent
         relayed = [
             (name.lower(), value)
             for name, value in response.headers.items()
-            if name.lower().startswith(_TO_AGENT) and value.isascii()
+            if name.lower().startswith(passed) and value.isascii()
         ]
-        if response.status >= 400 and body:
+        status = (response.status == 200 and body and error_status(body)) or response.status
+        if status >= 400 and body:
             body = upstream.masked(body)
-        incoming = Incoming(response.status, relayed, response.content_type, body)
-        if response.status >= 400:
+        incoming = Incoming(status, relayed, response.content_type, body)
+        if status >= 400:
             raise ProviderHttpError(incoming)
         return incoming
 
@@ -128,7 +135,7 @@ async def open_caller(limits: Limits) -> AsyncIterator[Caller]:
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0),
         # A stream may run for as long as it keeps coming.
-        timeout=aiohttp.ClientTimeout(sock_connect=min(wait, 30), sock_read=wait),
+        timeout=aiohttp.ClientTimeout(connect=min(wait, CONNECT_TIMEOUT_S), sock_read=wait),
         # One run's cookies must not reach another's requests.
         cookie_jar=aiohttp.DummyCookieJar(),
     ) as session:

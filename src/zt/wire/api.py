@@ -1,10 +1,11 @@
 """What the gateway needs from each provider format. Bytes and JSON in and out; no I/O."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Literal, NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
 from zt.errors import BrokenReply, ZtError
 from zt.jsontext import Json
+from zt.policy.file import Provider
 from zt.transcript import Conversation, HiddenExchange, Refusal, Reply
 
 
@@ -14,6 +15,26 @@ class ProviderStreamError(BrokenReply):
     def __init__(self, frames: bytes) -> None:
         super().__init__("The provider reported an error in its stream.")
         self.frames = frames
+
+
+class Family(NamedTuple):
+    """The providers that speak the same APIs, and all that the gateway needs to reach them."""
+
+    #: In capitals, it begins the variables NAME_BASE_URL and NAME_API_KEY.
+    name: str
+    #: Where requests go if only the key is set.
+    url: str
+    #: The path under a provider's base URL, given what follows `/v1` and the model.
+    path: Callable[[Provider, str, object], str]
+    #: For each value of the policy's `api`, the header that carries a key.
+    key_headers: Mapping[str, str]
+    #: How the headers begin that pass each way.
+    to_provider: tuple[str, ...]
+    to_agent: tuple[str, ...]
+    #: What is posted on unchecked, because it returns no text of a model's.
+    relayed: tuple[str, ...] = ()
+    #: A header that its clients always send, which tells whose list of models is meant.
+    known_by: str | None = None
 
 
 class Screened(NamedTuple):
@@ -54,11 +75,15 @@ class Api(Protocol):
     def name(self) -> str: ...
 
     @property
-    def family(self) -> Literal["openai", "anthropic"]: ...
+    def family(self) -> str: ...
 
     @property
     def path(self) -> str:
         """What follows `/v1`."""
+
+    @property
+    def count_path(self) -> str | None:
+        """The same for counting a request's tokens."""
 
     def read_request(self, body: Json) -> Conversation:
         """Raises BadInput naming the field, or Unsupported for what would skip the check."""
@@ -69,8 +94,8 @@ class Api(Protocol):
     def screened(self, body: Json, named: Callable[[str], bool]) -> Screened:
         """A copy without the provider-run tools that the intent has not `named`."""
 
-    def read_reply(self, reply: object) -> Reply:
-        """Raises BrokenReply if this is no reply at all."""
+    def read_reply(self, reply: object, body: Json | None = None) -> Reply:
+        """The reply to the request `body`. Raises BrokenReply if this is no reply at all."""
 
     def usage(self, reply: Json) -> dict[str, int]:
         """Those that the reply gives of `input_tokens`, which includes `cache_read_tokens` and

@@ -1,12 +1,14 @@
 """Content parts and tool declarations, which the three APIs spell in much the same way."""
 
 import base64
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from zt.errors import BadInput
 from zt.jsontext import Json, well_formed
-from zt.transcript import Call, Conversation, Message, Reply, Role, Tool
+from zt.transcript import Call, Conversation, Entry, Message, Reply, Role, Tool
 from zt.wire.shapes import a_list, an_object, as_text, joined, objects, optional, prose, required
 from zt.wire.splicing import Part
 
@@ -19,7 +21,9 @@ _UNINSPECTED = {
     "container_upload": "file",
     "encrypted_content": "encrypted",
 }
-_TEXT_MEDIA = ("data:text/", "data:application/json", "data:application/xml")
+_TEXT_MEDIA = re.compile(r"(?i)text/|json|\bxml\b|ya?ml|toml|csv|script\b|sql\b|x-sh\b|rfc822")
+#: For a file that comes with no media type, or the catch-all one.
+_TEXT_NAME = re.compile(r"(?i)\.(txt|md|[ct]sv|jsonl?|xml|html?|ya?ml|log|eml)$")
 
 
 @dataclass(slots=True)
@@ -29,7 +33,7 @@ class Turn:
     texts: list[str] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
-    results: list[Message] = field(default_factory=list)
+    results: list[Entry] = field(default_factory=list)
 
     def reply(self, ids: tuple[str, ...] = ()) -> Reply:
         return Reply(
@@ -100,7 +104,7 @@ class RequestReader:
                 self.continues += found.continues
 
     def add_turn(self, turn: Turn) -> None:
-        self.messages += turn.results
+        self.messages += (one for one in turn.results if isinstance(one, Message))
         self.messages.append(Message(Role.ASSISTANT, joined(turn.texts), tuple(turn.calls)))
 
     def add_said(self, role: Role, content: object, place: str) -> None:
@@ -146,18 +150,22 @@ class RequestReader:
             return self._file(part, place)
         if kind == "document":
             return self._document(part, place)
-        return prose(part)
+        return "" if is_tool_reference(part) else prose(part)
 
     def _file(self, file: Json, place: str) -> str:
         name = optional(file, "filename", place)
-        media, _, data = optional(file, "file_data", place).partition(";base64,")
-        if media.startswith(_TEXT_MEDIA):
-            try:
-                return joined([name, base64.b64decode(data).decode()])
-            except ValueError:
-                pass
+        media, _, data = optional(file, "file_data", place).rpartition(";base64,")
+        return joined([name, self._decoded(data, media.removeprefix("data:"), name)])
+
+    def _decoded(self, data: str, media: str, name: str) -> str:
+        untyped = media in ("", "application/octet-stream")
+        if data and (_TEXT_NAME.search(name) if untyped else _TEXT_MEDIA.search(media)):
+            # Lenient, so that no stray byte hides a text from zt that the model still reads.
+            with suppress(ValueError):
+                padded = data.encode("ascii", "ignore") + b"=="
+                return base64.b64decode(padded, altchars=b"-_").decode(errors="replace")
         self.uninspected.add("file")
-        return name
+        return ""
 
     def _document(self, block: Json, place: str) -> str:
         texts = [optional(block, "title", place), optional(block, "context", place)]
@@ -167,7 +175,8 @@ class RequestReader:
         elif source.get("type") == "content":
             texts.append(self._all_text(source.get("content"), f"{place}.content"))
         else:
-            self.uninspected.add("file")
+            data, media = (optional(source, key, place) for key in ("data", "media_type"))
+            texts.append(self._decoded(data, media, texts[0]))
         return joined(texts)
 
 
@@ -179,6 +188,11 @@ def parts(content: object, place: str) -> list[tuple[Json, str]]:
     if content is not None and not isinstance(content, list):
         raise BadInput(f"{place} should be a string or a list of parts")
     return list(objects(content, place))
+
+
+def is_tool_reference(part: Json) -> bool:
+    """What a tool search found. The model is shown that tool's definition, which is read as one."""
+    return part.get("type") == "tool_reference" and len(prose(part).split()) <= 1
 
 
 def declared(tool: Json, place: str, schema: str) -> Tool:

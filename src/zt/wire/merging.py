@@ -21,7 +21,8 @@ def add(total: Json, delta: Json) -> None:
         elif isinstance(value, str):
             if type(held) is not _Pieces:
                 held = total[key] = _Pieces()
-            held.append(value)
+            if value:
+                held.append(value)
         elif isinstance(value, dict):
             if type(held) is not dict:
                 held = total[key] = {}

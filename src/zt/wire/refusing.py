@@ -59,7 +59,7 @@ class Refusing(ABC):
     def read_request(self, body: Json) -> Conversation: ...
 
     @abstractmethod
-    def read_reply(self, reply: object) -> Reply: ...
+    def read_reply(self, reply: object, body: Json | None = None) -> Reply: ...
 
     @abstractmethod
     def _unanswerable(self, body: Json, reply: Json) -> str:
@@ -101,7 +101,7 @@ class Refusing(ABC):
         return entries
 
     def cannot_refuse(self, body: Json, reply: Json) -> str:
-        read = self.read_reply(reply)
+        read = self.read_reply(reply, body)
         if read.unreadable:
             cause = "it has an item that zt cannot read, and so cannot answer"
         elif not (read.text or read.calls):

@@ -112,6 +112,11 @@ def counts(usage: object, **paths: str) -> dict[str, int]:
     return found
 
 
+def is_blank(value: object) -> bool:
+    """Some servers send every field that they know, and leave the absent ones empty."""
+    return all(map(is_blank, value.values())) if isinstance(value, dict) else not value
+
+
 def without(value: Json, *keys: str) -> Json:
     return {key: member for key, member in value.items() if key not in keys}
 

@@ -1,7 +1,5 @@
 """OpenAI Chat Completions."""
 
-from typing import Literal
-
 from zt.jsontext import Json
 from zt.wire.api import Api, Relay
 from zt.wire.chat.read import (
@@ -19,8 +17,9 @@ __all__ = ["CHAT", "read_assistant", "read_message", "read_tools"]
 
 class _Chat(ChatRefusing):
     name = "chat"
-    family: Literal["openai"] = "openai"
+    family = "openai"
     path = "/chat/completions"
+    count_path = None
 
     anchored = staticmethod(anchored)
     screened = staticmethod(screened)

@@ -9,11 +9,13 @@ from zt.wire.shapes import (
     as_text,
     counts,
     from_provider,
+    is_blank,
     objects,
     optional,
     required,
     switch,
     type_of,
+    without,
 )
 
 _SPEAKERS = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "user": Role.USER}
@@ -51,7 +53,7 @@ def read_assistant(message: Json) -> Reply:
     return turn.reply()
 
 
-def read_reply(reply: object) -> Reply:
+def read_reply(reply: object, body: Json | None = None) -> Reply:
     turn = Turn()
     with from_provider():
         for choice, place in choices_of(reply):
@@ -79,6 +81,15 @@ def choices_of(reply: object) -> list[tuple[Json, str]]:
     return choices
 
 
+def is_call(call: Json) -> bool:
+    blank = is_blank(call.get("function")) and is_blank(without(call, "type", "index"))
+    return not blank or type_of(call) not in ("", "function", "custom")
+
+
+def call_type(call: Json) -> str:
+    return type_of(call) or ("function" if is_blank(call.get("custom")) else "custom")
+
+
 def _add_tool(reader: RequestReader, tool: Json, place: str) -> None:
     if (kind := optional(tool, "type", place) or "function") in ("function", "custom"):
         _add_function(reader, an_object(tool.get(kind), at := f"{place}.{kind}"), at)
@@ -94,7 +105,7 @@ def _add_message(reader: RequestReader, message: Json, place: str) -> None:
         turn = Turn()
         _add_assistant(turn, message, place)
         reader.add_turn(turn)
-        if message.get("audio"):
+        if not is_blank(message.get("audio")):
             reader.uninspected.add("audio")
     elif role in ("tool", "function"):
         name = optional(message, "name", place)
@@ -115,17 +126,18 @@ def _add_assistant(turn: Turn, message: Json, place: str) -> None:
     if annotations := message.get("annotations"):
         turn.cite(annotations)
     for call, _ in objects(message.get("tool_calls"), f"{place}.tool_calls"):
-        _add_call(turn, call)
-    if legacy := message.get("function_call"):
+        if is_call(call):
+            _add_call(turn, call)
+    if not is_blank(legacy := message.get("function_call")):
         name = an_object(legacy, f"{place}.function_call").get("name")
         _add_call(turn, {"id": name, "function": legacy})
 
 
 def _add_call(turn: Turn, call: Json) -> None:
-    kind = type_of(call) or ("custom" if call.get("custom") else "function")
+    kind = call_type(call)
     inner = call.get(kind) if kind in ("function", "custom") else None
     # With both payloads, clients differ on which they run.
-    ambiguous = call.get("function") and call.get("custom")
+    ambiguous = not is_blank(call.get("function" if kind == "custom" else "custom"))
     if ambiguous or not isinstance(inner, dict) or not isinstance(inner.get("name"), str):
         turn.unknown(kind, call)
         return

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from zt.jsontext import Json
-from zt.wire.chat.read import read_reply, read_request
+from zt.wire.chat.read import is_call, read_reply, read_request
 from zt.wire.refusing import Refusing
-from zt.wire.shapes import members, without
+from zt.wire.shapes import is_blank, without
 
 
 class ChatRefusing(Refusing):
@@ -25,14 +25,16 @@ class ChatRefusing(Refusing):
     def _said(self, body: Json, reply: Json) -> list[Json]:
         message = reply["choices"][0]["message"]
         # Strict servers reject in a request the blank fields of their own replies.
-        said = {key: value for key, value in without(message, "annotations").items() if value}
+        said = {k: v for k, v in without(message, "annotations").items() if not is_blank(v)}
+        calls = list(filter(is_call, said.pop("tool_calls", ())))
+        said |= {"tool_calls": calls} if calls else {}
         if "audio" in said:
             said["audio"] = {"id": said["audio"].get("id")}
         return [{"content": None, **said, "role": "assistant"}]
 
     def _answers(self, reply: Json, results: Sequence[str]) -> list[Json]:
         calls = read_reply(reply).calls
-        listed = len(members(reply["choices"][0]["message"].get("tool_calls")))
+        listed = len(self._said({}, reply)[0].get("tool_calls", ()))
         return [
             {"role": "tool", "tool_call_id": call.id, "content": text}
             if n < listed

@@ -1,14 +1,15 @@
 """A Chat Completions stream, read into one completion and written again from it."""
 
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from zt.errors import BadInput, ZtError
 from zt.jsontext import Json
 from zt.wire import merging
 from zt.wire.api import ProviderStreamError
-from zt.wire.chat.read import choices_of
+from zt.wire.chat.read import call_type, choices_of, is_call
 from zt.wire.failures import error_body
-from zt.wire.shapes import an_object, from_provider, members, objects, without
+from zt.wire.shapes import an_object, from_provider, members, objects, type_of, without
 from zt.wire.sse import COMMENT, EventRelay, cut_short, frame, unsent
 
 _HEAD = "id", "created", "model", "system_fingerprint", "service_tier"
@@ -16,6 +17,7 @@ _HEAD = "id", "created", "model", "system_fingerprint", "service_tier"
 #: The SDK keeps the first chunk's id, so a made-up one is put off. It cannot be put off for
 #: good, because LangChain's timeout does not count comments.
 _COMMENTS_BEFORE_A_MADE_UP_ID = 4
+_REAL_ID = 12
 
 
 @dataclass(slots=True)
@@ -23,6 +25,8 @@ class _Choice:
     fields: Json = field(default_factory=dict)
     message: Json = field(default_factory=dict)
     logprobs: Json = field(default_factory=dict)
+    #: Mistral sends some pieces of the content as strings and others as lists of parts.
+    content: list[str | Json] = field(default_factory=list)
     calls: list[Json] = field(default_factory=list)
     by_index: dict[int, Json] = field(default_factory=dict)
 
@@ -30,7 +34,11 @@ class _Choice:
         merging.update(self.fields, without(choice, "delta", "message", "logprobs"))
         if isinstance(logprobs := choice.get("logprobs"), dict):
             merging.add(self.logprobs, logprobs)
-        merging.add(self.message, without(delta, "tool_calls"))
+        merging.add(self.message, without(delta, "content", "tool_calls"))
+        if isinstance(content := delta.get("content"), str):
+            self.content.append(content)
+        elif content is not None:
+            self.content += (part for part, _ in objects(content, f"{place}.delta.content"))
         for piece, at in objects(delta.get("tool_calls"), f"{place}.delta.tool_calls"):
             self._add_call(piece, _index(piece, at))
 
@@ -47,11 +55,20 @@ class _Choice:
         merging.add(call, without(piece, "index"))
 
     def assembled(self, index: int) -> Json:
-        message = {"content": None, **merging.summed(self.message), "role": "assistant"}
-        if self.calls:
-            message["tool_calls"] = [_typed(merging.summed(call)) for call in self.calls]
-        logprobs = merging.summed(self.logprobs) or None
-        return {**self.fields, "index": index, "message": message, "logprobs": logprobs}
+        content: object = None
+        if dict in map(type, self.content):
+            pieces = filter(None, self.content)
+            content = _joined(
+                [p if type(p) is dict else {"type": "text", "text": p} for p in pieces]
+            )
+        elif self.content:
+            content = "".join(map(str, self.content))
+        message = {"content": content, **merging.summed(self.message), "role": "assistant"}
+        if calls := list(filter(is_call, map(merging.summed, self.calls))):
+            message["tool_calls"] = [{**call, "type": call_type(call)} for call in calls]
+        reason = self.fields.get("finish_reason") or ("tool_calls" if calls else "stop")
+        ending = {"logprobs": merging.summed(self.logprobs) or None, "finish_reason": reason}
+        return {**self.fields, "index": index, "message": message, **ending}
 
 
 class ChatRelay(EventRelay):
@@ -72,13 +89,20 @@ class ChatRelay(EventRelay):
         super()._await_reply()
         self._fields: Json = {}
         self._choices: dict[int, _Choice] = {}
+        self._chunks = 0
+        self._unsent: list[str] = []
+
+    @property
+    def _has_id(self) -> bool:
+        """Groq's first chunk has a short stand-in, which a client would keep."""
+        return self._chunks > 1 or len(str(self._fields.get("id") or "")) >= _REAL_ID
 
     def _take(self, name: str, data: Json) -> bytes:
         if data.get("error") or name == "error" or data.get("object") == "error":
             error = data.get("error") or without(data, "choices")
             raise ProviderStreamError(frame({"error": error}))
         merging.update(self._fields, without(data, "choices", "obfuscation"))
-        early: list[bytes] = []
+        self._chunks += 1
         for choice, place in objects(data.get("choices"), "choices"):
             index = _index(choice, place)
             delta = an_object(choice.get("delta") or {}, f"{place}.delta")
@@ -86,18 +110,21 @@ class ChatRelay(EventRelay):
                 self._choices[index] = _Choice()
             self._choices[index].add(choice, delta, place)
             # Only the first choice, because the SDK files choices in order of arrival.
-            if self._live and index == 0 and isinstance(text := delta.get("content"), str) and text:
-                head = self._as_begun(_head(self._fields))
-                early += self._open(head, index), _chunk(head, index, self._parted(text))
-                self._sent[index].append(text)
-        return b"".join(early)
+            if self._live and index == 0:
+                self._unsent += _texts(delta.get("content"))
+        if not (self._live and self._has_id and (text := "".join(self._unsent))):
+            return b""
+        head, self._unsent = self._as_begun(_head(self._fields)), []
+        early = self._open(head, 0) + _chunk(head, 0, self._parted(text))
+        self._sent[0].append(text)
+        return early
 
     def _assembled(self) -> Json:
         choices = [self._choices[index].assembled(index) for index in sorted(self._choices)]
         # Not every server sends [DONE], so without it, all that was asked for must be here.
         whole = len(choices) >= self._n and (self._fields.get("usage") or not self._wants_usage)
-        finished = choices and all(choice.get("finish_reason") for choice in choices)
-        if not finished or not (self._ended or whole):
+        finished = all(choice.fields.get("finish_reason") for choice in self._choices.values())
+        if not choices or not (self._ended or (finished and whole)):
             raise cut_short()
         return {**self._fields, "object": "chat.completion", "choices": choices}
 
@@ -107,7 +134,7 @@ class ChatRelay(EventRelay):
         return bool(self._sent)
 
     def keep_alive(self) -> bytes:
-        known = self._as_begun(self._expected or self._fields)
+        known = self._as_begun(self._expected or (self._fields if self._has_id else {}))
         if not known.get("id"):
             self._comments += 1
             if self._comments <= _COMMENTS_BEFORE_A_MADE_UP_ID:
@@ -154,6 +181,11 @@ class ChatRelay(EventRelay):
         frames = [self._open(head, index)]
         message = choice["message"]
         said = {k: v for k, v in without(message, "role", "tool_calls").items() if v is not None}
+        if isinstance(parts := said.get("content"), list) and (self._sent[index] or self._gap):
+            # A client that has had a string cannot add text parts to it.
+            if others := [part for part in members(parts) if not _is_text(part)]:
+                frames.append(_chunk(head, index, {"content": others}))
+            said["content"] = "".join(_texts(parts))
         if self._sent[index]:
             said["content"] = unsent(said.get("content"), self._sent[index])
         elif index == 0 and isinstance(text := said.get("content"), str) and text:
@@ -175,8 +207,28 @@ def _index(value: Json, place: str) -> int:
     return index
 
 
-def _typed(call: Json) -> Json:
-    return {**call, "type": call.get("type") or ("custom" if call.get("custom") else "function")}
+def _texts(content: object) -> list[str]:
+    if isinstance(content, str):
+        return [content]
+    return [part["text"] for part in members(content) if _is_text(part)]
+
+
+def _is_text(part: Json) -> bool:
+    return part.get("type") == "text" and isinstance(part.get("text"), str)
+
+
+def _joined(parts: list[Json]) -> list[Json]:
+    """Each run of text parts as one, and each run of thinking parts, which hold parts too."""
+    whole = []
+    for kind, run in groupby(parts, type_of):
+        alike = list(run)
+        if all(map(_is_text, alike)):
+            alike = [{**alike[0], "text": "".join(_texts(alike))}]
+        elif kind == "thinking" and all(isinstance(p.get("thinking"), list) for p in alike):
+            inner = _joined([one for part in alike for one in members(part["thinking"])])
+            alike = [{**alike[0], **alike[-1], "thinking": inner}]
+        whole += alike
+    return whole
 
 
 def _head(fields: Json) -> Json:

@@ -1,7 +1,5 @@
 """Anthropic Messages."""
 
-from typing import Literal
-
 from zt.jsontext import Json
 from zt.wire.api import Api, Relay
 from zt.wire.messages.read import usage
@@ -14,8 +12,9 @@ __all__ = ["MESSAGES"]
 
 class _Messages(MessagesRefusing):
     name = "messages"
-    family: Literal["anthropic"] = "anthropic"
+    family = "anthropic"
     path = "/messages"
+    count_path = "/messages/count_tokens"
 
     anchored = staticmethod(anchored)
     screened = staticmethod(screened)

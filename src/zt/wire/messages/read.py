@@ -5,7 +5,7 @@ import hashlib
 from zt.errors import BadInput, Unsupported
 from zt.jsontext import Json
 from zt.transcript import Call, Conversation, Message, Reply, Role, Tool
-from zt.wire.content import RequestReader, Turn, declared, parts, qualified
+from zt.wire.content import RequestReader, Turn, declared, is_tool_reference, parts, qualified
 from zt.wire.messages.claude_code import BILLING_HEADER, carried
 from zt.wire.screening import family
 from zt.wire.shapes import (
@@ -14,6 +14,7 @@ from zt.wire.shapes import (
     counts,
     from_provider,
     joined,
+    members,
     objects,
     optional,
     prose,
@@ -48,7 +49,7 @@ def read_request(body: Json) -> Conversation:
     return reader.conversation(len(messages))
 
 
-def read_reply(reply: object) -> Reply:
+def read_reply(reply: object, body: Json | None = None) -> Reply:
     turn = Turn()
     with from_provider():
         message = an_object(reply, "it")
@@ -185,7 +186,11 @@ def _add_block(turn: Turn, block: Json, place: str) -> None:
     elif kind.endswith("_tool_result"):
         call_id = optional(block, "tool_use_id", place)
         source = kind.removesuffix("_tool_result")[:80]
-        turn.results.append(Message(Role.TOOL, prose(block.get("content")), (), call_id, source))
+        content = block.get("content")
+        if type_of(content) == "tool_search_tool_search_result":
+            found = members(block["content"].get("tool_references"))
+            content = [one for one in found if not is_tool_reference(one)]
+        turn.results.append(Message(Role.TOOL, prose(content), (), call_id, source))
     elif kind == "mcp_tool_listing":
         turn.cite(block)
     elif kind not in _NO_ACTION:

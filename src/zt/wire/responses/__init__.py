@@ -1,7 +1,5 @@
 """OpenAI Responses."""
 
-from typing import Literal
-
 from zt.jsontext import Json
 from zt.wire.api import Api, Relay
 from zt.wire.responses.read import usage
@@ -14,8 +12,9 @@ __all__ = ["RESPONSES"]
 
 class _Responses(ResponsesRefusing):
     name = "responses"
-    family: Literal["openai"] = "openai"
+    family = "openai"
     path = "/responses"
+    count_path = "/responses/input_tokens"
 
     anchored = staticmethod(anchored)
     screened = staticmethod(screened)

@@ -36,7 +36,7 @@ def begun_text(item: Json) -> Events:
     yield "content_part.added", {"item_id": item.get("id"), "content_index": 0, "part": part}
 
 
-def of_item(item: Json, sent_text: list[str]) -> Events:
+def of_item(item: Json, sent_text: list[str], previews: list[Json]) -> Events:
     """`sent_text` has followed `begun_text` already, if there is any."""
     kind, at = type_of(item), {"item_id": item.get("id")}
     if not sent_text:
@@ -54,6 +54,8 @@ def of_item(item: Json, sent_text: list[str]) -> Events:
         name = {"name": item.get("name")} if kind == "function_call" else {}
         yield f"{stem}.delta", {**at, "delta": text}
         yield f"{stem}.done", {**at, **name, key: text}
+    if kind == "image_generation_call":
+        yield from ((f"{kind}.partial_image", {**preview, **at}) for preview in previews)
     if kind in _WITH_STATUS_EVENTS and item.get("status") in (None, "completed"):
         yield f"{kind}.{'failed' if item.get('error') else 'completed'}", at
     yield "output_item.done", {"item": item}

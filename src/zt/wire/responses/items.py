@@ -4,7 +4,7 @@ from zt.jsontext import Json
 from zt.transcript import Call, Message, Role
 from zt.wire.content import Turn, qualified
 from zt.wire.screening import family
-from zt.wire.shapes import as_text, optional, prose, type_of, without
+from zt.wire.shapes import as_text, members, optional, prose, type_of, without
 
 #: Calls that the model names, and the field that holds their arguments.
 _NAMED_CALLS = {
@@ -31,8 +31,14 @@ _PROVIDER_RUN = {
     "mcp_list_tools": ("tools", "error"),
     "image_generation_call": (),
     "clock_call": (),
+    "x_search_call": ("results",),
+    "view_x_video_call": (),
+    "view_image_call": (),
+    "code_execution_call": ("outputs",),
     "program": (),
 }
+#: xAI also reports the parts of its `x_search` as calls of custom tools.
+X_SEARCHES = frozenset({"x_keyword_search", "x_semantic_search", "x_user_search", "x_thread_fetch"})
 _OUTPUTS = frozenset(
     {f"{kind}_output" for kind in (*_BUILT_IN_CALLS, "function_call", "custom_tool_call")}
     | {"clock_call_output", "program_output", "tool_search_output"}
@@ -59,13 +65,17 @@ def awaits_answer(item: Json) -> bool:
     return kind in _NAMED_CALLS or (kind in _BUILT_IN_CALLS and not _provider_ran(kind, item))
 
 
+def is_search(item: Json, searches: frozenset[str]) -> bool:
+    return item.get("type") == "custom_tool_call" and as_text(item.get("name")) in searches
+
+
 def is_inert(kind: str) -> bool:
     return kind in _NO_ACTION
 
 
 def tool_name(namespace: str, name: str) -> str:
-    """`functions` is the namespace of tools that have none, so a call may leave it out."""
-    return name if namespace == "functions" else qualified(namespace, name)
+    """A tool that has no namespace may be called in `functions`, or if deferred in its own name."""
+    return name if namespace in ("functions", name) else qualified(namespace, name)
 
 
 def built_in_name(tool: Json) -> str | None:
@@ -103,7 +113,10 @@ def answered(item: Json, place: str) -> str:
 
 
 def structured_result(item: Json, place: str) -> Message:
-    text = prose([item.get("output"), item.get("result"), item.get("tools")])
+    # The tools that a search found are read as definitions.
+    defined = ("function", "custom", "namespace") if type_of(item) == "tool_search_output" else ()
+    others = [tool for tool in members(item.get("tools")) if type_of(tool) not in defined]
+    text = prose([item.get("output"), item.get("result"), others])
     return Message(Role.TOOL, text, (), answered(item, place), optional(item, "name", place))
 
 

@@ -13,8 +13,10 @@ from zt.wire.shapes import (
     counts,
     from_provider,
     joined,
+    members,
     objects,
     optional,
+    prose,
     required,
     switch,
 )
@@ -51,19 +53,26 @@ def read_request(body: Json) -> Conversation:
     if not isinstance(given, list) and (given is not None or not previous):
         raise BadInput("input should be a string or a list of items")
     history = _History(reader)
+    searches = _provider_searches(body)
     for item, place in objects(given, "input"):
-        history.add(item, place)
+        if not (searches and items.is_search(item, searches)):
+            history.add(item, place)
     history.end_turn()
     return reader.conversation(len(given or ()))
 
 
-def read_reply(reply: object) -> Reply:
+def read_reply(reply: object, body: Json | None = None) -> Reply:
     turn = Turn()
     with from_provider():
         response = an_object(reply, "it")
         ids = [optional(response, "id", "")]
+        searches = _provider_searches(body or {})
         for item, place in output_of(response):
-            items.add_item(turn, item, place)
+            if not items.is_search(item, searches):
+                items.add_item(turn, item, place)
+            if item.get("type") == "tool_search_output":
+                _add_tools(found := RequestReader(), objects(item.get("tools"), f"{place}.tools"))
+                turn.results += found.tools
             ids.append(optional(item, "id", place))
     return turn.reply(tuple(filter(None, ids)))
 
@@ -142,6 +151,15 @@ class _History:
             self._reader.add_result(item.get("output"), f"{place}.output", call_id)
         else:
             self._reader.messages.append(items.structured_result(item, place))
+
+
+def _provider_searches(body: Json) -> frozenset[str]:
+    """The names under which the provider's own search comes back, and no tool of the agent's."""
+    tools = members(body.get("tools"))
+    if not any(tool.get("type") == "x_search" for tool in tools):
+        return frozenset()
+    more = [item.get("tools") for item in members(body.get("input"))]
+    return items.X_SEARCHES.difference(prose([tools, more]).split("\n"))
 
 
 def _add_tool(reader: RequestReader, tool: Json, place: str) -> None:

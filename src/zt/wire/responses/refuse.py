@@ -30,7 +30,9 @@ class ResponsesRefusing(Refusing):
     read_reply = staticmethod(read_reply)
 
     def _unanswerable(self, body: Json, reply: Json) -> str:
-        for call in filter(items.awaits_answer, reply["output"]):
+        if len(_calls(reply)) != len(read_reply(reply, body).calls):
+            return "one of its calls has the name of a provider's own search"
+        for call in _calls(reply):
             if call["type"] not in (*_OUTPUTS, _APPROVAL):
                 return f"the result of a {call['type']} has no room for a text"
             if not call.get("id" if call["type"] == _APPROVAL else "call_id"):
@@ -53,7 +55,7 @@ class ResponsesRefusing(Refusing):
         ]
 
     def _answers(self, reply: Json, results: Sequence[str]) -> list[Json]:
-        calls = list(filter(items.awaits_answer, reply["output"]))
+        calls = _calls(reply)
         return [_answer(*pair) for pair in zip(calls, results, strict=bool(calls))]
 
     def _are_the_models(self, entries: list[Json]) -> Iterator[bool]:
@@ -79,6 +81,11 @@ class ResponsesRefusing(Refusing):
 
     def _continuing(self, body: Json, reply_id: object) -> Json:
         return {**body, "previous_response_id": reply_id}
+
+
+def _calls(reply: Json) -> list[Json]:
+    calls = filter(items.awaits_answer, reply["output"])
+    return [call for call in calls if not items.is_search(call, items.X_SEARCHES)]
 
 
 def _is_whole(reasoning: Json) -> bool:

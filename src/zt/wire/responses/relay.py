@@ -36,8 +36,9 @@ class ResponsesRelay(EventRelay):
         self._added: list[Json] = []
         self._done: list[Json] = []
         self._text: list[str] = []
-        self._pieces: defaultdict[str, list[str]] = defaultdict(list)
-        self._wholes: list[tuple[str, object]] = []
+        self._call_events: list[Json] = []
+        #: Partial images, by the index of their item.
+        self._previews: defaultdict[str, list[Json]] = defaultdict(list)
 
     def _take(self, name: str, data: Json) -> bytes:
         kind = type_of(data) or name
@@ -51,11 +52,10 @@ class ResponsesRelay(EventRelay):
         elif stem == "response.output_item" and data.get("item") is not None:
             (self._done if stage == "done" else self._added).append(an_object(data["item"], "item"))
         elif stem in _CALL_EVENTS:
-            item_id = as_text(data.get("item_id"))
-            if stage == "done":
-                self._wholes.append((item_id, data.get("arguments", data.get("input"))))
-            elif isinstance(data.get("delta"), str):
-                self._pieces[item_id].append(data["delta"])
+            self._call_events.append(data)
+        elif kind == "response.image_generation_call.partial_image":
+            preview = without(data, "type", "sequence_number", "output_index")
+            self._previews[as_text(data.get("output_index"))].append(preview)
         elif kind == "response.output_text.delta" and isinstance(data.get("delta"), str):
             self._text.append(data["delta"])
             return self._early(data) if self._live and data["delta"] else b""
@@ -80,12 +80,14 @@ class ResponsesRelay(EventRelay):
             self._created
             and len(self._done) == n
             and type_of(item := self._added[n]) == "message"
-            and data.get("item_id") == item.get("id")
+            and (data.get("item_id") == item.get("id") or data.get("output_index") == n)
             and not data.get("content_index")
             and all(map(_is_plain, before))
         ):
             self._live = False
             return b""
+        if self._sent_text and before:
+            before[0] = {**before[0], "id": self._open_item.get("id")}
         frames = [self._open(self._created), *map(self._send, before)]
         if not self._sent_text:
             self._open_item, at = item, self._index
@@ -106,29 +108,46 @@ class ResponsesRelay(EventRelay):
         created = self._created or {}
         reply = {**created, **self._final, "output": self._final.get("output") or self._done}
         output = [item for item, _ in output_of(reply)]
-        if created.get("id", reply.get("id")) != reply.get("id") or not self._agrees_with(output):
+        if not self._agrees_with(output):
             raise contradicted()
-        return reply
+        if created.get("id", reply.get("id")) == reply.get("id"):
+            return reply
+        # Copilot gives every copy of everything a new id. Clients need those that they had first.
+        pairs = zip(self._added, output, strict=False)
+        if any(first.get("id") == last.get("id") for first, last in pairs):
+            raise contradicted()
+        had = [*self._sent, *([self._open_item] if self._sent_text else [])]
+        same = [{**last, "id": one.get("id")} for one, last in zip(had, output, strict=False)]
+        return {**reply, "id": created["id"], "output": same + output[len(same) :]}
 
     def _agrees_with(self, output: list[Json]) -> bool:
         """Only calls and text are compared: encrypted reasoning differs from copy to copy."""
         final, done, added = (read_reply({"output": o}) for o in (output, self._done, self._added))
         names = {(call.id, call.name) for call in final.calls}
-        # Some servers give every item the same id, which then ties no delta to an item.
-        ids = Counter(as_text(item.get("id")) for item in output)
-        payloads = {
-            key: squeezed(item.get(events.STREAMED[type_of(item)][0]))
-            for item in output
-            if type_of(item) in ("function_call", "custom_tool_call")
-            and ids[key := as_text(item.get("id"))] == 1
-        }
-        copies = [*self._wholes, *((key, "".join(p)) for key, p in self._pieces.items())]
         return (
             set(done.calls) <= set(final.calls)
             and all((call.id, call.name) in names for call in added.calls if call.name)
-            and all(payloads[key] == squeezed(c) for key, c in copies if c and key in payloads)
+            and self._payloads_agree(output)
             and (not self._text or squeezed("".join(self._text)) == squeezed(_output_text(output)))
         )
+
+    def _payloads_agree(self, output: list[Json]) -> bool:
+        ids = Counter(as_text(item.get("id")) for item in output)
+        places = {as_text(item.get("id")): str(n) for n, item in enumerate(output)}
+        copies, pieces = [], defaultdict(list)
+        for data in self._call_events:
+            # Some servers give every item the same id, and some give each event a new one.
+            if ids[item_id := as_text(data.get("item_id"))] <= 1:
+                place = places.get(item_id) or as_text(data.get("output_index"))
+                pieces[place].append(data["delta"] if isinstance(data.get("delta"), str) else "")
+                copies.append((place, data.get("arguments", data.get("input"))))
+        copies += [(place, "".join(texts)) for place, texts in pieces.items()]
+        payloads = {
+            str(n): squeezed(item.get(events.STREAMED[kind][0]))
+            for n, item in enumerate(output)
+            if (kind := type_of(item)) in ("function_call", "custom_tool_call")
+        }
+        return all(payloads[n] == squeezed(copy) for n, copy in copies if copy and n in payloads)
 
     def _set_aside(self) -> bool:
         if self._sent_text:
@@ -155,6 +174,8 @@ class ResponsesRelay(EventRelay):
     def release(self, reply: Json) -> bytes:
         with from_provider():
             output = [item for item, _ in output_of(reply)]
+        if reply.get("id") != (self._created or {}).get("id"):
+            self._previews.clear()
         if self._opened and self._started_over:
             reply = {**reply, "id": self._opened.get("id"), "output": self._before + output}
         if self._opened and self._opened.get("id") != reply.get("id"):
@@ -171,7 +192,8 @@ class ResponsesRelay(EventRelay):
     def fail(self, error: ZtError) -> bytes:
         fields = error_body(error)["error"]
         # Codex sends the request five more times unless it knows the code to be final.
-        code = error.code if error.retryable else "invalid_prompt"
+        is_the_providers = fields["code"] not in (None, error.code)
+        code = str(fields["code"]) if error.retryable or is_the_providers else "invalid_prompt"
         return self._failure(fields, {"code": code, "message": fields["message"]})
 
     def _failure(self, error: Json, for_codex: Json) -> bytes:
@@ -200,9 +222,10 @@ class ResponsesRelay(EventRelay):
         begun = ("message", self._open_item.get("id"), ["output_text"])
         if self._sent_text and (item.get("type"), item.get("id"), [*map(type_of, first)]) != begun:
             raise superseded()
+        previews = self._previews.get(str(len(self._sent)), [])
         frames = [
             self._event(kind, output_index=self._index, **fields)
-            for kind, fields in events.of_item(item, self._sent_text)
+            for kind, fields in events.of_item(item, self._sent_text, previews)
         ]
         self._sent.append(item)
         self._sent_text = []
