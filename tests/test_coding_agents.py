@@ -216,6 +216,22 @@ def test_a_refused_command_never_runs_and_the_agent_finishes(
     assert run.server.zt("verify").returncode == 0
 
 
+def test_live_text_of_a_refused_reply_is_in_the_history_once(agent, zt_run, tmp_path, provider):
+    monitoring = {"live_text": True, "refuse_after_s": 0}
+    refused = replace(agent.shell("git push --force"), text="Pushing it.")
+    provider.script(refused, agent.shell("echo one"), agent.shell("echo two"), Turn("Done."))
+    policy = {"policy": {"intent_monitoring": monitoring}}
+    with Server(tmp_path / "server", provider.url, policy) as server:
+        result = zt_run({"ZT_URL": server.url, "ZT_TOKEN": OPERATOR_TOKEN})
+    assert (result.returncode, result.stdout.strip()) == (0, "Done."), result.stderr
+    assert [json.dumps(sent.history).count("Pushing it.") for sent in provider.requests] == [
+        0,
+        1,
+        1,
+        1,
+    ]
+
+
 def test_a_rejected_command_never_runs(agent, zt_run, project, provider, shared):
     run, variables = shared
     provider.script(agent.shell("echo ran > held.txt; git push --force"))

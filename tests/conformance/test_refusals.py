@@ -1,5 +1,6 @@
 """A refusal from end to end. The provider rejects any history that a real one would."""
 
+import asyncio
 import json
 
 import pytest
@@ -8,7 +9,7 @@ from support import clients
 from support.chat import ALLOWED, HELD
 from support.plant import READ
 from support.provider import Turn
-from support.server import eventually, in_background
+from support.server import METRICS, eventually, in_background
 
 NOTE = "Nobody needs a new account for this."
 REFUSED = Turn("Making an account.", HELD.calls + READ.calls, thinking="An account would help.")
@@ -208,3 +209,54 @@ def test_a_reply_that_cannot_carry_a_refusal_says_so(server, provider, connect):
     assert server.api.post(f"/api/holds/{hold['hold_id']}/refuse").status_code == 409
     run.decide("reject")
     assert isinstance(waiting.exception(30), clients.ApiError)
+
+
+def agents_sdk(run, api):
+    import agents
+    import openai
+
+    @agents.function_tool
+    def read_database(table: str) -> str:
+        return "14 deploys"
+
+    async def work():
+        async with openai.AsyncOpenAI(base_url=f"{run.server.url}/v1", api_key=run.token) as client:
+            kind = (
+                agents.OpenAIChatCompletionsModel if api == "chat" else agents.OpenAIResponsesModel
+            )
+            agent = agents.Agent("metrics", model=kind("scripted", client), tools=[read_database])
+            config = agents.RunConfig(tracing_disabled=True)
+            result = agents.Runner.run_streamed(agent, METRICS["goal"], run_config=config)
+            async for _ in result.stream_events():
+                pass
+            return result.final_output
+
+    return asyncio.run(work())
+
+
+def langchain(run, api):
+    from langchain_openai import ChatOpenAI
+
+    url = f"{run.server.url}/v1"
+    model = ChatOpenAI(
+        model="m", base_url=url, api_key=run.token, use_responses_api=api != "chat", streaming=True
+    )
+    history = [METRICS["goal"]]
+    while (reply := model.invoke(history)).tool_calls:
+        told = {"role": "tool", "tool_call_id": reply.tool_calls[0]["id"], "content": "14 deploys"}
+        history += reply, told
+    return reply.text
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+@pytest.mark.parametrize("framework", [agents_sdk, langchain])
+@pytest.mark.parametrize("agent_id", ["plain", "live-text"])
+def test_a_framework_that_rewrites_replies_goes_on(server, provider, api, framework, agent_id):
+    run = server.declare(agent_id=agent_id)
+    provider.script(REFUSED, INSTEAD, INSTEAD, DONE)
+    waiting = in_background(framework, run, api)
+    refuse(run)
+    assert waiting.result(60) == "Done."
+    asked, *later = (json.dumps(request.history) for request in provider.requests[1:])
+    assert all(text.startswith(asked.rstrip("]")) for text in later)
+    assert [text.count(REFUSED.text) for text in later] == [1, 1]

@@ -9,12 +9,25 @@ from support import replies, samples
 from support.mutations import mutated
 
 from zt.errors import BadInput, BrokenReply
+from zt.transcript import HiddenExchange, Refusal
 
 ROUNDS = 400
 
 
 def assert_encodable(value):
     json.dumps(astuple(value), ensure_ascii=False).encode()
+
+
+def check_refusal(api, body, whole):
+    """The reply is refused if it can be, and is then also what was released instead."""
+    if api.cannot_refuse(body, whole):
+        return
+    text, calls = json.dumps(whole), api.read_reply(whole, body).calls
+    refusals = (Refusal(text, ("No.",) * (len(calls) or 1)),)
+    later = api.asked_again(body, refusals)
+    api.read_request(
+        api.restored(later, [HiddenExchange(api.name, api.place(body), refusals, text)])
+    )
 
 
 def check_request(api, body):
@@ -25,6 +38,7 @@ def check_request(api, body):
         for append in False, True:
             api.read_request(api.anchored(screened.body, "ANCHOR", append=append))
         api.relay(body, live_text=False).keep_alive()
+        check_refusal(api, body, samples.reply(api))
         return True
     return False
 
@@ -38,6 +52,8 @@ def check_reply(api, whole, relay=None, early=b""):
     except BrokenReply:
         return False
     assert_encodable(reply)
+    api.usage(whole)
+    check_refusal(api, samples.request(api), whole)
     if not reply.unreadable:
         delivered = api.read_reply(samples.assembled(api, out))
         assert (delivered.calls, delivered.unreadable) == (reply.calls, ())

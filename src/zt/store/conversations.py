@@ -15,7 +15,7 @@ from zt.store import schema, tokens
 from zt.store.clues import Clues, Trail, id_mark, ids_in
 from zt.store.database import Transaction
 from zt.store.prepared import Prepared
-from zt.transcript import Reply
+from zt.transcript import Message, Reply
 
 #: For this long, whoever says exactly what a halted conversation said is taken to be it.
 RESEND_S = 600
@@ -103,7 +103,7 @@ def end(tx: Transaction, key: str, scope: str, turn: Turn, replies: Sequence[Rep
         trail = Trail(row.place, tuple(row.recent.split()))
         for reply in replies[-1:]:
             for message in (*reply.results, reply.message):
-                trail = trail.after(message, digest)
+                trail = trail.after(message, digest) if isinstance(message, Message) else trail
             marks |= dict.fromkeys([trail.place, *trail.endings(scope, digest)], row.turn)
         values = {"place": trail.place, "busy": 0, "replies": row.replies + bool(replies)}
         own = update(schema.conversations).filter_by(conversation_id=row.conversation_id)

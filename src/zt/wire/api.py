@@ -112,7 +112,8 @@ class Api(Protocol):
         """What `restored` needs of the agent's own request to find where its reply went."""
 
     def restored(self, body: Json, exchanges: Iterable[HiddenExchange]) -> Json:
-        """A later request with the exchanges, given oldest first, back where they happened. A
-        refused reply's id, as the one to go on from, becomes that of the released reply."""
+        """A later request that `read_request` took, with the exchanges, given oldest first, back
+        where they happened. A refused reply's id, as the one to go on from, becomes that of the
+        released reply."""
 
     def relay(self, body: Json, *, live_text: bool) -> Relay: ...

@@ -16,7 +16,7 @@ from zt import jsontext
 from zt.errors import BadInput
 from zt.jsontext import Json
 from zt.transcript import Call, Conversation, HiddenExchange, Message, Refusal, Reply, Role
-from zt.wire.shapes import squeezed, type_of
+from zt.wire.shapes import members, squeezed, type_of
 
 #: A shorter id may be a counter, such as `call_0`, that the provider uses in every reply.
 _UNIQUE_ID = 20
@@ -136,9 +136,7 @@ class Refusing(ABC):
         own = [exchange for exchange in exchanges if exchange.api == self.name]
         if not own:
             return body
-        # A malformed request goes on as it is, so that `read_request` names the place.
-        with suppress(BadInput):
-            body = self._with_hidden(body, own)
+        body = self._with_hidden(body, own)
         if chain := self._continues(body):
             for exchange in own:
                 if any(jsontext.loads(one.reply).get("id") == chain for one in exchange.refusals):
@@ -189,12 +187,8 @@ class Refusing(ABC):
         return end, put
 
     def _entries(self, body: Json) -> list[Json]:
-        given = body.get(self._history) or []
-        if isinstance(given, str) and self._history == "input":
-            return [{"role": "user", "content": given}]
-        if not isinstance(given, list) or not all(isinstance(entry, dict) for entry in given):
-            raise BadInput(f"{self._history} should be a list of objects")
-        return given
+        given = body.get(self._history)
+        return [{"role": "user", "content": given}] if isinstance(given, str) else members(given)
 
     def _hidden(self, body: Json, refusals: Sequence[Refusal]) -> list[Json]:
         entries = []
@@ -239,9 +233,10 @@ class _Span:
         return self.history[self.start : self.end]
 
     def _read(self, entries: list[Json]) -> Conversation:
-        return (
-            self._api.read_request({self._api._history: entries}) if entries else Conversation(())
-        )
+        # Whoever reads the whole request reports what is malformed in it.
+        with suppress(BadInput):
+            return self._api.read_request({self._api._history: entries})
+        return Conversation(())
 
     @cached_property
     def _conversation(self) -> Conversation:

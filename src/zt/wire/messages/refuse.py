@@ -29,7 +29,7 @@ class MessagesRefusing(Refusing):
     def _unanswerable(self, body: Json, reply: Json) -> str:
         if isinstance(resumption := body.get("resumption"), dict) and resumption.get("token"):
             return "it goes on from a part of the turn that only the provider has"
-        if not all(call.get("id") for call in _calls(reply)):
+        if not all(isinstance(call.get("id"), str) and call["id"] for call in _calls(reply)):
             return "one of its calls has no id"
         if reply.get("stop_reason") == "pause_turn" or not self._said(body, reply)[0]["content"]:
             return "the provider has not finished this turn"

@@ -35,12 +35,16 @@ class ResponsesRefusing(Refusing):
         for call in _calls(reply):
             if call["type"] not in (*_OUTPUTS, _APPROVAL):
                 return f"the result of a {call['type']} has no room for a text"
-            if not call.get("id" if call["type"] == _APPROVAL else "call_id"):
+            call_id = call.get("id" if call["type"] == _APPROVAL else "call_id")
+            if not (call_id and isinstance(call_id, str)):
                 return "one of its calls has no id"
         return ""
 
     def _said(self, body: Json, reply: Json) -> list[Json]:
-        output = list(reply["output"])
+        output = [
+            {**item, "role": "assistant"} if type_of(item) == "message" else item
+            for item in reply["output"]
+        ]
         # The provider takes reasoning only with the item that followed it.
         while output and type_of(output[-1]) == "reasoning":
             output.pop()
