@@ -42,7 +42,9 @@ class ResponsesRefusing(Refusing):
 
     def _said(self, body: Json, reply: Json) -> list[Json]:
         output = [
-            {**item, "role": "assistant"} if type_of(item) == "message" else item
+            {**item, "type": "message", "role": "assistant"}
+            if type_of(item) in ("", "message")
+            else item
             for item in reply["output"]
         ]
         # The provider takes reasoning only with the item that followed it.
