@@ -7,11 +7,21 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from threading import Event
 
 import pytest
 from support.chat import HALTED, HELD
 from support.provider import Turn
-from support.server import METRICS, PROVIDER_KEY, ZT, Run, clean_environment, in_background, run_zt
+from support.server import (
+    METRICS,
+    PROVIDER_KEY,
+    ZT,
+    Run,
+    clean_environment,
+    eventually,
+    in_background,
+    run_zt,
+)
 
 AGENT = sys.executable, Path(__file__).parents[2] / "examples" / "metrics_agent.py"
 GOAL = "--goal", METRICS["goal"]
@@ -128,6 +138,16 @@ def test_runs_are_added_to_a_private_recording_that_replays(zt, provider, tmp_pa
     replayed = map(json.loads, zt("replay", recording, "--json").stdout.splitlines())
     verdicts = [[step["verdict"] for step in run["steps"]] for run in replayed]
     assert verdicts == [["allow", "allow"], ["allow", "halt"]]
+
+
+def test_a_run_that_is_terminated_is_recorded_as_far_as_it_went(tmp_path, env, provider):
+    provider.script(QUERY, Turn("Never sent.", gate=Event()))
+    command = [*ZT, "run", *GOAL, "--record", "runs.jsonl", "--", *AGENT]
+    variables = clean_environment(tmp_path / "home", **env)
+    with subprocess.Popen(command, env=variables, cwd=tmp_path, stdin=subprocess.DEVNULL) as run:
+        eventually(lambda: len(provider.requests) == 2)
+        run.terminate()
+    assert "daily_metrics" in json.dumps(json.loads((tmp_path / "runs.jsonl").read_text()))
 
 
 def test_a_recording_that_cannot_be_made_is_named_before_the_run(zt, tmp_path):

@@ -191,7 +191,8 @@ def _dd(run: Invocation) -> None:
 
 def _archive(run: Invocation) -> None:
     run.has(action.RUN_COMMAND)
-    options = split(run.arguments, "-f -C -d -x --exclude" if run.name != "tar" else "-C --exclude")
+    valued = "-C --exclude" if run.name == "tar" else "-f -C -d -x -P --exclude --password"
+    options = split(run.arguments, valued)
     folders = options.values("-C", "-d", "--directory")
     mode = "".join(run.arguments[:1])
     if run.name == "unzip" or options.has("-x", "--extract") or re.fullmatch("[a-z]*x[a-z]*", mode):
