@@ -1,6 +1,6 @@
 """Decisions on steps and texts that zt did not proxy."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -8,11 +8,13 @@ from pydantic import Field
 from zt import jsontext
 from zt.engine import Replied
 from zt.errors import BadInput
+from zt.jsontext import Json
 from zt.judge import UNPROXIED
 from zt.rules.findings import Verdict
 from zt.runtime.step import Answer, Refused, Step, StillHeld
 from zt.server.proxy import AgentRequest
-from zt.transcript import Message, Refusal, Role
+from zt.server.responder import Responder
+from zt.transcript import Conversation, Message, Refusal, Role
 from zt.validation import Strict, validate
 from zt.wire import chat
 
@@ -34,31 +36,31 @@ class Text(Strict):
     call_id: Annotated[str, Field(max_length=256)] = ""
 
 
-class _CheckedReply:
+@dataclass
+class CheckedReply:
     """A reply that the agent got by itself, as a step drives it."""
 
-    api = "check"
+    api: str
+    conversation: Conversation
+    #: In Chat Completions form.
+    message: Json
+    #: What a resend would repeat.
+    identity: object
+    patience_s: float | None
+    _responder: Responder
+
     asked = UNPROXIED
     brings_reply = True
     removed_tools: tuple[str, ...] = ()
 
-    def __init__(self, request: AgentRequest) -> None:
-        asked = validate(Check, request.parsed(), "check")
-        *history, last = self._messages = asked.messages
-        if last.get("role") != "assistant":
-            raise BadInput("messages: the last one should be the assistant's reply, to be checked")
-        whole = chat.CHAT.read_request({"messages": asked.messages, "tools": asked.tools})
-        earlier = whole.messages[: -len(chat.read_message(last, "the reply"))]
-        self.conversation = replace(whole, messages=earlier, index=len(history))
-        self.patience_s: float | None = asked.wait_s
-        self._answer = Answer(chat.read_assistant(last), jsontext.dumps(last))
-        self._responder = request.responder
+    def __post_init__(self) -> None:
+        self.answer = Answer(chat.read_assistant(self.message), jsontext.dumps(self.message))
 
     def digest(self) -> str:
-        return jsontext.dumps(["check", self._messages])
+        return jsontext.dumps([self.api, self.identity])
 
     async def ask(self, refusals: tuple[Refusal, ...]) -> Answer:
-        return self._answer
+        return self.answer
 
     def cannot_refuse(self, answer: Answer) -> str:
         return ""
@@ -73,6 +75,17 @@ class _CheckedReply:
         pass
 
 
+def _read_check(request: AgentRequest) -> CheckedReply:
+    asked = validate(Check, request.parsed(), "check")
+    *history, last = asked.messages
+    if last.get("role") != "assistant":
+        raise BadInput("messages: the last one should be the assistant's reply, to be checked")
+    whole = chat.CHAT.read_request({"messages": asked.messages, "tools": asked.tools})
+    earlier = whole.messages[: -len(chat.read_message(last, "the reply"))]
+    shown = replace(whole, messages=earlier, index=len(history))
+    return CheckedReply("check", shown, last, asked.messages, asked.wait_s, request.responder)
+
+
 def _require_run(request: AgentRequest) -> None:
     """These requests need not hold the history, so nothing else tells whose they are."""
     if request.key:
@@ -81,21 +94,25 @@ def _require_run(request: AgentRequest) -> None:
 
 async def check(request: AgentRequest) -> None:
     _require_run(request)
-    step = Step(request.monitor, request.run, await request.compute(lambda: _CheckedReply(request)))
+    step = Step(request.monitor, request.run, await request.compute(lambda: _read_check(request)))
     # No rule and no score: they would show an agent how to get round them.
     try:
         release = await request.responder.wait_for(step.complete(), request.run.id)
-        answer: jsontext.Json = {"verdict": release.verdict.value, "hold_id": release.hold_id}
+        answer: Json = {"verdict": release.verdict.value, "hold_id": release.hold_id}
     except StillHeld as held:
         answer = {"verdict": Verdict.HOLD.value, "hold_id": held.hold_id}
         answer |= {"earlier_step": True} if held.earlier_step else {}
     except Refused as refused:
         fact = refused.fact
-        answer = {"verdict": "refused", "hold_id": fact.hold_id or None, "message": _message(fact)}
+        answer = {
+            "verdict": "refused",
+            "hold_id": fact.hold_id or None,
+            "message": refusal_message(fact),
+        }
     await request.responder.finish(jsontext.dumps({"run_id": request.run.id, **answer}).encode())
 
 
-def _message(refused: Replied) -> str:
+def refusal_message(refused: Replied) -> str:
     """One text, which has to do as the result of each of the reply's calls."""
     assert refused.exchange
     results = refused.exchange.refusals[-1].results

@@ -13,7 +13,7 @@ from zt.errors import NotFound, Unsupported
 from zt.runtime.monitor import Monitor
 from zt.runtime.open_runs import OpenRun
 from zt.runtime.standing import StandingKey, StandingKeys
-from zt.server import checks, proxy
+from zt.server import checks, litellm, proxy
 from zt.server.capacity import Capacity
 from zt.server.http import as_reported, credential, headers_of, read_body
 from zt.server.providers import Providers
@@ -25,7 +25,7 @@ from zt.wire import APIS, FAMILIES
 
 Handler = Callable[[AgentRequest], Awaitable[None]]
 
-PREFIXES = ("/v1/", "/openai/")
+PREFIXES = ("/v1/", "/openai/", litellm.PATH)
 
 #: An allow-list. Whatever else a provider offers runs a model unchecked or reaches the account.
 ROUTES: dict[tuple[str, str], Handler] = {
@@ -84,18 +84,19 @@ class Gateway:
         headers, monitor = headers_of(scope), self._monitor
         if headers.get("upgrade", "").lower() == "websocket":
             raise _NoUpgrade("zt cannot check a WebSocket. Use HTTP.")
+        read = partial(self._read, headers, receive, responder)
+        if (scope["method"], scope["path"]) == ("POST", litellm.PATH):
+            await litellm.serve(monitor, self._keys, credential(headers), read, responder)
+            return
         run, key = await self._whose(headers)
         matched = _PATH.fullmatch(scope["path"])
-        assert matched
-        deployment, path = matched.groups()
+        deployment, path = matched.groups() if matched else (None, "")
         route = scope["method"], path
         if model := _ONE_MODEL.fullmatch(path):
             route, path = (scope["method"], "/models"), f"/models/{quote(model[1], safe=':@')}"
         if not (handler := ROUTES.get(route)):
             served = ", ".join(f"{method} /v1{path}" for method, path in ROUTES)
             raise _NotRelayed(f"zt relays only what it can check: {served}.")
-        self._capacity.enter(responder)
-        reserve = partial(self._capacity.reserve, responder)
         await handler(
             AgentRequest(
                 monitor=monitor,
@@ -107,10 +108,15 @@ class Gateway:
                 query=parse_qsl(raw.decode("latin-1")) if (raw := scope["query_string"]) else [],
                 headers=headers,
                 deployment=deployment,
-                body=await read_body(headers, receive, monitor.limits.body_bytes, reserve),
+                body=await read(),
                 key=key,
             )
         )
+
+    async def _read(self, headers: dict[str, str], receive: Receive, responder: Responder) -> bytes:
+        self._capacity.enter(responder)
+        reserve = partial(self._capacity.reserve, responder)
+        return await read_body(headers, receive, self._monitor.limits.body_bytes, reserve)
 
     async def _whose(self, headers: dict[str, str]) -> tuple[OpenRun, StandingKey | None]:
         if not (token := credential(headers)).startswith(KEY_PREFIX):

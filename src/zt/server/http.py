@@ -3,6 +3,7 @@
 import asyncio
 import zlib
 from collections.abc import Callable, Iterable, Mapping
+from typing import TypeVar
 
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
@@ -19,6 +20,13 @@ from zt.wire.splicing import Parts
 LARGE = 1024 * 1024
 
 _KEY_HEADERS = [h for one in FAMILIES for h in one.key_headers.values() if h != "authorization"]
+
+T = TypeVar("T")
+
+
+async def compute(body: bytes, work: Callable[[], T]) -> T:
+    """Work whose cost grows with the body."""
+    return await asyncio.to_thread(work) if len(body) > LARGE else work()
 
 
 def headers_of(scope: Scope) -> dict[str, str]:

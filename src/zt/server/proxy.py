@@ -1,6 +1,5 @@
 """Requests that go on to the provider."""
 
-import asyncio
 import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
@@ -13,7 +12,7 @@ from zt.runtime.monitor import Monitor
 from zt.runtime.open_runs import OpenRun
 from zt.runtime.standing import StandingKey
 from zt.runtime.step import Answer, Step
-from zt.server.http import LARGE, json_response, parse_object
+from zt.server.http import compute, json_response, parse_object
 from zt.server.providers import Providers
 from zt.server.responder import Responder
 from zt.server.upstream import Caller, Outgoing
@@ -44,8 +43,7 @@ class AgentRequest(NamedTuple):
     key: StandingKey | None = None
 
     async def compute(self, work: Callable[[], T]) -> T:
-        """Work whose cost grows with the body."""
-        return await asyncio.to_thread(work) if len(self.body) > LARGE else work()
+        return await compute(self.body, work)
 
     def parsed(self) -> Json:
         return self.in_parts()[0]

@@ -18,6 +18,10 @@ from zt.wire.failures import error_status
 # or a cookie's owner.
 _TO_PROVIDER = "user-agent", "x-stainless-", "x-client-request-id", "traceparent", "tracestate"
 _TO_AGENT = "x-request-id", "request-id", "retry-after", "x-should-retry"
+# What LiteLLM tracks cost by, and what it says of a call.
+_LITELLM = "tags", "spend-logs-metadata", "session-id", "trace-id", "customer-id", "end-user-id"
+_TO_LITELLM = {f"x-litellm-{name}" for name in _LITELLM}
+_FROM_LITELLM = "x-litellm-call-id", "x-litellm-response-cost"
 #: What the agent cannot choose, by a header or in a query.
 _ACCOUNT = re.compile(
     "account|workspace|org|project|tenant|team|profile|user.?id|key|access.token|api.version",
@@ -64,7 +68,9 @@ class Caller:
         url = upstream.url(out.path, out.model)
         passed = _TO_PROVIDER + upstream.family.to_provider
         headers = {
-            k: v for k, v in out.headers.items() if k.startswith(passed) and not _ACCOUNT.search(k)
+            k: v
+            for k, v in out.headers.items()
+            if (k.startswith(passed) and not _ACCOUNT.search(k)) or k in _TO_LITELLM
         }
         query = [(k, v) for k, v in out.query if k not in url.query and not _ACCOUNT.search(k)]
         try:
@@ -96,7 +102,7 @@ class Caller:
         if 300 <= response.status < 400:
             # The agent's client would follow it, past zt.
             raise BrokenReply(f"The provider redirects. Give {upstream.origin} its final address.")
-        passed = _TO_AGENT + upstream.family.to_agent
+        passed = _TO_AGENT + _FROM_LITELLM + upstream.family.to_agent
         relayed = [
             (name.lower(), value)
             for name, value in response.headers.items()
