@@ -1,4 +1,4 @@
-"""`zt mcp`."""
+"""`zt mcp` and `zt ext-mcp`."""
 
 import gc
 import os
@@ -8,7 +8,7 @@ from argparse import Namespace
 from collections.abc import Mapping
 from importlib.util import find_spec
 
-from zt.client.endpoint import RUN_TOKEN_PREFIX, Endpoint
+from zt.client.endpoint import KEY_PREFIX, RUN_TOKEN_PREFIX, Endpoint
 from zt.errors import BadInput
 
 #: Any other argument describes a run.
@@ -37,6 +37,18 @@ def guard(args: Namespace) -> None:
         _guard_own_run(args, headers)
     else:
         _serve(args, headers, Endpoint.for_run(os.environ), os.environ)
+
+
+def ext_mcp(args: Namespace) -> None:
+    if not (find_spec("mcp") and find_spec("grpc_health")):
+        raise BadInput("this needs an extra: pip install 'zt-monitor[agentgateway]'")
+    if not args.wait >= 0:
+        raise BadInput("--wait should be 0 or more seconds")
+    from zt.mcp.ext_mcp import serve
+
+    token = os.environ.get("ZT_RUN_TOKEN", "").strip()
+    find = Endpoint.for_operator if token.startswith(KEY_PREFIX) else Endpoint.for_run
+    serve(find(os.environ, None, token), args.listen, args.wait)
 
 
 def _guard_own_run(args: Namespace, headers: dict[str, str]) -> None:

@@ -190,15 +190,25 @@ def _running(commands: _Commands) -> None:
         help="send that server a header whose value is in this variable",
     )
     mcp.add_argument(
-        "--wait",
-        type=float,
-        default=4,
-        metavar="SECONDS",
-        help="how long a held call waits before its caller is told (default: %(default)s)",
-    )
-    mcp.add_argument(
         "command", nargs="*", metavar="SERVER_COMMAND", help="a stdio server, after --"
     )
+    ext_mcp = commands.add(
+        "ext-mcp",
+        "mcp:ext_mcp",
+        "guard the MCP servers behind agentgateway",
+        "It serves ExtMcp over gRPC, with the standing key or run token in ZT_RUN_TOKEN.",
+    )
+    ext_mcp.add_argument(
+        "--listen", default="127.0.0.1:9002", metavar="HOST:PORT", help="default: %(default)s"
+    )
+    for guard in (mcp, ext_mcp):
+        guard.add_argument(
+            "--wait",
+            type=float,
+            default=4,
+            metavar="SECONDS",
+            help="how long a held call waits before its caller is told (default: %(default)s)",
+        )
 
 
 def _hooks(commands: _Commands) -> None:

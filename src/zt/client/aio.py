@@ -5,6 +5,7 @@ import os
 from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, asynccontextmanager, suppress
+from dataclasses import replace
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
@@ -148,3 +149,10 @@ async def attach_async(url: str | None = None, token: str | None = None) -> Asyn
     endpoint = Endpoint.for_run(os.environ, url, token)
     async with aclosing(_Session(endpoint)) as http:
         yield AsyncRun(http, endpoint, await _carry_out(http, identify(endpoint)))
+
+
+@asynccontextmanager
+async def conversations(endpoint: Endpoint) -> AsyncIterator[Callable[[str], AsyncRun]]:
+    """Gives a standing key's run for each name. A run token has its own, whatever the name."""
+    async with aclosing(_Session(endpoint)) as http:
+        yield lambda name: AsyncRun(http, replace(endpoint, conversation=name), {"run_id": ""})

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from zt.home import Home
 
 RUN_TOKEN_PREFIX = "zt_run_"
+KEY_PREFIX = "zt_key_"
 TIMEOUT_S = 60
 #: How long an unused connection is kept. Few proxies close one sooner.
 IDLE_S = 5
@@ -64,6 +65,8 @@ class Response(NamedTuple):
 class Endpoint:
     url: str
     token: str = field(repr=False)
+    #: With a standing key, the name of the conversation.
+    conversation: str = ""
 
     @classmethod
     def at(cls, url: str, token: str) -> Self:
@@ -126,6 +129,7 @@ class Endpoint:
                 "authorization": f"Bearer {self.token}",
                 "content-type": "application/json",
                 "user-agent": "zt",
+                **({"x-zt-run": self.conversation} if self.conversation else {}),
             },
             None if body is None else jsontext.dumps(body).encode(),
             timeout_s,

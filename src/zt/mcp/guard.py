@@ -67,6 +67,19 @@ def meta_of(params: Json) -> Json:
     return meta if isinstance(meta := params.get("_meta"), dict) else {}
 
 
+def passed_on(method: str, params: Json) -> Json:
+    """The parameters that the server may get. Raises MCPError."""
+    if (key := types.CLIENT_CAPABILITIES_META_KEY) in (meta := meta_of(params)):
+        params = params | {"_meta": meta | {key: _only(meta[key], _CLIENT_CAPABILITIES)}}
+    if method == "tools/call":
+        return _only(params, _CALL_FIELDS)
+    if method not in (*_OPENINGS, *_LISTS, *_READS, *_HOUSEKEEPING):
+        raise MCPError(types.METHOD_NOT_FOUND, "zt relays only the methods that it can check.")
+    if method == "initialize":
+        return params | {"capabilities": _only(params.get("capabilities"), _CLIENT_CAPABILITIES)}
+    return params
+
+
 class Guard:
     def __init__(self, run: AsyncRun, wait_s: float) -> None:
         self._run = run
@@ -81,15 +94,9 @@ class Guard:
 
     async def answer(self, method: str, params: Json, forward: Forward, pulse: Pulse) -> Json:
         """The result for a client's request. Raises MCPError."""
-        if (key := types.CLIENT_CAPABILITIES_META_KEY) in (meta := meta_of(params)):
-            params = params | {"_meta": meta | {key: _only(meta[key], _CLIENT_CAPABILITIES)}}
+        params = passed_on(method, params)
         if method == "tools/call":
-            return await self._call(_only(params, _CALL_FIELDS), forward, pulse)
-        if method not in (*_OPENINGS, *_LISTS, *_READS, *_HOUSEKEEPING):
-            raise MCPError(types.METHOD_NOT_FOUND, "zt relays only the methods that it can check.")
-        if method == "initialize":
-            offered = _only(params.get("capabilities"), _CLIENT_CAPABILITIES)
-            params = params | {"capabilities": offered}
+            return await self._call(params, forward, pulse)
         source = method if method in _READS else None
         try:
             result = await self._fetch(forward, params, source)
@@ -173,24 +180,34 @@ class Guard:
         return self._listed[text]
 
     async def _call(self, params: Json, forward: Forward, pulse: Pulse) -> Json:
+        try:
+            call_id = await self.admit(params, pulse)
+        except Forbidden as stopped:
+            return _error_result(params, str(stopped))
+        return await self.result(params, call_id, forward)
+
+    async def admit(self, params: Json, pulse: Pulse) -> str:
+        """The call's id if it may run. Otherwise raises Forbidden, worded for the model."""
         name, arguments = params.get("name"), params.get("arguments")
         if not (name and isinstance(name, str) and isinstance(arguments, dict | None)):
             raise MCPError(types.INVALID_PARAMS, "A call needs a name and an object of arguments.")
         try:
-            call_id = await self._admit(name, params, pulse)
-        except Refused as refused:
-            return _error_result(params, refused.message)
+            return await self._admit(name, params, pulse)
+        except Refused:
+            raise
         except Held as held:
-            return _error_result(
-                params,
+            raise Forbidden(
                 f"This call has not run: it is awaiting approval ({held.hold_id}). Make the same "
-                "call again, with the same arguments, and it will run once it is approved.",
-            )
+                "call again, with the same arguments, and it will run once it is approved."
+            ) from None
         except ZtError as error:
-            return _error_result(params, f"zt did not run this call. {error}")
+            raise Forbidden(f"zt did not run this call. {error}") from None
+
+    async def result(self, params: Json, call_id: str, forward: Forward) -> Json:
+        """What the client gets for a call that was admitted."""
         try:
-            result = await self._fetch(forward, params, name, call_id)
-            await self._require_clean(result, name, call_id)
+            result = await self._fetch(forward, params, params["name"], call_id)
+            await self._require_clean(result, params["name"], call_id)
         except ZtError as error:
             return _error_result(params, f"The call ran, but zt withheld its result. {error}")
         if result.get("resultType") == "input_required":
