@@ -260,3 +260,23 @@ def test_a_framework_that_rewrites_replies_goes_on(server, provider, api, framew
     asked, *later = (json.dumps(request.history) for request in provider.requests[1:])
     assert all(text.startswith(asked.rstrip("]")) for text in later)
     assert [text.count(REFUSED.text) for text in later] == [1, 1]
+
+
+def test_a_thread_that_lapses_during_a_hold_is_started_anew(server, provider, connect):
+    run = server.declare()
+
+    @beta_tool
+    def read_database(table: str) -> str:
+        """Reads a table."""
+        return "14 deploys"
+
+    provider.script(INSTEAD, REFUSED, DONE)
+    agent = connect(run, "messages", "whole")
+    runner = agent.client.beta.messages.tool_runner(
+        model="m", max_tokens=100, tools=[read_database], messages=agent.history
+    )
+    waiting = in_background(runner.until_done)
+    run.wait_for_hold()
+    provider.rules.lapsed.update(provider.rules.stored)
+    refuse(run)
+    assert waiting.result(30).content[0].text == "Done."

@@ -7,6 +7,7 @@ which every client raises.
 import asyncio
 import time
 from collections.abc import Awaitable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from starlette.requests import ClientDisconnect
@@ -33,7 +34,8 @@ class Responder:
         self._settings = settings
         self._begun = False
         self._early: list[bytes] = []
-        self._stirred: asyncio.Future[None] | None = None
+        #: Set when the watcher has something to do before the next keep-alive.
+        self._wake = asyncio.Event()
         self._worker: asyncio.Task[Any] | None = None
         self._watcher: asyncio.Task[None] | None = None
         self._writing = self._finished = False
@@ -52,7 +54,7 @@ class Responder:
         if frames:
             self._early.append(frames)
             self.watch()
-            self._stir()
+            self._wake.set()
 
     async def wait_for(self, work: Awaitable[T], run_id: str) -> T:
         """The result of `work`, which is cancelled if the agent hangs up or its run closes."""
@@ -132,9 +134,8 @@ class Responder:
             self.break_off(error)
 
     async def _until_gone(self) -> None:
-        loop = asyncio.get_running_loop()
         gone = asyncio.ensure_future(self._asgi[1]())
-        gone.add_done_callback(self._stir)
+        gone.add_done_callback(lambda _: self._wake.set())
         try:
             while self._worker and not gone.done():
                 if self._early:
@@ -143,12 +144,10 @@ class Responder:
                     await self._write(self.relay.keep_alive() if self.relay else b" ")
                     self._due = time.monotonic() + self._settings.keep_alive_s
                 else:
-                    self._stirred = loop.create_future()
-                    timer = loop.call_later(left, self._stir)
-                    try:
-                        await self._stirred
-                    finally:
-                        timer.cancel()
+                    self._wake.clear()
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(left):
+                            await self._wake.wait()
         finally:
             gone.cancel()
 
@@ -156,10 +155,6 @@ class Responder:
         if self._early:
             frames, self._early = b"".join(self._early), []
             await self._write(frames)
-
-    def _stir(self, _: object = None) -> None:
-        if self._stirred and not self._stirred.done():
-            self._stirred.set_result(None)
 
     async def _write(self, data: bytes, *, more: bool = True) -> None:
         self._writing = True
