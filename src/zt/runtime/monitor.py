@@ -22,6 +22,7 @@ from zt.runtime.models import Models, Outcome, Scan
 from zt.runtime.open_runs import MUCH_TEXT, OpenRun, OpenRuns, size_of
 from zt.runtime.recording import Recording
 from zt.runtime.telemetry import Metrics, log
+from zt.runtime.tracing import Tracer
 from zt.runtime.waiters import Waiters
 from zt.states import State
 from zt.store import expiry, facts, grants, holds, runs, steps, tokens
@@ -59,6 +60,7 @@ class Monitor:
         self.limits = policy.server.limits
         self._models = models
         self.metrics = Metrics()
+        self.tracer: Tracer | None = None
         self.waiters = Waiters(database)
         self.open_runs = OpenRuns()
         #: By channel, what this server knows of where a notification goes.
@@ -148,7 +150,7 @@ class Monitor:
     def admit(self, run: OpenRun, entries: Iterable[Entry]) -> list[Entry]:
         return run.admit(entries, self.limits.run_memory_bytes) if run.policy.enabled else []
 
-    async def commit(self, run: OpenRun, record: StepRecord) -> State | None:
+    async def commit(self, run: OpenRun, record: StepRecord) -> steps.Committed | None:
         """Store a decision with all that led to it. None if it has to be made again."""
         unsaved, committed = await run.take_unsaved(), None
         seen, notes = unsaved.facts, list(map(self._event, unsaved.notes))
@@ -164,7 +166,7 @@ class Monitor:
             self._count_judgements(notes)
             run.add_stored(committed.first_fact, committed.facts)
             await run.record()
-        return committed and committed.state
+        return committed
 
     async def log_notes(self, run: OpenRun, *more: Draft, always: bool = False) -> None:
         """Commit what a run has taken in, with no decision: `always`, or if it is to be logged."""

@@ -102,6 +102,7 @@ class Step:
         self._request = request
         self._unobserved: list[Entry] = []
         self.waited_s = 0.0
+        self._began_ns = time.time_ns()
 
     @cached_property
     def _digest(self) -> str:
@@ -146,12 +147,12 @@ class Step:
             if (so_far := self._refusals()) != refusals or not answer:
                 answer, refusals = await self._observe_and_ask(so_far), so_far
             record = await self._decide(status, answer, refusals)
-            if not (state := await self._monitor.commit(run, record)):
+            if not (committed := await self._monitor.commit(run, record)):
                 continue
             # Once the reply is on its way.
-            asyncio.get_running_loop().call_soon(self._report, record)
-            if state.closed:
-                raise RunClosed(run.id, state)
+            asyncio.get_running_loop().call_soon(self._report, record, committed.step)
+            if committed.state.closed:
+                raise RunClosed(run.id, committed.state)
             if not record.replied or record.replied.outcome is Outcome.RELEASED:
                 return Release(answer.body, (record.enforced and record.verdict) or Verdict.ALLOW)
             if record.terms and (release := await self._deliver(record.replied.hold_id, 0)):
@@ -288,8 +289,15 @@ class Step:
             "slips": find_slips(self._run.intent, self._run.policy, tools),
         }
 
-    def _report(self, record: StepRecord) -> None:
+    def _report(self, record: StepRecord, step: int) -> None:
         run = self._run
+        if tracer := self._monitor.tracer:
+            whose = {"run_id": run.id, "agent_id": run.intent.agent_id, "mode": run.policy.status}
+            fields = {**whose, "step": step, **record.figures, **record.details}
+            if replied := record.replied:
+                fields |= {"outcome": replied.outcome.value, "hold_id": replied.hold_id}
+            tracer.step(self._began_ns, fields)
+            self._began_ns = time.time_ns()
         if record.start.get("unallowed_tools"):
             add = {"allowed_actions": record.start["unallowed_tools"]}
             log("unallowed_tools", run_id=run.id, add=add)

@@ -13,6 +13,7 @@ from zt.errors import NotFound, Unsupported
 from zt.runtime.monitor import Monitor
 from zt.runtime.open_runs import OpenRun
 from zt.runtime.standing import StandingKey, StandingKeys
+from zt.runtime.tracing import caller_headers
 from zt.server import checks, litellm, proxy
 from zt.server.capacity import Capacity
 from zt.server.http import as_reported, credential, headers_of, read_body
@@ -84,6 +85,8 @@ class Gateway:
         headers, monitor = headers_of(scope), self._monitor
         if headers.get("upgrade", "").lower() == "websocket":
             raise _NoUpgrade("zt cannot check a WebSocket. Use HTTP.")
+        if monitor.tracer:
+            caller_headers.set(headers)
         read = partial(self._read, headers, receive, responder)
         if (scope["method"], scope["path"]) == ("POST", litellm.PATH):
             await litellm.serve(monitor, self._keys, credential(headers), read, responder)

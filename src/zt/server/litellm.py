@@ -14,6 +14,7 @@ from zt.runtime.monitor import Monitor
 from zt.runtime.standing import StandingKey, StandingKeys
 from zt.runtime.step import Refused, Step
 from zt.runtime.telemetry import log
+from zt.runtime.tracing import caller_headers
 from zt.server.checks import CheckedReply, refusal_message
 from zt.server.http import as_reported, compute, parse_object
 from zt.server.responder import Responder
@@ -114,6 +115,7 @@ class _Check:
         reply = {"role": "assistant", "content": content, "tool_calls": asked.tool_calls}
         offered = Conversation((), tuple(run.engine.memory.tools.values()))
         checked = CheckedReply("litellm", offered, reply, [self._call, reply], None, responder)
+        caller_headers.set(self._headers)
         step = responder.wait_for(Step(monitor, run, checked).complete(), run.id)
         await key.end(self._scope, turn, step, lambda _: checked.answer.reply)
 

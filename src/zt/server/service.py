@@ -25,6 +25,7 @@ from zt.runtime.monitor import Monitor
 from zt.runtime.notifier import POLL_S, Notifier
 from zt.runtime.recording import make_folder
 from zt.runtime.telemetry import log_failure
+from zt.runtime.tracing import Tracer
 from zt.server import judging
 from zt.server.app import combined, operator_app
 from zt.server.capacity import Capacity
@@ -116,6 +117,9 @@ class Service:
             host, port = listener.getsockname()[:2]
             providers.refuse_loops(host, port, policy.server.public_url)
             monitor = await stack.enter_async_context(_open_monitor(setup, providers))
+            if tracer := Tracer.from_environment(setup.environment):
+                monitor.tracer = tracer
+                stack.callback(tracer.close)
             caller = await stack.enter_async_context(open_caller(policy.server.limits))
             capacity = Capacity(policy.server.limits, monitor.database)
             await stack.enter_async_context(every(0.25, monitor.database.watchdog.check))

@@ -53,6 +53,7 @@ class StepRecord(NamedTuple):
 
 class Committed(NamedTuple):
     state: State
+    step: int
     #: The facts that the step added, and the place of the first.
     first_fact: int
     facts: Sequence[Fact]
@@ -90,7 +91,7 @@ def add(
             journal.log(EventType.CALL_REFUSED, step=journal.steps, automatic=True)
         elif outcome in _CLOSING:
             journal.close(_CLOSING[outcome], outcome.value)
-        return Committed(journal.state, first, facts)
+        return Committed(journal.state, journal.steps, first, facts)
 
 
 def _is_out_of_date(journal: Journal, step: StepRecord) -> bool:
