@@ -54,7 +54,7 @@ def clues_in(conversation: Conversation, scope: str, digest: Digest) -> Clues:
     """No mark of one `scope` matches a mark of another."""
     # This chain leaves out the system prompt, which may hold the time of day.
     spoken = digest(jsontext.dumps([scope, conversation.continues]))
-    trail = Trail(digest(spoken + jsontext.dumps(conversation.tools)))
+    replied = trail = Trail(digest(spoken + jsontext.dumps(conversation.tools)))
     places: list[str] = []
     answered: list[str] = []
     unanswered: list[str] = []
@@ -62,12 +62,12 @@ def clues_in(conversation: Conversation, scope: str, digest: Digest) -> Clues:
     for message in conversation.messages:
         trail = trail.after(message, digest)
         if message.role is Role.ASSISTANT:
-            answered = [*unanswered[-_MOST_MARKS:], *trail.endings(scope, digest)[-1:]]
-            places, unanswered = [], []
+            replied, answered, places, unanswered = trail, unanswered, [], []
         places.append(trail.place)
         if message.role is not Role.SYSTEM:
             unanswered.append(spoken := digest(spoken + trail.recent[-1]))
         ids += [message.call_id, *(call.id for call in message.calls)]
+    answered = [*answered[-_MOST_MARKS:], *replied.endings(scope, digest)[-1:]]
     ids = [name for name in ids if len(name) >= _RANDOM_ID] + list(conversation.continues)
     newest = [id_mark(scope, name, digest) for name in ids[: -_MOST_MARKS - 1 : -1]]
     return Clues(trail, newest, places[-_MOST_MARKS:], answered, unanswered[-_MOST_MARKS:])
