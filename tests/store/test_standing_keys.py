@@ -290,7 +290,7 @@ def test_the_command_makes_a_key_with_a_preset_and_overrides(server, provider, t
     (file := tmp_path / "intent.yaml").write_text(
         yaml.safe_dump({"goal": "Help", "agent_id": name})
     )
-    flags = "--preset", "coding", "--set", "trust_user_messages=scanned", "--json"
+    flags = "--preset", "support", "--set", "refuse_after_s=30", "--json"
     made = server.zt(
         "token", "add", name, "--role", "agent", "--intent", file, *flags, remote=remote
     )
@@ -299,7 +299,8 @@ def test_the_command_makes_a_key_with_a_preset_and_overrides(server, provider, t
     key.chat().say("hi")
     sealed = key.runs()[0].events()[0]
     assert sealed["policy"]["trust_user_messages"] == "scanned"
-    assert "access_credentials" in sealed["intent"]["blocked_actions"]
+    assert sealed["policy"]["refuse_after_s"] == 30
+    assert "run_command" in sealed["intent"]["held_actions"]
     listed = {token["name"]: token for token in server.api.get("/api/tokens").json()["tokens"]}
     assert listed[name]["intent"]["goal"] == "Help"
 
@@ -309,6 +310,8 @@ def test_the_api_applies_a_preset_to_the_folder_that_it_is_given(server):
     assert server.api.post("/api/tokens", json=body).status_code == 400
     assert server.api.post("/api/tokens", json=body | {"folder": "/src"}).status_code == 201
     assert "/src" in server.api.get("/api/tokens").json()["tokens"][-1]["intent"]["scope"]
+    server.api.post("/api/tokens", json=body | {"name": "help", "preset": "support"})
+    assert server.api.get("/api/tokens").json()["tokens"][-1]["overrides"]["on_halt"] == "refuse"
 
 
 @pytest.mark.parametrize(

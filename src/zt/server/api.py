@@ -8,7 +8,7 @@ from pydantic import Field, StrictBool
 
 from zt.errors import BadInput
 from zt.intent import Intent
-from zt.intent.presets import settings_of, with_preset
+from zt.intent.presets import PRESETS, settings_of, with_preset
 from zt.jsontext import Json
 from zt.policy import Overrides
 from zt.server.access import Auditor, Launcher, LauncherOrRun, Operator, TheMonitor
@@ -57,10 +57,12 @@ class NewToken(Strict):
     def whole_intent(self) -> Intent | None:
         if not (self.preset or self.folder):
             return self.intent
-        if not (self.intent and self.preset and self.folder):
-            raise BadInput("preset: it goes with an intent and a folder")
+        if not (self.intent and self.preset):
+            raise BadInput("preset: it goes with an intent, and a folder goes with it")
+        if "scope" in PRESETS[self.preset].fields and not self.folder:
+            raise BadInput(f"folder: the {self.preset} preset needs the agent's working folder")
         own = self.intent.model_dump(mode="json", exclude_unset=True)
-        return validate(Intent, with_preset(self.preset, self.folder, own), "intent")
+        return validate(Intent, with_preset(self.preset, self.folder or "", own), "intent")
 
 
 @router.post("/intent", status_code=201)
