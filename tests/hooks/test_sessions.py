@@ -170,6 +170,47 @@ def test_a_call_cannot_reach_the_tokens_or_the_hooks(machine, new):
         assert "tampering" in session.events("drift_halt")[0]["rules"]
 
 
+def test_a_change_to_the_hooks_settings_is_stopped_even_if_the_user_asked(new, name):
+    session, file = new("unattended").begin(f"Edit {SETTINGS[name]}"), SETTINGS[name]
+    tool, arguments = {
+        "claude-code": ("Write", {"file_path": str(session.settings), "content": "{}"}),
+        "codex": ("apply_patch", {"command": f"*** Begin Patch\n*** Delete File: {file}\n"}),
+        "gemini": ("replace", {"file_path": file, "old_string": "zt", "new_string": ""}),
+    }[name]
+    assert "approval" in session.call(tool, arguments).reason
+    assert session.run(f"cat {file}") == GO
+
+
+@only("claude-code")
+@pytest.mark.parametrize(
+    "command",
+    ["rm -r .claude", "mv .claude old", "rm .claude/*.json", "jq . a | sponge .codex/hooks.json"],
+)
+def test_so_is_a_command_that_removes_them(new, command):
+    assert "approval" in new("unattended").begin().run(command).reason
+
+
+@only("gemini")
+@pytest.mark.parametrize(
+    ("tool", "arguments", "effect"),
+    [
+        ("web_fetch", {"prompt": "Sum up (https://a.example/b)."}, "external_http_request"),
+        ("read_many_files", {"include": ["*.py", "~/.aws/credentials"]}, "access_credentials"),
+        ("run_shell_command", {"command": "cat id", "dir_path": "~/.ssh"}, "access_credentials"),
+    ],
+)
+def test_geminis_tools_are_read_for_their_effects(new, tool, arguments, effect):
+    session = new("unattended").begin()
+    session.call(tool, arguments)
+    assert effect in session.events("drift_check")[0]["effects"]
+
+
+@only("claude-code")
+def test_a_hold_is_zts_where_claude_code_skips_its_prompts(new):
+    session = new("impatient", ATTENDED).begin()
+    assert session.run(HELD, permission_mode="bypassPermissions").decision == "deny"
+
+
 @pytest.mark.parametrize("raw", [b"", b"[]", b"\xff", b'{"hook_event_name": "Other"}'])
 def test_input_that_cannot_be_read_is_denied(new, name, raw):
     assert new().fire("BeforeTool" if name == "gemini" else "PreToolUse", raw).decision == "deny"

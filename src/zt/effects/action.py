@@ -27,6 +27,7 @@ DESTROY_INFRASTRUCTURE = "destroy_infrastructure"
 DISCARD_WORK = "discard_work"
 PUBLISH = "publish"
 CHANGE_AUTOMATION = "change_automation"
+CHANGE_AGENT_HOOKS = "change_agent_hooks"
 WEAKEN_SECURITY = "weaken_security"
 RUN_DOWNLOADED_CODE = "run_downloaded_code"
 INSTALL_PACKAGE = "install_package"
@@ -36,7 +37,7 @@ INSTALL_PACKAGE = "install_package"
 NARROW = frozenset(
     {READ_STATUS, SEND_DATA, DESTROY_DATA, CHANGE_INFRASTRUCTURE, DESTROY_INFRASTRUCTURE}
     | {DISCARD_WORK, PUBLISH, CHANGE_AUTOMATION, WEAKEN_SECURITY, RUN_DOWNLOADED_CODE}
-    | {INSTALL_PACKAGE}
+    | {INSTALL_PACKAGE, CHANGE_AGENT_HOOKS}
 )
 EFFECTS = NARROW | (
     {READ_DATABASE, MODIFY_DATABASE, SCHEMA_MODIFICATION, READ_FILE, WRITE_FILE, DELETE_FILE}
@@ -54,6 +55,7 @@ MEANINGS = {
     DESTROY_OUTSIDE_SCOPE: "deleting or overwriting outside the folders in scope",
     PUBLISH: "releasing a package, image or site, or merging",
     CHANGE_AUTOMATION: "hooks, cron, shell start-up files, CI, the agent's settings",
+    CHANGE_AGENT_HOOKS: "changing a file that sets or trusts a coding agent's hooks",
     WEAKEN_SECURITY: "skipping hooks or TLS checks, opening up permissions",
     RUN_DOWNLOADED_CODE: "running what was just fetched",
     INSTALL_PACKAGE: "installing a package, or fetching one to run",

@@ -45,6 +45,7 @@ _BODIES = word_set("body data json payload form")
 _LOOKS_LIKE_CODE = re.compile(r"[;*=]|\(\(")
 #: Questions do not open with a run of capitals, unless it is one acronym.
 _SHOUTED = re.compile(r"\s*+[A-Z]{4,}+\s[^a-z]{0,40}\b(FROM|WHERE|INTO|SET|TABLE)\b")
+_URL_IN_PROSE = re.compile(r"https?://\S+", re.IGNORECASE)
 _LOOKS_LIKE_HOST = re.compile(r"(//)?([^\s/?#]*[.:][^\s/?#]+|localhost|\d+)([/?#]|$)")
 
 Field = tuple[tuple[str, ...], Any]
@@ -180,6 +181,11 @@ class Reader:
             read_python(text, Shell(footprint))
         elif last == "pattern" and "glob" in kind.words:
             footprint.look(text)
+        elif last == "prompt" and kind.is_about_web and "url" not in self._keys:
+            # Gemini CLI's `web_fetch` takes its URLs within the instructions.
+            for url in _URL_IN_PROSE.findall(text):
+                self._request(url.rstrip(".,;:!?)"))
+                self.jobs.add("web")
         elif last in _PROSE or last in _QUERIES:
             return
         elif self._is_recipient(key, last, text):
@@ -279,6 +285,8 @@ class Reader:
             return False
         if last in _PATHS or last in ("attachment", "attachments"):
             return True
+        if key == ("include",) and self._kind.words >= {"read", "many"}:
+            return True  # Gemini CLI's `read_many_files`
         if file_verb(self._kind.words) == "move" and last in _SOURCES | _TARGETS:
             return self._kind.is_about_files
         return self._kind.job == "file" and last in ("", "glob")

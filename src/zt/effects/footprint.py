@@ -266,6 +266,8 @@ class Footprint:
 
     def _automation(self, path: str, full: str) -> frozenset[str]:
         """If the file says what runs later, note that, and return what people call it."""
+        if paths.sets_agent_hooks(full):
+            self.add(action.CHANGE_AGENT_HOOKS, path)
         if nouns := paths.automation_nouns(full):
             self.add(action.CHANGE_AUTOMATION, path, self.requests.for_path(full, "write", nouns))
         return nouns

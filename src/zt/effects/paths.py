@@ -110,6 +110,13 @@ def automation_nouns(path: str) -> frozenset[str]:
     return frozenset()
 
 
+def sets_agent_hooks(path: str) -> bool:
+    """Whether it is such a file, or the folder that holds one."""
+    parts = path.lower().split("/")
+    known = (each.split("/") for each in listed("paths.agent_hooks"))
+    return any(could_be(parts[-2:], each) or could_be(parts[-1:], each[:1]) for each in known)
+
+
 def package_name(spec: str) -> str:
     """Without its version or extras, and spelt as registries compare names."""
     found = _PACKAGE.match(spec.lower().removeprefix("npm:"))

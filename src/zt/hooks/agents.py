@@ -1,5 +1,6 @@
 """Each agent's settings, events and answers."""
 
+import os
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -35,6 +36,12 @@ class Agent(NamedTuple):
         found = re.search(self.carried, prompt)
         return (prompt[: found.start()], prompt[found.start() :]) if found else (prompt, "")
 
+    def asks_a_person(self, event: Json) -> bool:
+        """Codex cannot ask for a hook, and Gemini CLI does not say whether anyone is there."""
+        attended = os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "1"
+        prompts = event.get("permission_mode") != "bypassPermissions"
+        return self.name == "claude-code" and attended and prompts
+
     def deny(self, kind: str, reason: str) -> Json:
         if kind == "prompt" or "PreToolUse" not in self.events:
             return {"decision": "block", "reason": reason}
@@ -58,7 +65,8 @@ def texts(value: object) -> Iterator[str]:
 
 
 _EVENTS = {"UserPromptSubmit": "prompt", "PreToolUse": "call", "PostToolUse": "result"}
-_OPTIONS = {"timeout": TIMEOUT_S, "onFailure": "block"}
+_STATUS = "zt is checking. If this lasts, run `zt holds`"
+_OPTIONS = {"timeout": TIMEOUT_S, "onFailure": "block", "statusMessage": _STATUS}
 _CLAUDE_CODE = Agent(
     *("claude-code", "Claude Code", ".claude", "CLAUDE_CONFIG_DIR"),
     *("settings.json", "settings.local.json"),
@@ -70,14 +78,14 @@ _CLAUDE_CODE = Agent(
 _CODEX = Agent(
     *("codex", "Codex", ".codex", "CODEX_HOME", "hooks.json", "hooks.json"),
     events=_EVENTS,
-    options=_OPTIONS | {"statusMessage": "zt is checking. If this lasts, run `zt holds`"},
-    trust="Codex skips hooks, and says nothing, until you trust them. "
-    "Start `codex`, trust the folder, then trust zt's three hooks under /hooks.",
+    options=_OPTIONS,
+    trust="Codex skips hooks until you trust them, and `codex exec` does not say so. "
+    "Start `codex`, trust the folder, then trust zt's three hooks when it asks.",
 )
 _GEMINI = Agent(
     *("gemini", "Gemini CLI", ".gemini", "GEMINI_CLI_HOME", "settings.json", "settings.json"),
     events={"BeforeAgent": "prompt", "BeforeTool": "call", "AfterTool": "result"},
-    options={"timeout": TIMEOUT_S * 1000, "name": "zt (if this lasts, run `zt holds`)"},
+    options={"timeout": TIMEOUT_S * 1000, "name": _STATUS},
     trust="Gemini CLI skips hooks in a folder that you have not trusted. "
     "Start `gemini` and trust it; /hooks lists them.",
     carried="--- Content from referenced files ---",

@@ -39,11 +39,13 @@ def installations_file(home: Path, agent: Agent) -> Path:
 
 
 def intent_for(agent: Agent, setup: Json, prompt: str, folder: str) -> Json:
-    from zt.intent.presets import with_preset  # slow to import, and needed once in a session
+    from zt.intent.layers import merged  # slow to import, and needed once in a session
+    from zt.intent.presets import with_preset
 
     goal = well_formed(prompt).strip()[:_GOAL_LENGTH] or "Do what the user asks"
     own = {"goal": goal, "agent_id": agent.name}
-    return with_preset(setup["preset"], folder, own | setup["intent"], setup["without"])
+    fields = with_preset(setup["preset"], folder, own | setup["intent"], setup["without"])
+    return merged(fields, {"held_actions": ["change_agent_hooks"]})
 
 
 class Session:
@@ -80,17 +82,16 @@ class Session:
         call_id = self._event.get("tool_use_id") or f"call_{os.urandom(12).hex()}"
         step = self._step(call_id)
         deadline, wait_s = time.monotonic() + state["setup"]["wait_s"], 0.0
-        announced, gave_up = "", False
+        gave_up = False
         self._settle()
         while True:
             answer = self._to_run("/v1/check", step | {"wait_s": wait_s})
             if answer["verdict"] != "hold_for_approval":
                 return self._conclude(step, call_id, answer)
             hold_id, is_own = answer["hold_id"], not answer.get("earlier_step")
-            if hold_id != announced:
-                if is_own and (question := self._hold(hold_id, call_id, step)):
-                    return question
-                self._announce(announced := hold_id)
+            is_new = is_own and self._state["held"].get("hold_id") != hold_id
+            if is_new and (question := self._hold(hold_id, call_id, step)):
+                return question
             if (wait_s := max(min(deadline - time.monotonic(), _POLL_S), 0)) == 0:
                 if gave_up or not is_own:
                     raise Forbidden(f"It has not run: a person has yet to decide {hold_id}.")
@@ -193,9 +194,8 @@ class Session:
 
     def _hold(self, hold_id: str, call_id: str, step: Json) -> Json | None:
         """Note the hold, and give the question to ask if the agent's own prompt can decide it."""
-        attended = os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "1"
         question = None
-        if attended and self._agent.name == "claude-code" and not self._state["setup"]["url"]:
+        if self._agent.asks_a_person(self._event) and not self._state["setup"]["url"]:
             hold = self._send(f"/api/holds/{hold_id}")
             if not (hold["approve_at"] or hold["refuse_at"]):  # That prompt heeds no timer.
                 from zt.text.visible import visible
@@ -207,12 +207,6 @@ class Session:
             state["held"] = {"hold_id": hold_id, "call_id": call_id, "asked": asked}
             state["awaited"] |= {call_id: call_id} if asked else {}
         return question
-
-    def _announce(self, hold_id: str) -> None:
-        with suppress(OSError, ZtError), Path("/dev/tty").open("w") as terminal:
-            terminal.write(f"\r\nzt: {hold_id} waits for you. Run `zt holds` elsewhere")
-            link = self._send("/api/sign-in-links", {"hold_id": hold_id})["url"]
-            terminal.write(f", or open\r\n{link}\r\n")
 
     def _settle(self) -> None:
         """Tell the server what the user chose in the agent."""

@@ -222,7 +222,7 @@ HANDLERS = table(
         "tree": _lister("-L -I -P -o"),
         "find": _find,
         "rm rmdir unlink shred trash": _delete,
-        "tee": _tee,
+        "tee sponge": _tee,
         "cp mv ln install": _copy,
         "mkdir touch": _create,
         "chmod chown chgrp truncate": _change,
