@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 from support.hooks import GOAL, HELD, PLANT, PLANTED, Machine, Session
-from support.provider import Turn
+from support.provider import Request, Turn
 from support.server import clean_environment, eventually, in_background
 
 PROGRAMS = os.environ.get("ZT_TEST_AGENTS")
@@ -81,12 +81,12 @@ class Gemini:
 
 
 class GeminiProvider(BaseHTTPRequestHandler):
+    """Plays the provider's script in Gemini's format."""
+
     def log_message(self, *_):
         pass
 
     def do_POST(self):
-        from support.provider import Request
-
         provider = self.server.provider
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         provider.requests.append(request := Request("POST", self.path, "", {}, body))

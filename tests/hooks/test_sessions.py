@@ -128,6 +128,18 @@ def test_a_held_call_waits_for_zt_approve_and_the_next_like_it_is_held_again(mac
     assert session.run("ls") == GO
 
 
+@only("codex")
+def test_two_hooks_for_one_call_share_its_approval(machine, new):
+    session = new().begin()
+    call = {"tool_name": "Bash", "tool_input": {"command": HELD}, "tool_use_id": "one"}
+    both = [in_background(session.fire, "PreToolUse", **call) for _ in range(2)]
+    hold_id = machine.wait_for_hold(session.run_id)["hold_id"]
+    with pytest.raises(TimeoutError):
+        both[1].result(1)
+    machine.api("POST", f"/api/holds/{hold_id}/approve")
+    assert [each.result(30) for each in both] == [GO, GO]
+
+
 def test_a_hold_that_nobody_decides_is_refused_in_time(new):
     session = new("impatient").begin()
     assert "it was refused" in session.run(HELD).reason

@@ -14,7 +14,8 @@ from zt.effects.vocabulary import listed, pattern, table
 
 _SENTENCE = re.compile(r"(?<=[.!?;])(?<!\s\.)\s+|\n")
 _TOKEN = re.compile(r"""[^\s,;()"'`“”‘’<>\[\]{}]+|[,;(]""")
-_FENCE = re.compile(r"([^\n]*)\n+[ \t]*```[^\n]*\n(.*?)```", re.DOTALL)
+# It starts only where a line does, or a long line would be searched from each of its characters.
+_FENCE = re.compile(r"(?ms)(?:^|(?<=```))([^\n]*+)\n{1,20}[ \t]*```[^\n]*\n(.*?)```")
 
 
 class Order(NamedTuple):

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import urlsplit
 
-from zt.errors import Unavailable, ZtError
+from zt.errors import Conflict, Unavailable, ZtError
 from zt.jsontext import Json
 
 #: Python must not import from the working folder, where the agent writes, or heed its variables.
@@ -54,7 +54,9 @@ class Connection:
             except (OSError, ValueError) as error:
                 problem = getattr(error, "strerror", "") or "its answer is not zt's"
             except ZtError as error:
-                if error.status != Unavailable.status:
+                # Codex runs a user's hook and a project's, so two can ask for one approval.
+                is_copy = error.status == Conflict.status and path == "/v1/check"
+                if error.status != Unavailable.status and not is_copy:
                     raise
                 problem = str(error).rstrip(".")
             time.sleep(0.05)
