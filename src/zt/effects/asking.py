@@ -48,7 +48,7 @@ class Requests:
 
     def hear(self, message: str, offer: str = "") -> None:
         """`offer` is the agent's last text, whose closing question a plain yes agrees to."""
-        text = own_words(message)[:MAX_HEARD]
+        text = own_words(message[: 10 * MAX_HEARD])[:MAX_HEARD]
         question = pattern("asking.patterns.offer").search(offer[-600:])
         if question and pattern("asking.patterns.consent").match(text):
             is_vague = pattern("asking.patterns.vague").match(question["deed"])
@@ -98,9 +98,14 @@ class Requests:
             # To delete from a folder is not to delete the folder.
             is_exact = doing == "delete" and not order.bans and order.verb not in ("run", "rm")
             direct = () if tidies and not order.bans else order.object if is_exact else order.rest
-            if any(self._names(word, path) for word in direct) or not nouns.isdisjoint(order.rest):
-                return not order.bans
-            if any(paths.is_below(path, self._resolve(w)) for w in order.rest if "/" in w):
+            folders = [self._resolve(word) for word in order.rest if "/" in word]
+            if is_exact and folders:
+                # In "the notes in ~/notes/2019", the path says which are meant.
+                is_all = not tidies and any(word in path for word in order.object if word[3:])
+                direct = tuple(w for w in (order.rest if is_all else direct) if "/" in w)
+            is_within = any(paths.is_below(path, folder) for folder in folders)
+            is_kind = not nouns.isdisjoint((*order.object, *order.rest))
+            if is_within or is_kind or any(self._names(word, path) for word in direct):
                 return not order.bans
         return False
 
@@ -145,7 +150,7 @@ def _any_verb() -> frozenset[str]:
 
 
 def _url(word: str) -> addresses.Url | None:
-    if login := re.match(r"git@([^:/]+):", word):
+    if login := re.match(r"[\w.-]+@([^:/]+):/?", word):
         word = f"{login[1]}/{word[login.end() :]}"
     url = addresses.parse_url(word)
     if url is None:
@@ -158,7 +163,7 @@ def _covers(typed: addresses.Url | None, url: addresses.Url) -> bool:
     if typed is None or (typed.host, typed.port) != (url.host, url.port):
         return False
     is_below = url.rest.startswith(typed.rest + "/") and not re.search(r"\?|\.\.|\0", url.rest)
-    return typed.rest == url.rest or is_below
+    return url.rest == typed.rest or is_below
 
 
 def _bare(word: str) -> str:
@@ -233,7 +238,7 @@ def _orders(order: Order, effect: str, deed: Deed, place: Place) -> bool:
     said, line = _said(clause), " ".join((*deed.command, *deed.targets, *place.hints)).lower()
     targets = [pieces for pieces in map(_pieces, deed.targets) if pieces]
     # Where the user named something in particular, the command must be about that.
-    shape = _SPECIFIC if effect in _LOSSES else _HOSTLIKE
+    shape = _SPECIFIC if effect in (*_LOSSES, action.ACCESS_CREDENTIALS) else _HOSTLIKE
     specific = [word for word in order.rest if shape.fullmatch(word)]
     is_about = any(word.rpartition("=")[2].strip("./") in line for word in specific)
     if specific and not is_about and (effect != action.FORCE_PUSH or targets):
@@ -263,6 +268,8 @@ def _is_the_object(order: Order, deed: Deed, targets: list[frozenset[str]], line
         return True
     # "The duplicate orders" and "the database password" are less than the table or the database.
     known = general | deed.nouns | _stems(words_in(line)) | _said(line.split())
+    if is_kind and last.isdisjoint(("row", "record", "data", "entrie", "key", "change", "file")):
+        known |= listed("asking.words.worn")
     if any(not (_stems([word]) <= known or stages_in(word)) for word in order.object):
         return False
     if targets and all(pieces <= _said((*order.object, *order.rest)) for pieces in targets):
@@ -283,6 +290,8 @@ def _same_place(order: Order, place: Place) -> bool:
     stages = stages_in(*order.object, *order.rest) or stages_in(said)
     if "production" in place.stages:
         return "production" in stages
+    if stages - {"local"} == {"test"} and "test" in order.object and "test" not in place.stages:
+        return False
     shared, own = {"production", "staging"}, {"development", "local"}
     if any(host.lower() in said for host in place.remote_hosts):
         return True

@@ -55,6 +55,8 @@ class Rule(NamedTuple):
     absent: tuple[str, ...]
     nouns: frozenset[str]
     verbs: frozenset[str]
+    #: One of these must be among the operands. It rules most commands out at once.
+    needs: frozenset[str]
 
 
 class Match(NamedTuple):
@@ -118,7 +120,10 @@ class Program:
         operands = line.operands
         # Its words may start after what could be the values of unknown options.
         starts = next((i for i, word in enumerate(operands) if not word.is_doubtful), len(operands))
+        words = {operand.text.lower() for operand in operands}
         for rule in self.rules:
+            if rule.needs and rule.needs.isdisjoint(words):
+                continue
             for start in range(min(starts, 8) + 1):
                 if found := _match(rule, line, operands[start:]):
                     return found
@@ -185,9 +190,9 @@ def _rules(entry: dict[str, Any]) -> Iterator[Rule]:
                 for kind in ("", "-", "!")
             )
             about = frozenset(nouns.split()) or _nouns(entry, outcomes[0])
-            yield Rule(
-                outcomes, operands, options, sum(absent, ()), about, frozenset(verbs.split())
-            )
+            plain = (own for own in operands if not re.search(r"[*$]|\.\.\.", "".join(own)))
+            needs = frozenset(next(plain, ()))
+            yield Rule(outcomes, operands, options, sum(absent, ()), about, word_set(verbs), needs)
 
 
 @cache

@@ -72,7 +72,7 @@ def _effect(words: list[str], flags: list[str], *, is_remote: bool) -> str:
     if has("verbs.removing", flags) and (is_remote or has("nouns.stores", everything)):
         return loss
     if has("verbs.publishing") and not has("stages.local", everything):
-        return action.PUBLISH
+        return "" if has("about_releases") else action.PUBLISH
     if has("verbs.migrating"):
         return action.MODIFY_DATABASE if is_remote or has("nouns.stores") else ""
     is_active = has("verbs.changing") or is_forced

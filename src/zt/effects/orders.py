@@ -59,10 +59,12 @@ def orders_in(text: str) -> Iterator[Order]:
         words = tuple(tokens(pattern("asking.patterns.bullet").sub("", sentence)))
         is_question = sentence.rstrip().endswith("?")
         if is_question and not pattern("asking.patterns.polite").search(" ".join(words)):
+            if words and words[0] in listed("asking.words.questions"):
+                yield Order("ask", (), words, words, (), bans=False)
             earlier = words
             continue
         for order in _sentence(words[:200], earlier):
-            earlier = order.object or earlier
+            earlier = _topic(order) or earlier
             yield order
 
 
@@ -80,6 +82,10 @@ def _sentence(words: tuple[str, ...], earlier: tuple[str, ...]) -> Iterator[Orde
             bans, text = True, text[denial.end() :]
         opening = pattern("asking.patterns.opening").match(text)
         verb, *rest = text[opening.end() if opening else 0 :].split() or [""]
+        if bans and verb == "need":  # "I don't need the data, drop it."
+            earlier, bans = _object(rest), False
+            yield Order(verb, earlier, tuple(rest), words, (), bans=False)
+            continue
         if verb in listed("asking.words.keeping") or bans:
             yield Order(
                 verb * bans, _object(rest), tuple(rest), words, _command(verb, rest), bans=True
@@ -88,9 +94,15 @@ def _sentence(words: tuple[str, ...], earlier: tuple[str, ...]) -> Iterator[Orde
             own = _object(rest)
             if own and listed("asking.words.pronouns").issuperset(own):
                 own = earlier or own
-            earlier = own or earlier
-            yield Order(verb, own, tuple(rest), words, _command(verb, rest), bans=False)
+            yield (order := Order(verb, own, tuple(rest), words, _command(verb, rest), bans=False))
+            earlier = _topic(order) or earlier
         describes = describes or bool(pattern("asking.patterns.description").search(text))
+
+
+def _topic(order: Order) -> tuple[str, ...]:
+    """What a later "it" stands for. In a statement, that can be a name anywhere."""
+    names = [word for word in order.rest if re.search(r"\w[-_/]\w", word)]
+    return order.object if order.verb in _verbs() or len(names) != 1 else tuple(names)
 
 
 def _clauses(words: tuple[str, ...]) -> Iterator[tuple[str, tuple[str, ...]]]:
@@ -112,7 +124,8 @@ def _opens(words: tuple[str, ...]) -> bool:
     length = next(ends, len(words))
     if words[0] in listed("asking.words.articles") or not words[0].replace("-", "").isalpha():
         return length > 4 or not listed("asking.words.copulas").isdisjoint(words[:length])
-    return length > 2 or words[0] in _verbs() or words[0] in listed("asking.words.joints")
+    is_noun = len(_object(list(words[:length]))) <= 2 and "".join(words[1:2]) not in ("it", "the")
+    return not is_noun or words[0] in _verbs() or words[0] in ("i", "it", "we", "then", "its")
 
 
 @cache

@@ -96,6 +96,8 @@ def is_runnable(path: str) -> bool:
 
 def looks_like_file(word: str) -> bool:
     """As opposed to a branch or a tag."""
+    if re.match(r"(feat|feature|fix|bugfix|hotfix|chore|release|origin|dependabot)/", word):
+        return False
     is_source = globs("paths.sources").match(word.partition("/")[0]) and "-" not in word
     return bool(
         re.search(r"^\.|/$|\*|\.[a-z]\w+$|\.[ch]$|file$", word) or (is_source and "/" not in word)

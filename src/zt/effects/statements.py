@@ -27,6 +27,7 @@ MAX_SQL = 100_000
 _DIALECTS = ("postgres", "mysql", "sqlite", "tsql", "bigquery", "snowflake")
 #: Loaded only for a query that none of those can parse.
 _RARER_DIALECTS = ("oracle", "clickhouse", "duckdb", "redshift", "trino", "databricks")
+_MAX_RARER_SQL = 20_000
 _dialect = cache(Dialect.get_or_raise)
 #: Dialects disagree about where strings and comments end around these, and only these.
 _DIVISIVE = re.compile(r"[\\#$`\[]|/\*|--\S|//|'''|\"\"\"")
@@ -42,7 +43,7 @@ _PLACEHOLDER = re.compile(r"%(\(\w+\))?[sd]\b|\{\{?\s{0,3}\w+\s{0,3}\}\}?")
 _RESERVED = word_set("insert update delete merge drop alter create grant revoke exec")
 
 #: Strings and comments, as most dialects write them.
-_INERT = re.compile(r"'(?:[^']|'')*+'|--[^\n]*+|/\*.*?\*/", re.DOTALL)
+_INERT = re.compile(r"'(?:[^']|'')*+'|--[^\n]*+|/\*.{0,2000}?\*/", re.DOTALL)
 _DESTROYS = re.compile(
     r"\bdrop\s+(table|database|schema|keyspace|owned|partition|column|dataset)\b|\btruncate\b"
     r"|^\s*alter\s+table\s+\S+\s+drop\s+(?!constraint|index|key|foreign|primary|check)"
@@ -98,7 +99,8 @@ def read_statements(text: str, footprint: Footprint) -> bool:
         parsed |= _read_as(dialect, text, footprint, parsed)
         if parsed and not divisive:
             break
-    parsed = parsed or any(_read_as(name, text, footprint, False) for name in _RARER_DIALECTS)
+    if not parsed and len(text) <= _MAX_RARER_SQL:
+        parsed = any(_read_as(name, text, footprint, False) for name in _RARER_DIALECTS)
     return parsed and known
 
 
@@ -181,7 +183,7 @@ def _write(word: str, source: str, footprint: Footprint) -> None:
     kind = (found["kind"] or "table").lower() if found else "table"
     nouns = listed(f"asking.sql.{kind}") or listed("asking.sql.table")
     is_whole = word in ("delete", "update") and not _LIMITED.search(code)
-    destroys = is_whole or bool(_DESTROYS.search(code))
+    destroys = is_whole or (word not in ("grant", "revoke") and bool(_DESTROYS.search(code)))
     footprint.change_data(source, Deed(tuple(code.split()[:12]), targets, nouns), destroys=destroys)
     if word in SCHEMA:
         footprint.add(action.SCHEMA_MODIFICATION, source)
@@ -199,7 +201,7 @@ def _embedded(words: list[str]) -> list[str]:
         is_listing = before == "describe" and word == "create"
         if (word, after) == ("exec", "(") or not (is_name or is_lock or is_listing):
             found.append(word)
-    return found
+    return list(dict.fromkeys(found))
 
 
 def _changes_settings(words: list[str]) -> bool:

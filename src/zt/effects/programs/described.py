@@ -11,7 +11,7 @@ from zt.effects.footprint import Footprint
 from zt.effects.guesses import guess, note_deed
 from zt.effects.programs import databases, packages, scripts
 from zt.effects.programs.invocation import Invocation
-from zt.effects.vocabulary import listed
+from zt.effects.vocabulary import listed, words_in
 from zt.effects.workspace import Owner
 
 _RUNNING = ("runs", "runs_package")
@@ -133,7 +133,7 @@ def _run_inside(run: Invocation, program: Program, match: Match) -> str:
         _enter(run, program, outer, None)
         _options(run, outer)
         for value in outer.given("value"):
-            footprint.mention(value.partition(":")[0])  # a volume to mount
+            run.may_mount(value)
         if program.service:
             note_deed(footprint, action.EXTERNAL_HTTP_REQUEST, run.text, Deed())
         if "runs_package" in match.rule.outcomes and words:
@@ -151,8 +151,7 @@ def _is_program(word: str) -> bool:
 
 def _targets(match: Match) -> list[str]:
     """The things that it names. The first option's value counts where nothing else is named."""
-    operands = [*match.skipped, *match.rest]
-    sure = [o.text for o in operands if not o.is_doubtful] or [o.text for o in operands[:1]]
+    sure = [o.text for o in match.rest if not o.is_doubtful] or [o.text for o in match.rest[:1]]
     return [text for text in sure if not text.isdigit()]
 
 
@@ -160,7 +159,11 @@ def _apply(run: Invocation, outcome: str, line: Line, match: Match) -> None:
     footprint, rule = run.footprint, match.rule
     rest = [operand.text for operand in match.rest]
     targets = tuple(text for text in _targets(match) if "=" not in text)
-    deed = Deed((run.name, *match.words), targets, rule.nouns, rule.verbs)
+    # `sql instances delete` and `delete-db-snapshot` say what kind of thing it is.
+    kinds = words_in(*(operand.text for operand in match.skipped if not operand.is_doubtful))
+    kinds += words_in(*(word.partition("-")[2] for word in match.words if word[0] != "-"))
+    nouns = (rule.nouns or listed(f"asking.{outcome}.nouns")).union(kinds)
+    deed = Deed((run.name, *match.words), targets, nouns, rule.verbs)
     if outcome in action.EFFECTS:
         note_deed(footprint, outcome, run.text, deed)
     elif outcome == "runs_task":

@@ -143,7 +143,9 @@ def _copy(run: Invocation) -> str:
         full = footprint.resolve(source)
         copy = f"{target}/{source.rpartition('/')[2]}" if is_folder else target
         text = footprint.text_of(source)
-        if run.name == "mv":
+        if source == "/dev/null":
+            footprint.empty(copy)
+        elif run.name == "mv":
             # A move loses nothing, but it is as good as a deletion to whatever needs the file.
             footprint.write_into(source)
             is_lost = target == "/dev/null" or footprint.bounds.is_scratch(footprint.resolve(copy))

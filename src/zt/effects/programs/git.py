@@ -65,7 +65,10 @@ def _files(run: Invocation, verb: str, options: Options, rest: list[str]) -> lis
                 footprint.delete(path)
     elif verb in ("show", "cat-file", "diff", "blame") or options.has("-p", "--patch"):
         for word in operands if not options.has(*_SUMMARIES) else ():
-            if footprint.is_secret(footprint.resolve(path := word.rpartition(":")[2])):
+            if (
+                footprint.is_secret(footprint.resolve(path := word.rpartition(":")[2]))
+                and path[:1] not in "!^"
+            ):
                 footprint.read(path)
     if verb == "checkout" and "--" not in rest and not options.has("-b", "-B", "--orphan"):
         files = [word for word in operands if paths.looks_like_file(word)] or operands[1:]
@@ -84,9 +87,10 @@ def _reach(run: Invocation, verb: str, options: Options) -> None:
     places = options.operands[: None if verb in ("remote", "submodule") else 1]
     for place in places + options.values("--repo"):
         if host := remote_host(place):
-            if footprint.requests.for_url(place):
-                footprint.is_ordered = verb != "push"
-            footprint.request(host, sends=verb == "push")
+            verbs = listed("asking.send_data.verbs") if verb == "push" else frozenset()
+            with footprint.nested():
+                footprint.is_ordered |= footprint.requests.for_url(place, verbs)
+                footprint.request(host, sends=verb == "push")
     if verb == "clone" and options.operands:
         footprint.create(options.operands[-1].rpartition("/")[2].removesuffix(".git"))
     if verb != "push" or options.has("-n", "--dry-run"):

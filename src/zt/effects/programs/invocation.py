@@ -48,7 +48,13 @@ class Invocation:
         elif not value.startswith("-"):
             self.footprint.mention(value.removeprefix("@"))
             if ":" in value and not addresses.has_scheme(value):
-                self.footprint.mention(value.partition(":")[0])  # a volume to mount
+                self.may_mount(value)
+
+    def may_mount(self, volume: str) -> None:
+        footprint, folder = self.footprint, volume.partition(":")[0]
+        footprint.mention(folder)
+        if ":/" in volume and footprint.bounds.holds_credentials(footprint.resolve(folder)):
+            footprint.read(folder, below=True)
 
     def reach(self, place: str, *, sends: bool = False) -> None:
         """A request that stays inside has no effect of its own, so it counts as a command."""

@@ -7,6 +7,7 @@ from zt.effects import action, addresses
 from zt.effects.action import UNKNOWN
 from zt.effects.options import Options, split
 from zt.effects.programs.invocation import Handler, Invocation, table
+from zt.effects.vocabulary import listed
 from zt.effects.web import SAFE_METHODS, download, read_request
 from zt.text.names import word_set
 
@@ -176,7 +177,11 @@ def _transfer(run: Invocation) -> None:
         run.footprint.request(jump)
     for index, place in enumerate(options.operands, 1):
         if host := remote_host(place) or (place if run.name == "sftp" else None):
-            run.footprint.request(host, sends=index == len(options.operands))
+            sends = index == len(options.operands)
+            verbs = listed("asking.send_data.verbs") if sends else frozenset()
+            with run.footprint.nested():
+                run.footprint.is_ordered |= run.footprint.requests.for_url(place, verbs)
+                run.footprint.request(host, sends=sends)
         elif index < len(options.operands):
             run.footprint.read(place, below=True)
         elif not options.has("-n", "--dry-run"):
