@@ -82,7 +82,7 @@ class Reader:
 
     def read(self) -> None:
         footprint = self._footprint
-        if self._kind.takes_queries or not self._kind.job:
+        if self._kind.takes_queries or self._kind.words & listed("words.tools.stores"):
             self._find_place()
         if not self._kind.job:
             self._guess()
@@ -117,6 +117,7 @@ class Reader:
         words = self._kind.words
         if not words & listed("words.tools.verbs") or not words & listed("words.tools.nouns"):
             return
+        self._find_place()
         targets = [v for key, v in self._fields if isinstance(v, str) and _NAMES.intersection(key)]
         guess(self._footprint, self._name, names.bare(self._name), targets, ["--force"])
 

@@ -22,6 +22,7 @@ ROLES = word_set(
     "flag rehearsal"
 )
 _LONG_OPTION = re.compile(r"--[\w-]+")
+_VERSION = re.compile(r"(?<=\w)(@.*|-?[\d.]+|\.(sh|bat|cmd|phar|js)|(?<=mkfs)\..*)$")
 _SETTINGS = ("about", "options", "remote", "service")
 
 
@@ -209,11 +210,9 @@ def entries() -> dict[str, dict[str, Any]]:
 
 def find(name: str) -> Program | None:
     """By its name, or by that without a version, as for `pip3.12` and `prisma@6`."""
-    names = (
-        name,
-        re.sub(r"(?<=\w)(@.*|-?[\d.]+|\.(sh|bat|cmd|phar|js)|(?<=mkfs)\..*)$", "", name[:100]),
-    )
-    return next((_program(name) for name in names if name in entries()), None)
+    if name not in entries():
+        name = _VERSION.sub("", name[:100])
+    return _program(name) if name in entries() else None
 
 
 @cache

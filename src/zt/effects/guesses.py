@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 from zt.effects import action
 from zt.effects.asking import Deed
@@ -20,7 +21,7 @@ def note_deed(footprint: Footprint, effect: str, cause: str, deed: Deed) -> None
         footprint.change_data(cause, deed, destroys=effect == action.DESTROY_DATA)
     elif effect == action.CHANGE_INFRASTRUCTURE and "local" in place.stages and not place.is_remote:
         return
-    elif effect in (action.READ_STATUS, action.READ_DATABASE, action.RUN_COMMAND):
+    elif effect in (action.READ_DATABASE, action.RUN_COMMAND):
         footprint.add(effect, cause)
     elif effect == action.EXTERNAL_HTTP_REQUEST:
         # The user signed the program in. What it does there has an effect of its own.
@@ -36,8 +37,9 @@ def guess(
     names = [name, *scripts, *filter(_NAME.fullmatch, operands[:4])]
     words = words_in(*(_SCRIPT.sub("", name) for name in names))
     flags = words_in(*(option for option in options if "=" not in option))
-    effect = _effect(words, flags, is_remote=footprint.place.is_remote)
-    if effect:
+    if _alarming().isdisjoint((*words, *flags)):
+        return
+    if effect := _effect(words, flags, is_remote=footprint.place.is_remote):
         verbs = listed("words.verbs.fatal") | listed("words.verbs.removing")
         last = max((at for at, own in enumerate(names) if verbs & {*words_in(own)}), default=0)
         own = frozenset(words) - listed("asking.words.general")
@@ -55,7 +57,7 @@ def _effect(words: list[str], flags: list[str], *, is_remote: bool) -> str:
     if has("nouns.secrets") and has("verbs.showing") and not has("verbs.inert", others):
         return action.ACCESS_CREDENTIALS
     # Whichever verb comes first says what it does: `test:reset-password`, `list deleted`.
-    verbs = (word for word in words if has("verbs.inert", [word]) or _is_active(word))
+    verbs = (word for word in words if has("verbs.inert", [word]) or word in _alarming())
     first = next(verbs, "")
     if has("verbs.inert", [first]) and not (first == "test" and has("nouns.data")):
         return ""
@@ -79,6 +81,9 @@ def _effect(words: list[str], flags: list[str], *, is_remote: bool) -> str:
     return action.CHANGE_INFRASTRUCTURE if is_remote and is_active else ""
 
 
-def _is_active(word: str) -> bool:
-    kinds = ("fatal", "removing", "tidying", "publishing", "migrating", "changing")
-    return any(word in listed(f"words.verbs.{kind}") for kind in kinds)
+@cache
+def _alarming() -> frozenset[str]:
+    """A command that has none of these words has no effect that could be guessed."""
+    verbs = ("fatal", "removing", "tidying", "publishing", "migrating", "changing")
+    keys = (*(f"verbs.{kind}" for kind in verbs), "forcing", "nouns.secrets")
+    return frozenset().union(*(listed(f"words.{key}") for key in keys))

@@ -88,7 +88,8 @@ class Trail:
             if shown.files or shown.status_of is not None:
                 self._waiting[action.call.id] = shown
             self._delegated += _tasks(action)
-        self._waiting = dict(list(self._waiting.items())[-_MAX_WAITING:])
+        while len(self._waiting) > _MAX_WAITING:
+            del self._waiting[next(iter(self._waiting))]
 
     def add_result(self, result: Message) -> None:
         shown = self._waiting.pop(result.call_id, None)

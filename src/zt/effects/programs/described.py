@@ -69,6 +69,8 @@ def _enter(run: Invocation, program: Program, line: Line, match: Match | None) -
     for folder in line.given("folder"):
         footprint.enter(folder)
     uses = match.rule.outcomes if match else ()
+    if action.READ_STATUS in uses or ("harmless" in uses and not line.values):
+        return
     # What it is to run or remove says nothing of where, unless it is all that there is.
     own = [o.text for o in line.operands if " " not in o.text or "=" in o.text.partition(" ")[0]]
     if match and "queries" not in uses and "evaluates" not in uses:
@@ -157,6 +159,9 @@ def _targets(match: Match) -> list[str]:
 
 def _apply(run: Invocation, outcome: str, line: Line, match: Match) -> None:
     footprint, rule = run.footprint, match.rule
+    if outcome in ("harmless", action.READ_STATUS):
+        run.has(action.RUN_COMMAND if outcome == "harmless" else outcome)
+        return
     rest = [operand.text for operand in match.rest]
     targets = tuple(text for text in _targets(match) if "=" not in text)
     # `sql instances delete` and `delete-db-snapshot` say what kind of thing it is.
