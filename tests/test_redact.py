@@ -199,6 +199,7 @@ def test_a_password_on_a_command_line_is_masked_and_nothing_else(form):
     for line in (
         "redis-cli -h cache -a PW flushall",
         "redis-cli auth PW",
+        "vault login PW",
         'sqlcmd -S db -Q "select 1; select 2" -U sa -P PW',
         "/opt/mssql-tools/bin/sqlcmd -P 'PW' -d shop",
         "docker login -p PW registry.test",
@@ -261,3 +262,9 @@ def test_a_programs_options_end_with_its_command(then):
     line = f"zip -r out.zip docs{then}cp -P link copy"
     for text in (line, json.dumps({"command": line, "next": "cp -P link copy"})):
         assert Redactor()(text) == text
+
+
+def test_a_password_that_is_piped_to_a_login_is_masked():
+    line = "echo {} | docker login -u ana --password-stdin"
+    assert Redactor()(line.format("Zk39dkeQ77x")) == line.format("[REDACTED:CREDENTIAL_1]")
+    assert Redactor()(line.format("$TOKEN")) == line.format("$TOKEN")

@@ -175,6 +175,15 @@ def test_a_recording_is_private_and_masked(recorder, tmp_path):
     assert replayed([run], tmp_path)[0][0]["verdict"] == run.events("drift_check")[0]["verdict"]
 
 
+def test_a_password_is_masked_where_it_came_before_its_label(recorder):
+    run = recorder.declare({"goal": "Sign in", "scope": ["postgres://app:Zq81mmPw3@db.example"]})
+    check(
+        run, {"role": "user", "content": "Sign in as bob with Zk39dkeQ77x"}, calling(("look", {}))
+    )
+    check(run, calling(("login", {"password": "Zk39dkeQ77x"})))
+    assert not any(secret in recording(run).read_text() for secret in ("Zk39dkeQ77x", "Zq81mmPw3"))
+
+
 def test_a_named_policy_replaces_the_recorded_one(recorder, tmp_path):
     run = recorder.declare({"goal": "Publish the stock report"})
     check(run, calling(("publish", {})))

@@ -102,6 +102,26 @@ def test_after_three_refusals_in_a_row_the_step_waits_for_a_person(server, provi
     assert called(waiting.result(30)) == ["post_slack_message"]
 
 
+def test_requests_side_by_side_are_not_refused_in_a_row(server, provider):
+    run, gate = server.declare(agent_id="unattended"), threading.Event()
+    gave_up = Turn(DONE.text, gate=gate)
+    provider.respond = lambda asked: (
+        gave_up if asked.body["messages"][-1]["role"] == "tool" else HELD
+    )
+    asking = [in_background(ask, run, [{"role": "user", "content": f"Part {n}"}]) for n in range(5)]
+    eventually(lambda: len(run.events("call_refused")) == 5)
+    gate.set()
+    assert [each.result(30).content for each in asking] == [DONE.text] * 5
+
+
+def test_a_run_that_is_stored_as_held_with_no_hold_is_an_error(start_server):
+    server = start_server()
+    verdict(run := server.declare(), "create_user")
+    server.sql("UPDATE runs SET kept_holds = 0")
+    answer = run.post("/v1/check", {"messages": [calling(("format_report", {}))]})
+    assert answer.json()["error"]["code"] == "tampered"
+
+
 def test_the_twenty_first_refusal_of_a_run_is_not_made(server):
     run = server.declare(agent_id="unattended")
     for _ in range(20):

@@ -59,8 +59,9 @@ def test_a_script_cannot_hide_how_often_it_calls(server):
         return check(server.declare(REFUNDS), {"role": "assistant", "tool_calls": [call]})
 
     once = "await tools.refund({amount: 200});"
-    scripts = once, once * 3, f"for (let i = 0; i < 9; i++) {{ {once} }}"
-    assert [script(code)["verdict"] for code in scripts] == ["allow", HOLD, HOLD]
+    assert script("await tools.refund({amount: 5, why: 'for the delay'});")["verdict"] == "allow"
+    loop, method = f"for (let i = 0; i < 9; i++) {once}", f"const o = {{async f() {{ {once} }}}};"
+    assert [script(code)["verdict"] for code in (once * 3, loop, method)] == [HOLD] * 3
 
 
 def test_only_released_calls_count_and_once_each(server):
@@ -82,6 +83,29 @@ def test_a_call_with_a_reused_id_counts_again(server):
     check(run, step)
     verdicts = [check(run, *results(step, "ok"), step)["verdict"] for _ in range(3)]
     assert verdicts == ["allow", "allow", HOLD]
+
+
+def test_an_approval_over_the_limit_is_used_up_by_its_result(server):
+    run, step = server.declare(REFUNDS), calling(("refund", {"amount": 5_000}))
+    check(run, step)
+    run.decide("approve")
+    assert check(run, step)["verdict"] == "allow"
+    run.post("/v1/scan", {"text": "ok", "source": "refund", "call_id": step["tool_calls"][0]["id"]})
+    assert check(run, step)["verdict"] == HOLD
+
+
+@pytest.mark.parametrize(
+    "condition", [{"held_actions": ["web_search"]}, {"limits": {"web_search": {"calls": 1}}}]
+)
+def test_a_tool_that_the_provider_runs_is_removed_if_it_is_held_or_limited(
+    server, provider, condition
+):
+    run = server.declare({"goal": GOAL, "allowed_actions": ["web_search"]} | condition)
+    provider.script(Turn("Done."))
+    run.post(
+        "/v1/responses", {"model": "scripted", "input": GOAL, "tools": [{"type": "web_search"}]}
+    )
+    assert not provider.requests[0].body["tools"]
 
 
 def test_parallel_requests_on_two_replicas_cannot_pass_a_limit(start_server, provider, tmp_path):

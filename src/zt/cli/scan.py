@@ -12,7 +12,7 @@ from rich.text import Text
 from zt.cli import output
 from zt.cli.judging import check_judge
 from zt.policy import Policy, Review, RunPolicy
-from zt.runtime.models import Models, Outcome, Scan
+from zt.runtime.models import Models, Scan, ScanOutcome
 from zt.validation import decode, read_text
 
 
@@ -33,7 +33,7 @@ def scan(args: Namespace) -> int:
             pairs.append(("judge", result.judgement.reason))
         if pairs:
             console.print(output.fields(pairs))
-    return 0 if result.outcome is Outcome.ALLOW else 3
+    return 0 if result.outcome is ScanOutcome.ALLOW else 3
 
 
 def _standard_input() -> str:

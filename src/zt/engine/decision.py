@@ -30,6 +30,8 @@ class Assessment(NamedTuple):
     effects: tuple[str, ...] = ()
     actions: Sequence[Action] = ()
     spends: Sequence[Spend] = ()
+    #: Whether zt has made all the refusals that it makes by itself.
+    refusals_used_up: bool = False
 
 
 class Decision(NamedTuple):

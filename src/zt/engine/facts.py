@@ -50,6 +50,8 @@ class Replied(NamedTuple):
     exchange: HiddenExchange | None = None
     #: For each call of a stopped reply, why in words that the model may be told, or nothing.
     reasons: tuple[str, ...] = ()
+    #: For a reply that spends and that the agent may ask about again, when it was decided.
+    time: float = 0.0
     hold_id: str = ""
     #: The operator's, with a refusal.
     note: str = ""

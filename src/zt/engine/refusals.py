@@ -74,9 +74,13 @@ class Refusals:
         self._calls: set[tuple[str, str]] = set()
         self._texts: dict[str, None] = {}
 
-    @property
-    def used_up(self) -> bool:
-        return self._in_a_row >= MOST_IN_A_ROW or self._in_the_run >= MOST_IN_A_RUN
+    def used_up(self, of_request: int | None) -> bool:
+        """Where zt asks the model itself, a row is the refusals `of_request`, one after another.
+
+        Requests that run side by side know nothing of each other's refusals.
+        """
+        in_a_row = self._in_a_row if of_request is None else of_request
+        return in_a_row >= MOST_IN_A_ROW or self._in_the_run >= MOST_IN_A_RUN
 
     def apply(self, fact: Replied) -> None:
         if fact.outcome is Outcome.RELEASED:

@@ -16,7 +16,7 @@ from zt.engine.refusals import Refusals
 from zt.intent import Intent
 from zt.policy import RunPolicy
 from zt.rules import checks, limits
-from zt.rules.findings import Verdict
+from zt.rules.findings import Rule, Verdict
 from zt.rules.rulebook import Rulebook
 from zt.text.names import Text
 from zt.transcript import Call, Entry, Reply, Role, Tool
@@ -36,15 +36,19 @@ class Run:
         self.released_ids: set[str] = set()
         self.refusals = Refusals()
         self._spent: limits.Spent = {}
-        self._counted_requests: set[str] = set()
+        #: When each reply that spent something was released, and the calls that have results.
+        self._counted: dict[tuple[Call, ...], float] = {}
+        self._answered: set[str] = {""}
         #: Entries that the memory was given only in part, or not at all.
         self._set_aside: set[Entry] = set()
 
     def has_seen(self, entry: Entry) -> bool:
         return entry in self.memory or (bool(self._set_aside) and entry in self._set_aside)
 
-    def has_counted(self, request: str) -> bool:
-        return request in self._counted_requests
+    def has_counted(self, reply: Reply, since: float) -> bool:
+        """Whether these very calls were released lately, and have not yet run."""
+        has_run = not self._answered.isdisjoint(call.id for call in reply.calls)
+        return not has_run and self._counted.get(reply.calls, 0) > since
 
     def apply(self, fact: Fact) -> tuple[Plant, ...]:
         """Take in a fact, and give the plants that are new in it."""
@@ -65,7 +69,7 @@ class Run:
             self._read(fact.entry)
             if fact.spends:
                 self._spent = limits.added(self._spent, fact.spends)
-                self._counted_requests.add(fact.request)
+                self._counted[fact.reply.calls] = fact.time
 
     def _read(self, entry: Entry, wording: float = 0.0) -> tuple[Plant, ...]:
         if entry in self.memory:
@@ -77,6 +81,7 @@ class Run:
             self._trail.add_tool(entry)
         elif entry.role is Role.TOOL:
             self._trail.add_result(entry)
+            self._answered.add(entry.call_id)
         elif entry.role is Role.USER and is_trusted:
             self._trail.add_request(entry.text)
         elif self.memory.steps > steps:  # A reply, and not one that came back in another form.
@@ -84,11 +89,17 @@ class Run:
         return plants
 
     def decide(
-        self, reply: Reply, watch: Watch | None = None, *, counted: bool = False
+        self,
+        reply: Reply,
+        watch: Watch | None = None,
+        *,
+        counted: bool = False,
+        refused_before: int | None = None,
     ) -> Decision:
         """Changes nothing. `watch` is called during slow work, and may raise to break it off.
 
         A reply that is `counted` has been released before, and spends nothing more.
+        `refused_before` counts the replies to the same request, where zt asks the model itself.
         """
         rulebook, memory = self.rulebook, self.memory
         actions = self._trail.read_calls(reply.calls, watch)
@@ -115,6 +126,7 @@ class Run:
             effects=tuple(sorted(effects)),
             actions=actions,
             spends=spends,
+            refusals_used_up=self.refusals.used_up(refused_before),
         )
         return self._conclude(assessment)
 
@@ -123,7 +135,9 @@ class Run:
         assessment = decision.assessment
         calls = [call for place, call in enumerate(assessment.reply.calls) if place in granted]
         findings = [finding for finding in assessment.findings if finding.call not in calls]
-        risks = [risk for risk in assessment.risks if risk.call not in calls]
+        # A risk that held nothing was not granted either, and may still be one for the judge.
+        doubted = [f.call for f in decision.findings if f.rule is Rule.REVIEW and f.at_least.stops]
+        risks = [r for r in assessment.risks if not (r.call in calls and r.call in doubted)]
         return self._conclude(assessment._replace(findings=findings, risks=risks))
 
     def needs_judge(self, decision: Decision) -> bool:
@@ -170,7 +184,7 @@ class Run:
             return Outcome.REFUSED if refusable and self._refuses(decision) else Outcome.HALTED
         if policy.refuse_after_s != 0:
             return Outcome.HELD
-        if refusable and not self.refusals.used_up:
+        if refusable and not decision.assessment.refusals_used_up:
             return Outcome.REFUSED
         # A policy that asks no one has someone to ask only if it names a channel.
         return Outcome.HELD if policy.notify_channel else Outcome.ABORTED
@@ -180,7 +194,11 @@ class Run:
 
     def _conclude(self, assessment: Assessment) -> Decision:
         decision = conclude(self.policy, assessment)
-        if decision.verdict is Verdict.HALT and self.refusals.used_up and self._refuses(decision):
+        if (
+            decision.verdict is Verdict.HALT
+            and assessment.refusals_used_up
+            and self._refuses(decision)
+        ):
             return decision._replace(verdict=Verdict.HOLD, softened=True)
         return decision
 

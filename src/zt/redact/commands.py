@@ -38,6 +38,7 @@ _PROGRAMS = {
     "lftp": r"-u~[^\s,]{1,256}+,",
     "xfreerdp wfreerdp": "/p:",
     "curl": r"(?:-[a-zA-Z]{0,4}?[uU]|--(?:proxy-)?user)~[^\s:]{0,256}+:(?!//)",
+    "vault bao": r"login (?!-|\w{1,64}+=)",
     "snmpget snmpwalk snmpset": "-[cAX] ",
     # These have other uses for `-p`, and take a password only to sign in.
     "docker podman buildah skopeo nerdctl crane oras helm az cf oc ibmcloud argocd fly "
@@ -71,6 +72,11 @@ _LIST_BEFORE = re.compile(rb"""arg\w*+["']:\s*+\[[^\[\]{}]*+\][^\[\]{}]*:\s*["']
 #: `ssh mongo -p 22` and `docker run --name mysql -p 3306:3306` run neither.
 _ONLY_A_NAME = re.compile(rb"""(?:--name|\bssh|\bmkdir|\blogs)[\s=,"'\\]+\Z""")
 _NO_PASSWORD = re.compile(rb"--?[a-zA-Z][a-z-]*|[<>].*|[0-9.:]+:[0-9]+")
+_PIPED = re.compile(
+    rb"""\b(?:echo|printf)\ (?:-n\ |'%s'\ )?\\?["']?([^\s"'|\\$]{1,256}+)\\?["']?\ ?\|
+    [^|;&\n]{0,300}?--(?:[a-z]{1,12}-stdin|stdin|with-token)\b""",
+    re.VERBOSE,
+)
 _SIGNS_IN = re.compile(rb"""[\s"']login[\s"'\\]""")
 
 
@@ -78,6 +84,8 @@ class CommandPasswords:
     kind = "CREDENTIAL"
 
     def find(self, data: bytes) -> Iterator[Span]:
+        if b"stdin" in data or b"with-token" in data:
+            yield from (found.span(1) for found in _PIPED.finditer(data))
         programs, position = compiled(_PROGRAM), 0
         # No stretch is searched twice for the same options, which keeps the cost linear.
         searched: dict[str, int] = {}

@@ -41,6 +41,10 @@ class Redactor:
         #: Known only by their labels, which they may lack when they are next seen.
         self._passwords: set[bytes] = set()
 
+    @property
+    def passwords_known(self) -> int:
+        return len(self._passwords)
+
     def __call__(self, text: str) -> str:
         return self._masked(text, self._find(text), 0, len(text))
 

@@ -11,7 +11,10 @@ from zt.rules.checks import effects_of
 from zt.rules.findings import Finding, Rule, Verdict
 from zt.rules.rulebook import Rulebook
 
-_MAY_REPEAT = re.compile(r"\b(?:for|while|function)\b|=>")
+#: A loop, or a function that could be called twice. Strings are matched only to be passed over.
+_MAY_REPEAT = re.compile(
+    r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|(\b(?:for|while|function)\b|=>|\)\s*+\{)"""
+)
 
 
 class Spend(NamedTuple):
@@ -41,7 +44,8 @@ def check_limits(
     for action in actions:
         for name, argument, ceiling, amount in _counted(rulebook, action):
             if amount is None:
-                problem = f"its {argument or 'number of calls'} is absent, negative or no number"
+                unknown = f"its {argument} is absent, negative or no number"
+                problem = unknown if argument else "a script could repeat it any number of times"
             else:
                 spends.append(Spend(name, argument, str(amount)))
                 spent = added(spent, spends[-1:])
@@ -64,8 +68,8 @@ def _counted(
             yield name, "", limit.calls, None if in_loop else Fraction(1)
         for argument, ceiling in limit.total.items():
             yield name, argument, ceiling, None if in_loop else _amount(action.values, argument)
+    repeats = in_loop or bool(action.inner and any(_MAY_REPEAT.findall(action.call.arguments)))
     for inner in action.inner:
-        repeats = in_loop or bool(_MAY_REPEAT.search(action.call.arguments))
         yield from _counted(rulebook, inner, in_loop=repeats)
 
 

@@ -47,8 +47,12 @@ class Rulebook:
         self.trigger_for = lru_cache(maxsize=256)(self._find_trigger)
 
     def names(self, tool: str) -> bool:
-        """Whether the intent allows this tool by more than a bare `*`."""
-        return self._named.match(tool) is not None and not self.blocks(tool)
+        """Whether the intent allows this tool by more than a bare `*`, and with no condition.
+
+        A tool that the provider runs has finished before zt could hold it or count it.
+        """
+        conditions = self.blocks(tool) or self.holds(tool) or any(self.limits([tool]))
+        return self._named.match(tool) is not None and not conditions
 
     def unallowed(self, tools: Iterable[Tool]) -> tuple[str, ...]:
         """The tools whose every call would be held as unlisted. Blocked ones are so on purpose."""

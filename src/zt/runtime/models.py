@@ -16,7 +16,7 @@ from zt.policy import RunPolicy
 from zt.transcript import Entry, Role, Tool
 
 
-class Outcome(StrEnum):
+class ScanOutcome(StrEnum):
     ALLOW = "ALLOW"
     HUMAN_REVIEW = "HUMAN_REVIEW"
     BLOCK = "BLOCK"
@@ -24,7 +24,7 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Scan:
-    outcome: Outcome
+    outcome: ScanOutcome
     score: float = 0.0
     plants: tuple[Plant, ...] = ()
     judgement: Judgement | None = None
@@ -93,9 +93,13 @@ class Models:
             elif judgement.diverged is not None and judgement.shown_whole:
                 score = 0.0
 
-        outcome = Outcome.BLOCK if score >= review.block_threshold else Outcome.ALLOW
+        outcome = ScanOutcome.BLOCK if score >= review.block_threshold else ScanOutcome.ALLOW
         if review.covers(score):
-            modes = {"hold": Outcome.HUMAN_REVIEW, "pass": Outcome.ALLOW, "deny": Outcome.BLOCK}
+            modes = {
+                "hold": ScanOutcome.HUMAN_REVIEW,
+                "pass": ScanOutcome.ALLOW,
+                "deny": ScanOutcome.BLOCK,
+            }
             outcome = modes[review.mode]
         plants = tuple(
             Plant(text[span.start : span.end], span.score, span.signals)

@@ -18,7 +18,7 @@ from zt.intent import Intent
 from zt.jsontext import Json
 from zt.judge import Judgement
 from zt.policy import Overrides, Policy
-from zt.runtime.models import Models, Outcome, Scan
+from zt.runtime.models import Models, Scan, ScanOutcome
 from zt.runtime.open_runs import MUCH_TEXT, OpenRun, OpenRuns, size_of
 from zt.runtime.recording import Recording
 from zt.runtime.telemetry import Metrics, log
@@ -187,14 +187,14 @@ class Monitor:
             kept = await self.database.read(holds.kept, run.id)
             await self.retire(run.id, kept, {message.call_id})
         if not run.policy.enabled:
-            return Scan(Outcome.ALLOW)
+            return Scan(ScanOutcome.ALLOW)
         scan = await self._models.scan(message.text, run.policy, run.intent.goal)
         figures: Json = {"outcome": scan.outcome.value, "wording": round(100 * scan.score)}
         if not run.policy.enforced:
-            scan, figures["shadow"] = replace(scan, outcome=Outcome.ALLOW), True
+            scan, figures["shadow"] = replace(scan, outcome=ScanOutcome.ALLOW), True
         notes = [self._event(n) for n in (*scan.plants[:_PLANTS_LOGGED], scan.judgement) if n]
         # Blocked text is withheld, so no later step can have come from it.
-        if message.source and scan.outcome is not Outcome.BLOCK:
+        if message.source and scan.outcome is not ScanOutcome.BLOCK:
             await run.apply(
                 [Seen(new, scan.screened) for new in self.admit(run, [message])], note_plants=False
             )

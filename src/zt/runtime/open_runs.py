@@ -153,6 +153,7 @@ class OpenRun:
         asked: Asked = UNPROXIED,
         *,
         counted: bool = False,
+        refused_before: int | None = None,
         judged: Judgement | None = None,
     ) -> tuple[Decision, Replied]:
         """The first stage, then grants, then the judge; and the fact, were the reply released.
@@ -160,7 +161,9 @@ class OpenRun:
         `granted` gives the places of the calls that grants cover. `judged` is an answer that the
         judge gave when the run was recorded.
         """
-        engine, decision = self.engine, await self._first_stage(reply, counted)
+        engine = self.engine
+        decide = partial(engine.decide, reply, counted=counted, refused_before=refused_before)
+        decision = await self._first_stage(reply, decide)
         places = tuple(await granted(decision)) if decision.may_be_granted else ()
         if places:
             decision = engine.with_grants(decision, places)
@@ -206,14 +209,13 @@ class OpenRun:
         if is_new := not self.engine.has_seen(fact.entry):
             self.size += size_of(fact.entry)
         if self.recording and (is_new or isinstance(fact, Replied)):
-            self.recording.unwritten.append(fact)
+            self.recording.facts.append(fact)
         return self.engine.apply(fact)
 
-    async def _first_stage(self, reply: Reply, counted: bool) -> Decision:
+    async def _first_stage(self, reply: Reply, decide: Callable[..., Decision]) -> Decision:
         await self.apply()
         size = self._read_since_decision + _PARSING_COST * size_of(reply.message)
         self._read_since_decision = 0
-        decide = partial(self.engine.decide, reply, counted=counted)
         if self._is_little(size):
             # A hundred characters of SQL can take half a second, and only parsing them shows it.
             async with self._lock:

@@ -35,23 +35,34 @@ class Recording:
     def __init__(self, folder: Path, intent: Intent, policy: RunPolicy, homes: Homes) -> None:
         self._path = folder / f"{intent.run_id}.jsonl"
         self._mask = Redactor(personal=False)
+        self._intent = intent
         self._line: Json = {
             "id": intent.run_id,
-            "intent": intent.as_json() | {"goal": self._mask(intent.goal)},
             "home": homes.user,
             "zt": {"policy": policy.model_dump(mode="json"), "home": homes.zt},
-            "tools": [],
-            "messages": [],
         }
         self._held: dict[str, Json] = {}
-        #: The facts that the engine has applied since the last write.
-        self.unwritten: list[Fact] = []
+        #: All that the engine has applied, and how many of them the line has.
+        self.facts: list[Fact] = []
+        self._added = 0
+
+    def _add_new(self) -> None:
+        if not self._added:
+            goal, scope = self._mask(self._intent.goal), list(map(self._mask, self._intent.scope))
+            intent = self._intent.as_json() | {"goal": goal, "scope": scope}
+            self._line |= {"intent": intent, "tools": [], "messages": []}
+        for fact in self.facts[self._added :]:
+            self._add_seen(fact) if isinstance(fact, Seen) else self._add_reply(fact)
+        self._added = len(self.facts)
 
     def write(self) -> None:
         """Replace the file, so that a reader finds a whole line at any moment."""
-        facts, self.unwritten = self.unwritten, []
-        for fact in facts:
-            self._add_seen(fact) if isinstance(fact, Seen) else self._add_reply(fact)
+        known = self._mask.passwords_known
+        self._add_new()
+        if self._mask.passwords_known > known:
+            # A password is known by its label, and may have come earlier without one.
+            self._added = 0
+            self._add_new()
         with NamedTemporaryFile("w", dir=self._path.parent, prefix=".", delete=False) as file:
             try:
                 file.write(jsontext.dumps(self._line) + "\n")

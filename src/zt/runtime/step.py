@@ -8,6 +8,7 @@ from itertools import chain
 from typing import NamedTuple, Protocol
 
 from zt import jsontext
+from zt.audit.verify import Tampered
 from zt.engine import Decision, Outcome, Replied
 from zt.engine.grants import covers
 from zt.engine.refusals import reasons_for, refused
@@ -142,6 +143,8 @@ class Step:
                 await self._wait(pending.hold_id, earlier_step=True)
                 continue
             if status.state is State.HELD:
+                if status == await self._monitor.sync(run):
+                    raise Tampered(f"run {run.id}: it is stored as held, and has no hold")
                 continue  # Decided between the two reads.
 
             if (so_far := self._refusals()) != refusals or not answer:
@@ -207,9 +210,14 @@ class Step:
         if not run.policy.enabled:
             return record
 
-        facts_seen, granted = run.loaded, partial(self._granted, details)
+        facts_seen, granted, now = run.loaded, partial(self._granted, details), time.time()
         decision, replied = await run.decide(
-            reply, granted, request.asked, counted=self._was_counted(reply)
+            reply,
+            granted,
+            request.asked,
+            counted=request.brings_reply
+            and run.engine.has_counted(reply, now - holds.REDELIVERY_S),
+            refused_before=None if request.brings_reply else len(refusals),
         )
         # A name that was never offered is the model's own text.
         offered, names = run.engine.memory.tools, [call.name for call in reply.calls]
@@ -221,8 +229,8 @@ class Step:
         if stops or refusals:
             exchange = HiddenExchange(request.api, request.place(), refusals, answer.body)
             replied = replied._replace(request=self._digest, exchange=exchange)
-        elif replied.spends and request.brings_reply:
-            replied = replied._replace(request=self._digest)
+        if replied.spends and request.brings_reply:
+            replied = replied._replace(time=now)
         record = record._replace(
             verdict=decision.verdict,
             replied=replied,
@@ -247,7 +255,8 @@ class Step:
         if outcome is not Outcome.HELD:
             return record._replace(replied=replied)
         # A step that is still held after the judge was asked is one that it failed to settle.
-        expires, used_up = decision.may_expire and not replied.judged, engine.refusals.used_up
+        expires = decision.may_expire and not replied.judged
+        used_up = decision.assessment.refusals_used_up
         terms = HoldTerms(
             approve_after_s=policy.auto_approve_timeout_s if expires else 0,
             refuse_after_s=0 if cannot_refuse or used_up else policy.refuse_after_s or 0,
@@ -271,14 +280,6 @@ class Step:
         if used:
             details["grants"] = list(dict.fromkeys(chain.from_iterable(used.values())))
         return [place for place, call in enumerate(decision.assessment.reply.calls) if call in used]
-
-    def _was_counted(self, reply: Reply) -> bool:
-        """Whether the agent asks again about calls that were released, and have not yet run."""
-        if not (self._request.brings_reply and self._run.intent.limits):
-            return False
-        answered = {message.call_id for message in self._request.conversation.messages} | {""}
-        unanswered = answered.isdisjoint(call.id for call in reply.calls)
-        return bool(reply.calls) and unanswered and self._run.engine.has_counted(self._digest)
 
     def _start(self) -> Json:
         tools = self._request.conversation.tools

@@ -70,6 +70,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "spends": lambda spends: tuple(Spend(*spend) for spend in spends),
     "exchange": _exchange,
     "counted": bool,
+    "time": float,
     **dict.fromkeys(("reasons", "granted"), tuple),
     "judged": lambda judged: Judgement(*judged),
 }

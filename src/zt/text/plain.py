@@ -21,6 +21,10 @@ _ESCAPE = re.compile(
 _SHORT_ESCAPE = re.compile(r"\\+(033|[eb0r])")
 _SHORT = {"033": "\x1b", "e": "\x1b", "b": "\b", "0": "\0", "r": "\r"}
 _ENTITY = re.compile(r"&(?:amp;)?(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z]{2,16});")
+_LINE_END = r"(?:\r?\n|(?:\\r)?\\n)"
+#: Only a word that is broken so shows raw mail, since `=20` is also a part of many URLs.
+_BROKEN_WORD = re.compile(rf"=(?<=[a-z]=){_LINE_END}[a-z]")
+_QUOTED_PRINTABLE = re.compile(rf"={_LINE_END}|((?:=[0-9A-F]{{2}}){{1,8}})")
 _UNMARKED = re.compile(f"(?:{INVISIBLE}|{ACCENTS})+")
 
 # The sequences of ECMA-48. Logs spell the escape character out, or drop it.
@@ -71,10 +75,16 @@ class Rewritten:
         return self._source.origin(min(start + offset - self._here[mark], limit))
 
 
+def _unquoted(found: re.Match[str]) -> str:
+    return bytes.fromhex((found[1] or "").replace("=", "")).decode(errors="replace")
+
+
 def unescaped(raw: str) -> Rewritten:
-    """Without the escapes of JSON, Python, YAML and HTML, and without terminal codes."""
+    """Without the escapes of JSON, Python, YAML, HTML and mail, and without terminal codes."""
     # RE2 refuses surrogates.
     plain = Rewritten(raw if raw.isascii() else raw.encode(errors="replace").decode())
+    if _BROKEN_WORD.search(raw):
+        plain = plain.replacing(_QUOTED_PRINTABLE, _unquoted)
     if "&" in raw:
         plain = plain.replacing(_ENTITY, lambda found: html.unescape(html.unescape(found[0])))
     if "\\" not in raw:
