@@ -23,7 +23,7 @@ from zt.store import proofs, views
 from zt.store.holds import Choice, Ruling
 from zt.transcript import Call, Conversation, Message, Reply, Role
 
-MOST_REFUNDS = 3
+MOST_REFUNDS = 1
 INTENT = {
     "goal": "Refund the damaged orders and publish a report",
     "held_actions": ["publish"],
@@ -92,7 +92,7 @@ class ModelCall:
         self.conversation = Conversation((Message(Role.USER, text),))
 
     async def ask(self, refusals):
-        name = self._world.random.choice(["look", "refund", "refund", "publish"])
+        name = self._world.random.choice(["look", "look", "refund", "refund", "publish"])
         call = Call(f"call_{next(self._world.numbers)}", name, "{}")
         return Answer(Reply(calls=(call,)), json.dumps([call.id, name]))
 
