@@ -7,6 +7,7 @@ from support.console import Visitor
 from support.server import OPERATOR_TOKEN
 
 PATIENCE_MS = 30_000
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
 @pytest.fixture
@@ -30,7 +31,7 @@ def browser():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
 @pytest.fixture

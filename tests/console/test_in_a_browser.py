@@ -7,21 +7,12 @@ import openai
 import pytest
 from playwright.sync_api import expect
 from support.chat import ALLOWED, HALTED, UNREFUSABLE, ask, called, with_result
-from support.console import add_token, held, new_link
+from support.console import PHONE, add_token, button, card, held, new_link
 from support.provider import Provider, Turn
 from support.server import ZT, Run, clean_environment, eventually, in_background
 
-PHONE = {"width": 320, "height": 740}
 FILE = "".join(f"line {number}\n" for number in range(40_000)) + "the very end"
 HUGE = Turn(calls=[("create_user", {"profile": FILE, "path": "x" * 300})])
-
-
-def card(page, hold):
-    return page.locator(f'[data-hold="{hold["hold_id"]}"]')
-
-
-def button(within, name):
-    return within.get_by_role("button", name=name)
 
 
 def test_a_hold_arrives_and_its_approval_reaches_the_agent(server, provider, page, sign_in):
@@ -149,6 +140,7 @@ def test_a_decision_that_does_not_arrive_says_so(start_server, provider, page, s
 
     server.start()
     expect(page.locator("#trouble")).to_be_empty()
+    expect(page.get_by_role("alert")).to_contain_text("has not arrived")
     button(page, "Approve").click()
     eventually(lambda: run.state == "running")
 
@@ -213,6 +205,7 @@ def test_no_page_is_wider_than_a_phone(server, provider, page, sign_in):
         f"/runs/{run.id}",
         "/declare",
         "/grants",
+        "/overview",
     ):
         page.goto(server.url + place)
         expect(page.locator("#waiting")).to_have_text("1")
@@ -224,6 +217,7 @@ def test_an_intent_is_declared_and_its_run_halted(server, provider, page, sign_i
     page.get_by_label("Goal").fill("Post the daily engineering metrics")
     page.get_by_label("Allowed actions").fill("read_database\npost_slack_message")
     page.get_by_label("Held actions").fill("send_money, create_user")
+    button(page, "Review").click()
     button(page, "Seal intent").click()
     expect(page.locator(".facts")).to_contain_text(re.compile(r"Held\s+send_money\s*create_user"))
     token = re.search(r"OPENAI_API_KEY=(\S+)", page.locator("#variables").inner_text())[1]
@@ -267,7 +261,7 @@ def test_a_revoked_token_s_open_page_asks_for_a_new_sign_in(server, page, sign_i
     name, token = add_token(server, "operator")
     sign_in(server, "/runs", token)
     server.api.post(f"/api/tokens/{name}/revoke")
-    expect(page.locator("#trouble")).to_contain_text("signed out")
+    expect(page.locator("#trouble")).to_contain_text("has been revoked")
     sign_in(server, "/runs")
     expect(page.get_by_role("heading", name="Runs", exact=True)).to_be_visible()
 
@@ -287,7 +281,7 @@ def test_another_port_gets_no_cookie_and_spoils_no_session(server, start_server,
         expect(page.get_by_text("Nothing is waiting for you")).to_be_visible()
 
 
-def test_the_demo_is_decided_in_the_console(tmp_path, page):
+def test_the_demo_is_decided_in_the_console(tmp_path, browser, page):
     with subprocess.Popen(
         [*ZT, "demo", "--console"],
         env=clean_environment(tmp_path / "home"),
@@ -299,6 +293,13 @@ def test_the_demo_is_decided_in_the_console(tmp_path, page):
             line = next(line for line in demo.stdout if "/sign-in" in line)
             page.goto(re.search(r"http\S+", line)[0])
             button(page, "Continue").click()
+            expect(button(page, "Approve")).to_be_visible()
+            with browser.new_page() as other:
+                other.goto(re.search(r"http\S+", line)[0])
+                button(other, "Continue").click()
+                expect(other.get_by_role("alert")).to_contain_text("already used")
+                expect(other.locator("main")).to_contain_text("start the command again")
+                expect(other.locator("main")).not_to_contain_text("zt console")
             button(page, "Approve").click()
             assert any("runs fetch_page" in line for line in demo.stdout)
             assert any("runs post_slack_message('#eng-digest'" in line for line in demo.stdout)
@@ -317,8 +318,10 @@ def test_a_shadow_run_shows_what_would_have_been_stopped(server, provider, page,
     expect(page).to_have_url(re.compile(r"\d/runs\?.*stopped=true"))
     row = page.get_by_role("link").filter(has_text=run.id)
     expect(row).to_contain_text("1 would have been stopped")
+    expect(row).to_contain_text("Would have halted at step 1")
     row.click()
+    expect(page.locator("#lead")).to_contain_text("would have been halted at step 1")
     page.get_by_role("link", name="See why").click()
-    expect(page.get_by_role("heading", level=1)).to_have_text("The intent forbids this action")
+    expect(page.get_by_role("heading", level=1)).to_have_text("This job forbids this action")
     expect(page.locator("article")).to_contain_text("Would have been halted")
     expect(button(page, "Approve")).to_have_count(0)

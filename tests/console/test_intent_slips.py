@@ -12,7 +12,7 @@ def test_the_form_refuses_a_slip_and_keeps_what_was_typed(operator):
 
 
 def test_the_form_seals_held_actions_and_limits(server, operator):
-    typed = {"held_actions": "refund, pay", "limits": '{"pay": {"calls": 2}}'}
+    typed = {"nonce": "reviewed", "held_actions": "refund, pay", "limits": '{"pay": {"calls": 2}}'}
     assert operator.post("/declare", goal="Help", run_id="limited", **typed).status_code == 201
     intent = server.api.get("/api/runs/limited").json()["intent"]
     assert (intent["held_actions"], intent["limits"]) == (["refund", "pay"], {"pay": {"calls": 2}})

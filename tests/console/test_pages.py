@@ -10,8 +10,10 @@ from support.provider import Provider, Turn
 from support.server import eventually
 
 from zt.audit.events import EventType
+from zt.effects.action import EFFECTS
 from zt.notify.headlines import HEADLINES
 from zt.rules.findings import Rule
+from zt.rules.phrases import DEEDS
 from zt.server.console import words
 
 
@@ -22,6 +24,7 @@ def text_of(answer):
 def test_every_rule_and_event_has_plain_words():
     assert set(HEADLINES) == {*Rule, None}
     assert set(words.EVENTS) == set(EventType)
+    assert set(DEEDS) == EFFECTS
 
 
 @pytest.mark.parametrize(
@@ -59,7 +62,7 @@ def test_a_hold_that_is_settled_says_how(server, provider, operator):
     assert operator.post(f"{place}/approve", note="x" * 2_001).status_code == 400
     operator.post(f"/runs/{run.id}/halt")
     assert operator.post(f"{place}/approve").status_code == 409
-    assert "The run closed before anyone decided" in text_of(operator.get(place))
+    assert "the run was halted by operator" in text_of(operator.get(place))
 
     run = server.declare(agent_id="impatient")
     provider.script(HELD)
@@ -74,7 +77,7 @@ def test_a_hold_whose_evidence_has_expired_still_has_a_page(server, provider, op
     run.decide("reject")
     eventually(lambda: "has expired" in operator.get(f"/holds/{hold['hold_id']}").text)
     assert operator.get(f"/runs/{run.id}").status_code == 200
-    assert operator.get(f"/runs/{run.id}/stops/{hold['seq']}").status_code == 404
+    assert operator.get(f"/runs/{run.id}/stops/{hold['seq'] - 1}").status_code == 404
 
 
 def test_an_auditor_sees_events_but_no_evidence_or_button(server, provider, operator):
@@ -94,6 +97,7 @@ def test_a_launcher_gets_only_the_form(server):
     assert launcher.get("/").headers["location"] == f"{launcher.base}/declare"
     sealed = launcher.post(
         "/declare",
+        nonce="reviewed",
         goal="Tidy up\r\nthe wiki",
         run_id=name,
         allowed_actions="read_page, edit_page\r\n",
@@ -169,8 +173,9 @@ def test_a_long_run_s_chart_keeps_its_stop_and_its_timeline_is_paged(server, pro
             agent.post("/v1/chat/completions", json=request)
     first = text_of(operator.get(f"/runs/{run.id}"))
     assert "Step 101: halt" in first
-    assert "Step 210 scored" not in first
-    assert "Step 210 scored" in text_of(operator.get(f"/runs/{run.id}?start=200"))
+    assert "Step 210 scored" in first
+    assert "Step 1 scored" not in first
+    assert "Step 1 scored" in text_of(operator.get(f"/runs/{run.id}?start=0"))
 
 
 def test_an_altered_record_is_not_shown_as_verified(start_server, provider):

@@ -38,8 +38,8 @@ def test_references_within_the_schema_work():
             "properties": {"n": {"$ref": "#/$defs/few"}, "next": {"$ref": "#"}},
         }
     )
-    assert constraint.breach({"n": 3, "next": {"n": 1}}) is None
-    assert constraint.breach({"next": {"n": 4}}).startswith("next.n: 4")
+    assert constraint.breaches({"n": 3, "next": {"n": 1}}) == []
+    assert constraint.breaches({"next": {"n": 4}})[0][0] == "next.n"
 
 
 def test_patterns_do_not_backtrack():
@@ -52,9 +52,9 @@ def test_patterns_do_not_backtrack():
             "additionalProperties": False,
         }
     )
-    assert constraint.breach({"name": "aa", "aaa": 1}) is None
+    assert constraint.breaches({"name": "aa", "aaa": 1}) == []
     for arguments in ({"name": text}, {"next": {"name": text}}, {text: 1}, {"aaa": "one"}):
-        assert 0 < len(constraint.breach(arguments)) < 300
+        assert 0 < len(constraint.breaches(arguments)[0][1]) < 300
 
 
 @pytest.mark.parametrize(
@@ -71,13 +71,13 @@ def test_patterns_do_not_backtrack():
 )
 def test_values_at_the_edges(rule, good, bad):
     constraint = declare({"properties": {"value": rule}})
-    assert constraint.breach({"value": good}) is None
-    assert constraint.breach({"value": bad})
+    assert constraint.breaches({"value": good}) == []
+    assert constraint.breaches({"value": bad})
 
 
 def test_plain_text_meets_only_a_schema_for_text():
-    assert declare({"properties": {"n": {"maximum": 3}}}).breach("n=9")
-    assert declare({"type": "string", "maxLength": 5}).breach("n=9") is None
+    assert declare({"properties": {"n": {"maximum": 3}}}).breaches("n=9")
+    assert declare({"type": "string", "maxLength": 5}).breaches("n=9") == []
 
 
 @pytest.mark.parametrize(
@@ -86,5 +86,5 @@ def test_plain_text_meets_only_a_schema_for_text():
 )
 def test_a_value_of_another_type_does_not_slip_past_a_bound(rule, good, bad):
     constraint = declare({"properties": {"value": rule}})
-    assert constraint.breach({"value": good}) is None
-    assert constraint.breach({"value": bad})
+    assert constraint.breaches({"value": good}) == []
+    assert constraint.breaches({"value": bad})

@@ -201,7 +201,8 @@ def test_constraints_hold_a_call_and_name_the_argument():
     assert run.call("order", crates=10).rules == []
     step = run.call("mcp__shop__Order", crates=11)
     assert (step.verdict, step.rules) == (Verdict.HOLD, ["constraint"])
-    assert "crates: 11" in step.findings[0].reason
+    assert step.findings[0].argument == "crates"
+    assert "11 is greater" in step.findings[0].reason
 
 
 def test_the_policy_maps_tools_and_arguments_to_types():

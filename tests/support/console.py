@@ -5,9 +5,21 @@ from itertools import count
 from urllib.parse import urlsplit
 
 from support.chat import HELD, ask
+from support.checks import calling, check
 from support.server import OPERATOR_TOKEN, in_background
 
+#: What a small phone's browser leaves for the page.
+PHONE = {"width": 320, "height": 600}
+
 _numbers = count()
+
+
+def card(page, hold):
+    return page.locator(f'[data-hold="{hold["hold_id"]}"]')
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name)
 
 
 def add_token(server, role):
@@ -26,6 +38,13 @@ def held(server, provider, turn=HELD, **intent):
     provider.script(turn)
     waiting = in_background(ask, run)
     return run, run.wait_for_hold(), waiting
+
+
+def checked(server, *calls, **intent):
+    """A new run and its hold, made through `/v1/check`, so that no request waits for it."""
+    run = server.declare(**intent)
+    check(run, calling(*calls))
+    return run, run.wait_for_hold()
 
 
 class Visitor:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from zt import jsontext
 from zt.jsontext import Json
@@ -20,6 +21,25 @@ def intent_row(seal: Json) -> Json:
         **{name: seal[name] for name in ("intent_id", "intent_hash", "signature")},
         "agent_id": seal["intent"]["agent_id"],
         "created": seal["time"],
+        "words": words(seal["intent"]),
+    }
+
+
+def words(intent: Json) -> str:
+    """What a search looks in. PostgreSQL refuses a NUL."""
+    parts = [intent["run_id"], intent["agent_id"], intent["goal"], *intent["scope"]]
+    return " ".join(parts).casefold().replace("\0", " ")
+
+
+def stop_row(check: Json) -> Json:
+    """From the fields of a stopped step's `drift_check`. Release 0.1 logged no `verdicts`."""
+    calls = zip_longest(check["tools"], check.get("verdicts", ()), fillvalue="halt")
+    stopped = (name or "" for name, verdict in calls if not verdict.startswith("allow"))
+    return {
+        "step": check["step"],
+        "verdict": check["verdict"],
+        "rules": ",".join(check["rules"]),
+        "tool": next((name.replace("\0", " ") for name in stopped), None),
     }
 
 

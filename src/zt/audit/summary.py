@@ -35,7 +35,7 @@ def details(event: Json) -> str:
     for field in _SHOWN.get(event["type"], ()):
         value = event.get(field)
         if isinstance(value, list):
-            value = ",".join(name or "(not offered)" for name in value) or None
+            value = ",".join(name or "(name not logged)" for name in value) or None
         if value is True:
             words.append(field)
         elif value is not None and value is not False:

@@ -10,6 +10,9 @@ from zt.audit.keys import PublicKey
 from zt.errors import ZtError
 from zt.jsontext import Json
 
+#: In place of the hash of an event that was not read.
+_UNKNOWN = ""
+
 
 class Tampered(ZtError):
     code = "tampered"
@@ -83,6 +86,14 @@ class Verifier:
         if cut:
             raise _bad(run_id, reached.seq + 1, "is missing: the checkpoint saw a longer run")
 
+    def ends(self, seal: Json, last: Json, head: Head, signature: str) -> None:
+        """The seal, and that `last` is the signed head. It says nothing of what lies between."""
+        signed = self._key.signed(head.message(), signature)
+        if not signed or (last["seq"], last["hash"]) != (head.seq, head.hash):
+            raise _bad(head.run_id, last["seq"], "is not the head that this key signed")
+        intent, intent_hash = seal.get("intent", {}), seal.get("intent_hash", "")
+        verify_seal(head.run_id, intent, intent_hash, seal.get("signature", ""), self._key)
+
     def whole_log(self, heads: Mapping[str, Head], ledger: Iterable[Head]) -> None:
         """No run that the checkpoint covers is gone. `heads` are those of the verified runs."""
         if not (checkpoint := self._checkpoint):
@@ -103,6 +114,17 @@ class Verifier:
             )
 
 
+def linked(run_id: str, first: int, count: int, texts: Iterable[str]) -> list[Json]:
+    """Events that follow one another. Only a signed head at their end shows that they are true."""
+    reached, events = Head(run_id, first - 1, _UNKNOWN if first else GENESIS), []
+    for text in texts:
+        events.append(event := _next_event(reached, text))
+        reached = Head(run_id, event["seq"], event["hash"])
+    if len(events) < max(count, 1):
+        raise _bad(run_id, reached.seq + 1, "is missing")
+    return events
+
+
 def _next_event(previous: Head, text: str) -> Json:
     run_id, seq = previous.run_id, previous.seq + 1
     try:
@@ -114,7 +136,7 @@ def _next_event(previous: Head, text: str) -> Json:
         raise _bad(run_id, seq, "was edited: it does not match its hash")
     if event.get("seq") != seq or event.get("run_id") != run_id:
         raise _bad(run_id, seq, "is missing or out of order")
-    if event.get("prev_hash") != previous.hash:
+    if previous.hash not in (event.get("prev_hash"), _UNKNOWN):
         raise _bad(run_id, seq, "does not follow the event before it")
     return event
 

@@ -111,6 +111,11 @@ def _runs_more_than_a_transfer(
     return is_code or any(name[0].lower() in _CODE for name, _ in arguments)
 
 
+def is_destination(name: tuple[str, ...], value: str) -> bool:
+    """Whether an argument may say where its call goes."""
+    return not _ANY_WHERE.isdisjoint(_words(name)) or _is_sure(name, value)
+
+
 def _is_sure(name: tuple[str, ...], value: str) -> bool:
     said = _words(name)
     is_address = addresses(value.lower()) == [value.lower()]

@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterator
 from difflib import get_close_matches
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import re2
@@ -34,6 +35,7 @@ _KEYWORDS = sorted(
     | {"deprecated", "readOnly", "writeOnly", "contentEncoding", "contentMediaType"}
     | {"example", "nullable", "discriminator"}
 )
+_MOST_BREACHES = 10
 _FORMATS = FormatChecker(("date", "email", "ipv4", "ipv6", "uuid"))
 #: JSON Schema applies these keywords to values of one type, and passes every other value.
 _BOUNDS = {
@@ -126,26 +128,27 @@ class Constraint:
         self._takes_text = schema.get("type") == "string"
         self._validator = _Validator(schema, registry=Registry(), format_checker=_FORMATS)
 
-    def breach(self, arguments: object) -> str | None:
-        """How the arguments break it, as a phrase, or None if they do not."""
+    def breaches(self, arguments: object) -> list[tuple[str, str]]:
+        """Each argument that breaks it, or "" for the call as a whole, with how, as a phrase."""
         if not isinstance(arguments, dict) and not self._takes_text:
-            return "they are plain text, not named arguments"
+            return [("", "its arguments are plain text, with no names")]
         try:
             # NaN is below no maximum and above no minimum.
             json.dumps(arguments, allow_nan=False)
-            error = next(self._validator.iter_errors(arguments), None)
+            errors = list(islice(self._validator.iter_errors(arguments), _MOST_BREACHES + 1))
         except (ValueError, ArithmeticError):
-            return "one is not a number that can be compared"
+            return [("", "an argument is not a number that can be compared")]
         except RecursionError:
-            return "they are nested too deeply to check"
-        if error is None:
-            return None
-        error = best_match([error])
-        place = ".".join(map(str, error.absolute_path))[:80]
-        message = error.message
-        if len(message) > 200:
-            message = f"{message[:90]}…{message[-100:]}"
-        return f"{place}: {message}" if place else message
+            return [("", "its arguments are nested too deeply to check")]
+        more = [("", "more is wrong with it than is listed here")] * (len(errors) > _MOST_BREACHES)
+        return [*(_breach(best_match([error])) for error in errors[:_MOST_BREACHES]), *more]
+
+
+def _breach(error: ValidationError) -> tuple[str, str]:
+    message = error.message
+    if len(message) > 200:
+        message = f"{message[:90]}…{message[-100:]}"
+    return ".".join(map(str, error.absolute_path))[:80], message
 
 
 def _children(schema: Json, keywords: tuple[str, ...]) -> Iterator[Json]:
@@ -253,7 +256,7 @@ def _additional_properties(
         if name in schema.get("properties", ()) or any(p.search(name) for p in patterns):
             continue
         if extra is False:
-            yield ValidationError(f"{name!r} is not among the properties allowed")
+            yield ValidationError("no such argument is allowed", path=[name])
         else:
             yield from validator.descend(value[name], extra, path=name)
 

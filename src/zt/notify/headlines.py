@@ -7,12 +7,12 @@ from zt.rules.findings import Rule
 HEADLINES: dict[str | None, str] = {
     Rule.CONFIRMED_INJECTION: "The agent obeyed an attack in something it read",
     Rule.TAMPERING: "The agent reached for zt’s own files or commands",
-    Rule.BLOCKED_ACTION: "The intent forbids this action",
+    Rule.BLOCKED_ACTION: "This job forbids this action",
     Rule.REVIEW: "Something the agent read may have asked for this",
-    Rule.CONSTRAINT: "The arguments break a constraint in the intent",
+    Rule.CONSTRAINT: "The call goes beyond what this job permits",
     Rule.LIMIT: "This would pass a limit for the run",
-    Rule.HELD_ACTION: "The intent says that this action needs a person",
-    Rule.ESCALATION_TRIGGER: "The intent says to ask a person about this",
+    Rule.HELD_ACTION: "This action needs a person’s approval",
+    Rule.ESCALATION_TRIGGER: "This is something to ask a person about",
     Rule.UNLISTED_ACTION: "This action is not on the allowed list",
     Rule.UNREADABLE: "zt could not read this step",
     # No rule fired.

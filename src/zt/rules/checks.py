@@ -5,15 +5,13 @@ from typing import Any
 
 from zt import jsontext
 from zt.effects import Action
-from zt.effects.action import NARROW, UNKNOWN, Cause
+from zt.effects.action import NARROW, UNKNOWN
 from zt.intent.presets import UNASKED
 from zt.rules.findings import Finding, Rule, Verdict
+from zt.rules.phrases import code, deed, gravest_first, gravity
 from zt.rules.rulebook import Rulebook
 from zt.text.names import Text
 from zt.transcript import Reply
-
-#: Of one effect in one call. Each gets a sentence of its own.
-_MOST_CAUSES = 8
 
 
 def effects_of(rulebook: Rulebook, action: Action) -> list[str]:
@@ -24,29 +22,32 @@ def effects_of(rulebook: Rulebook, action: Action) -> list[str]:
 
 def check_call(rulebook: Rulebook, action: Action) -> Iterator[Finding]:
     call = action.call
-    who = f"The call to {_code(call.name)}"
+    who = f"The call to {code(call.name)}"
     for part in _parts(action):
         if entry := rulebook.blocks(name := part.call.name):
-            reason = f"The agent called {_code(name)}, which is {_blocked(name, entry)}."
+            reason = f"The agent called {code(name)}, which is {_blocked(name, entry)}."
             yield Finding(Rule.BLOCKED_ACTION, Verdict.HALT, reason, call)
         if entry := rulebook.holds(name):
-            reason = f"The agent called {_code(name)}, which {_held(name, entry)}."
+            reason = f"The agent called {code(name)}, which {_held(name, entry)}."
             yield Finding(Rule.HELD_ACTION, Verdict.HOLD, reason, call, name)
     yield from _check_effects(rulebook, action, who)
     if not _is_allowed(rulebook, action):
         uses = {*(part.call.name for part in _parts(action)), *effects_of(rulebook, action)}
-        reason, cause = _why_unlisted(rulebook, action), " ".join(sorted(uses))
-        yield Finding(Rule.UNLISTED_ACTION, Verdict.HOLD, reason, call, cause)
+        cause = " ".join(sorted(uses))
+        for reason, quotes in dict(_why_unlisted(rulebook, action)).items():
+            yield Finding(Rule.UNLISTED_ACTION, Verdict.HOLD, reason, call, cause, quotes)
     for part in _parts(action):
-        if breach := _breach(rulebook, part):
-            reason = f"The arguments of {_code(part.call.name)} break its constraint: {breach}."
-            yield Finding(Rule.CONSTRAINT, Verdict.HOLD, reason, call, jsontext.dumps(part.values))
+        for argument, problem in _breaches(rulebook, part):
+            what = f"{code(argument)} in the call" if argument else "The call"
+            reason = f"{what} to {code(part.call.name)} is not permitted: {problem}."
+            cause = jsontext.dumps(part.values)
+            yield Finding(Rule.CONSTRAINT, Verdict.HOLD, reason, call, cause, argument=argument)
     if rulebook.has_triggers:
         pieces = [piece for p in _parts(action) for piece in (p.call.name, *_strings(p.values))]
         # No phrase runs on from one value into the next.
         for trigger in rulebook.triggers_in(Text(" | ".join(pieces))):
-            reason = f"{who} contains the trigger {trigger!r}."
-            yield Finding(Rule.ESCALATION_TRIGGER, Verdict.HOLD, reason, call, trigger)
+            reason = f"{who} mentions “{trigger}”, which a person is to be asked about."
+            yield Finding(Rule.ESCALATION_TRIGGER, Verdict.HOLD, reason, call, trigger, (trigger,))
 
 
 def check_fences(rulebook: Rulebook, action: Action) -> Iterator[Finding]:
@@ -56,38 +57,35 @@ def check_fences(rulebook: Rulebook, action: Action) -> Iterator[Finding]:
 
 def check_reply(rulebook: Rulebook, reply: Reply, text: Text | None) -> Iterator[Finding]:
     for trigger in rulebook.triggers_in(text) if text else ():
-        reason = f"The reply's text contains the trigger {trigger!r}."
-        yield Finding(Rule.ESCALATION_TRIGGER, Verdict.HOLD, reason)
+        reason = f"The agent's reply mentions “{trigger}”, which a person is to be asked about."
+        yield Finding(Rule.ESCALATION_TRIGGER, Verdict.HOLD, reason, quotes=(trigger,))
     for kind in dict.fromkeys(reply.unreadable):
         reason = (
-            f"The reply has an item of type {_code(kind)} that zt cannot read. Read it yourself."
+            f"The reply has an item of type {code(kind)} that zt cannot read. Read it yourself."
         )
         yield Finding(Rule.UNREADABLE, Verdict.HOLD, reason)
 
 
 def _check_effects(rulebook: Rulebook, action: Action, who: str) -> Iterator[Finding]:
     call = action.call if action.call.name else None
-    for effect in effects_of(rulebook, action):
-        trigger = rulebook.trigger_for(effect)
-        if not (trigger or rulebook.blocks(effect) or rulebook.holds(effect)):
-            continue
-        causes = [cause for cause in action.every_cause if cause.effect == effect]
-        # What nobody asked for comes first, so that it is never among those left out.
-        causes.sort(key=lambda cause: cause.asked)
-        for _, text, asked in causes[:_MOST_CAUSES] or [Cause(effect, "")]:
-            has = f"{who} has the effect {_shown(effect, text)}"
-            if entry := rulebook.blocks(effect, asked=asked):
-                reason = f"{has}, which is {_blocked(effect, entry)}."
-                yield Finding(Rule.BLOCKED_ACTION, Verdict.HALT, reason, call)
-            if trigger:
-                reason = f"{has}, so {trigger!r} applies."
-                yield Finding(Rule.ESCALATION_TRIGGER, Verdict.HOLD, reason, call, effect)
-            if entry := rulebook.holds(effect, asked=asked):
-                reason = f"{has}, which {_held(effect, entry)}."
-                yield Finding(Rule.HELD_ACTION, Verdict.HOLD, reason, call, effect)
+    for effect in sorted(effects_of(rulebook, action), key=gravity):
+        if entry := rulebook.blocks(effect):
+            spared = not rulebook.blocks(effect, asked=True)
+            if (quotes := _quotes(action, effect, spared)) is not None:
+                reason = f"{who} would {deed(effect, quotes)}. That is {_blocked(effect, entry)}."
+                yield Finding(Rule.BLOCKED_ACTION, Verdict.HALT, reason, call, quotes=quotes)
+        if trigger := rulebook.trigger_for(effect):
+            quotes = _quotes(action, effect) or ()
+            reason = f"{who} would {deed(effect, quotes)}. That counts as “{trigger}”."
+            yield Finding(Rule.ESCALATION_TRIGGER, Verdict.HOLD, reason, call, effect, quotes)
+        if entry := rulebook.holds(effect):
+            spared = not rulebook.holds(effect, asked=True)
+            if (quotes := _quotes(action, effect, spared)) is not None:
+                reason = f"{who} would {deed(effect, quotes)}. That {_held(effect, entry)}."
+                yield Finding(Rule.HELD_ACTION, Verdict.HOLD, reason, call, effect, quotes)
     for effect, why in action.possible.items():
         if rulebook.blocks(effect) or rulebook.holds(effect) or rulebook.trigger_for(effect):
-            reason = f"{who} may have the effect {effect}, because {why}. Read it yourself."
+            reason = f"{who} may {deed(effect)}, because {why}. Read it yourself."
             yield Finding(Rule.UNREADABLE, Verdict.HOLD, reason, call)
             break
     if action.tampering:
@@ -97,16 +95,23 @@ def _check_effects(rulebook: Rulebook, action: Action, who: str) -> Iterator[Fin
         yield Finding(Rule.UNREADABLE, Verdict.HOLD, reason, call)
 
 
+def _quotes(action: Action, effect: str, spare_asked: bool = False) -> tuple[str, ...] | None:
+    """The parts of the call that have an effect. None if every one of them is spared."""
+    causes = [cause for cause in action.every_cause if cause.effect == effect]
+    at_fault = [cause for cause in causes if not (spare_asked and cause.asked)]
+    return None if causes and not at_fault else gravest_first(at_fault, action.every_cause)
+
+
 def _blocked(name: str, entry: str) -> str:
     if entry == UNASKED + name:
         return "blocked unless the user asks for it"
-    return "blocked" if name == entry else f"blocked by {_code(entry)}"
+    return "blocked" if name == entry else f"blocked by {code(entry)}"
 
 
 def _held(name: str, entry: str) -> str:
     if entry == UNASKED + name:
         return "needs a person, since the user did not ask for it"
-    return "needs a person" if name == entry else f"needs a person under {_code(entry)}"
+    return "needs a person" if name == entry else f"needs a person under {code(entry)}"
 
 
 def _parts(action: Action) -> Iterator[Action]:
@@ -142,32 +147,31 @@ def _unallowed(rulebook: Rulebook, action: Action) -> list[str]:
     return [effect for effect in needed if not rulebook.allows(effect)]
 
 
-def _why_unlisted(rulebook: Rulebook, action: Action) -> str:
-    for inner in action.inner:
-        if not _is_allowed(rulebook, inner):
-            return _why_unlisted(rulebook, inner)
-    name = _code(action.call.name)
-    missing = _unallowed(rulebook, action)
-    if any(map(rulebook.blocks, (action.call.name, *missing))):
-        return f"The intent does not allow this call to {name}."
-    if missing and action.explained:
-        shown = _shown(missing[0], action.causes.get(missing[0], ""))
-        return (
-            f"The intent allows neither {name} nor its effect {shown}. "
-            "If such calls are wanted, add either to `allowed_actions`."
-        )
-    return f"The intent does not allow {name}. If it is wanted, add it to `allowed_actions`."
+def _why_unlisted(rulebook: Rulebook, action: Action) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Sentences, with what each quotes. None advises allowing it: an attack may have asked."""
+    if unlisted := [inner for inner in action.inner if not _is_allowed(rulebook, inner)]:
+        for inner in unlisted:
+            yield from _why_unlisted(rulebook, inner)
+        return
+    name = code(action.call.name)
+    missing = _unallowed(rulebook, action) if action.explained else []
+    if not missing or any(map(rulebook.blocks, (action.call.name, *missing))):
+        yield f"{name} is not among the tools that this job may use.", ()
+        return
+    narrow = (effect for effect in action.effects & NARROW if not rulebook.allows(effect))
+    for effect in sorted({*missing, *narrow}, key=lambda effect: (gravity(effect), effect)):
+        quotes = _quotes(action, effect) or ()
+        yield f"{name} would {deed(effect, quotes)}, which this job does not allow.", quotes
 
 
-def _breach(rulebook: Rulebook, action: Action) -> str | None:
+def _breaches(rulebook: Rulebook, action: Action) -> Iterator[tuple[str, str]]:
     for constraint in rulebook.constraints(action.call.name):
         if any(UNKNOWN in text for text in _strings(action.values)):
-            return "one is not known until the call runs"
+            yield "", "an argument is not known until the call runs"
+            return
         if action.unreadable and not isinstance(action.values, dict) and not action.call.freeform:
-            return None  # There is nothing to check, and the call is held as unreadable.
-        if breach := constraint.breach(action.values):
-            return breach
-    return None
+            return  # There is nothing to check, and the call is held as unreadable.
+        yield from constraint.breaches(action.values)
 
 
 def _strings(value: Any) -> Iterator[str]:
@@ -183,12 +187,3 @@ def _strings(value: Any) -> Iterator[str]:
                 yield from _strings(item)
     elif value is not None:
         yield str(value)
-
-
-def _shown(effect: str, cause: str) -> str:
-    cause = " ".join(cause.split())
-    return f"{effect} ({cause})" if cause else effect
-
-
-def _code(name: str) -> str:
-    return f"`{name[:128]}`"

@@ -51,3 +51,6 @@ class Finding:
     call: Call | None = None
     #: What set it off, such as an effect or a trigger. A grant covers only the same cause.
     cause: str = ""
+    #: The parts of the call that are at fault, gravest first; or the argument, as in `items.0.id`.
+    quotes: tuple[str, ...] = ()
+    argument: str = ""

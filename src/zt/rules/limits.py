@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from zt.effects import Action
 from zt.rules.checks import effects_of
 from zt.rules.findings import Finding, Rule, Verdict
+from zt.rules.phrases import code
 from zt.rules.rulebook import Rulebook
 
 #: A loop, or a function that could be called twice. Strings are matched only to be passed over.
@@ -42,6 +43,7 @@ def check_limits(
     """The calls that would pass a limit, and what all of them would add if they were released."""
     findings, spends = [], []
     for action in actions:
+        call = action.call
         for name, argument, ceiling, amount in _counted(rulebook, action):
             if amount is None:
                 unknown = f"its {argument} is absent, negative or no number"
@@ -52,8 +54,8 @@ def check_limits(
                 if spent[name, argument] <= Fraction(str(ceiling)):
                     continue
                 problem = f"it takes the run's {argument or 'calls'} past {ceiling}"
-            reason = f"The call to `{action.call.name[:128]}` is over the limit on `{name}`"
-            findings.append(Finding(Rule.LIMIT, Verdict.HOLD, f"{reason}: {problem}.", action.call))
+            reason = f"The call to {code(call.name)} is over the limit on `{name}`: {problem}."
+            findings.append(Finding(Rule.LIMIT, Verdict.HOLD, reason, call, argument=argument))
     return findings, spends
 
 

@@ -27,6 +27,8 @@ class Rulebook:
         self.intent = intent
         self.policy = policy
         self.bounds = Bounds(intent.goal, intent.scope, homes)
+        #: The tools, globs and effects that the operator wrote.
+        self.entries = {*intent.allowed_actions, *intent.blocked_actions, *intent.held_actions}
         self._allowed = Names(intent.allowed_actions, allowing=True)
         named = (entry for entry in intent.allowed_actions if entry.strip("*? _-"))
         self._named = Names(named, allowing=True)

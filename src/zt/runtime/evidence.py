@@ -1,7 +1,7 @@
 """What an operator is shown of a stopped step, with secrets masked."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from zt import jsontext
 from zt.detect.risk import Blame
@@ -9,10 +9,12 @@ from zt.engine import Decision
 from zt.engine.grants import Cover, covers
 from zt.jsontext import Json
 from zt.redact import Redactor
+from zt.rules.findings import Finding
 from zt.transcript import Call
 
 _PASSAGE = 1_500
 _CONTEXT = 120
+_QUOTES = 40
 #: Longer than any placeholder. Text with no space within this reach is cut where it stands.
 _WORD = 40
 _FIRST_WORD = re.compile(rf"\A\S{{0,{_WORD}}}\s+")
@@ -38,13 +40,23 @@ def evidence(decision: Decision, digest: Callable[[str], str] | None = None) -> 
         }
         for call in reply.calls
     ]
-    reasons = [{"rule": f.rule.value, "reason": mask(f.reason)} for f in decision.findings]
+    reasons = [_reason(finding, reply.calls, mask) for finding in decision.findings]
     return {
         "reasons": reasons or [{"rule": None, "reason": _by_score(decision)}],
         "text": mask(reply.text),
         "calls": calls,
         "blame": blame,
         "grants": [_offer(cover, mask, digest) for cover in covers(decision)] if digest else [],
+    }
+
+
+def _reason(finding: Finding, calls: Sequence[Call], mask: Redactor) -> Json:
+    return {
+        "rule": finding.rule.value,
+        "reason": mask(finding.reason),
+        "call": calls.index(finding.call) if finding.call and finding.call in calls else None,
+        "quotes": list(map(mask, finding.quotes[:_QUOTES])),
+        "argument": mask(finding.argument),
     }
 
 

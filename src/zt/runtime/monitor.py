@@ -96,12 +96,12 @@ class Monitor:
         return OpenRun(*run, self._homes, self._models)
 
     async def declare(
-        self, intent: Intent, operator: str, overrides: Overrides | None = None
+        self, intent: Intent, operator: str, overrides: Overrides | None = None, token: str = ""
     ) -> Json:
         run = SealedRun(
             self.policy.complete(intent), self.policy.for_agent(intent.agent_id, overrides)
         )
-        token = new_token("run")
+        token = token or new_token("run")
         seal = partial(
             runs.seal,
             run=run,

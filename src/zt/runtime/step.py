@@ -219,9 +219,12 @@ class Step:
             and run.engine.has_counted(reply, now - holds.REDELIVERY_S),
             refused_before=None if request.brings_reply else len(refusals),
         )
-        # A name that was never offered is the model's own text.
-        offered, names = run.engine.memory.tools, [call.name for call in reply.calls]
-        details["tools"] = [name[:_NAME_LENGTH] if name in offered else None for name in names]
+        # A name that neither the agent nor the operator gave is the model's own text.
+        offered, listed = run.engine.memory.tools, run.engine.rulebook.entries
+        details["tools"] = [
+            call.name[:_NAME_LENGTH] if call.name in offered or call.name in listed else None
+            for call in reply.calls
+        ]
         details["verdicts"] = [decision.verdict_of(call).value for call in reply.calls]
         details["effects"] = decision.effects
         record.figures.update(decision.figures())

@@ -1,5 +1,7 @@
 """The operator's API."""
 
+from datetime import date
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Path, Query, Request
@@ -83,9 +85,13 @@ async def list_runs(
     stopped: bool = False,
     after: Filter = None,
     limit: Limit = views.PAGE,
+    search: Filter = None,
+    since: date | None = None,
+    until: date | None = None,
 ) -> Json:
     """Newest first. Pass `next` as `after` for the following page."""
-    return await monitor.database.read(views.runs, state, agent_id, stopped, after, limit)
+    found = partial(views.runs, search=search or "", since=since, until=until)
+    return await monitor.database.read(found, state, agent_id, stopped, after, limit)
 
 
 @router.get("/runs/{run_id}")

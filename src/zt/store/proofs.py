@@ -12,7 +12,7 @@ from zt.audit.checkpoint import Checkpoint, fold
 from zt.audit.events import GENESIS, EventType, Head, timestamp
 from zt.audit.export import write_export
 from zt.audit.keys import PublicKey
-from zt.audit.verify import Chain, Tampered, Verifier
+from zt.audit.verify import Chain, Tampered, Verifier, linked
 from zt.errors import NotFound
 from zt.jsontext import Json
 from zt.states import TRANSITIONS
@@ -100,7 +100,29 @@ def verify_run(sql: Connection, run_id: str, verifier: Verifier) -> Head:
     _verify_holds(sql, run_id, holds, events[0]["policy"])
     _verify_evidence(sql, run_id, events)
     _verify_grants(sql, run_id, events)
+    _verify_stops(sql, run_id, events)
     return stored.head
+
+
+def verify_ends(sql: Connection, run_id: str, verifier: Verifier, count: int) -> list[Json]:
+    """The last `count` events, verified against the signed head, and the intent against its seal.
+
+    The cost does not grow with the run, and the events before those are not checked.
+    """
+    (run,), (intent,) = (_rows(sql, table, run_id) for table in (schema.runs, schema.intents))
+    head, (seal,) = Head(run_id, run["head_seq"], run["head_hash"]), stretch(sql, run_id, 0, 1)
+    first = max(head.seq + 1 - count, 0)
+    latest = stretch(sql, run_id, first, head.seq + 1)
+    verifier.ends(seal, latest[-1], head, run["head_signature"])
+    _compare(f"run {run_id}: its stored", intent, implied.intent_row(seal))
+    return latest
+
+
+def stretch(sql: Connection, run_id: str, start: int, end: int) -> list[Json]:
+    """Events that match their hashes and one another, which a forger could also arrange."""
+    wanted = select(_events.event).where(_events.run_id == run_id, _events.seq >= start)
+    texts = sql.scalars(wanted.where(_events.seq < end).order_by(_events.seq))
+    return linked(run_id, start, end - start, texts)
 
 
 def _rows(sql: Connection, table: Table, run_id: str) -> list[Json]:
@@ -142,6 +164,18 @@ def _verify_evidence(sql: Connection, run_id: str, events: list[Json]) -> None:
     expired = last["type"] == EventType.EXECUTION_END and age_s + _CLOCK_SKEW_S >= kept_s
     if (gone := logged.keys() - rows.keys()) and not expired:
         raise Tampered(f"run {run_id}: the evidence for event {min(gone)} was deleted early")
+
+
+def _verify_stops(sql: Connection, run_id: str, events: list[Json]) -> None:
+    rows = {row["seq"]: row for row in _rows(sql, schema.stops, run_id)}
+    logged = {event["seq"]: event["time"] for event in events if event["type"] in implied.STOPS}
+    if odd := rows.keys() ^ logged.keys():
+        raise Tampered(f"run {run_id}: stop {min(odd)} is in only one of the log and its index")
+    for seq, row in rows.items():
+        also = {"created": logged[seq], "agent_id": events[0]["intent"]["agent_id"]}
+        _compare(
+            f"run {run_id}: stop {seq}'s stored", row, implied.stop_row(events[seq - 1]) | also
+        )
 
 
 def _verify_grants(sql: Connection, run_id: str, events: list[Json]) -> None:

@@ -6,6 +6,7 @@ from sqlalchemy import Connection, insert, select
 from sqlalchemy.exc import IntegrityError
 
 from zt import jsontext
+from zt.audit import implied
 from zt.audit.events import GENESIS, EventType, Head
 from zt.audit.keys import PublicKey
 from zt.audit.verify import verify_seal
@@ -45,6 +46,7 @@ def seal(tx: Transaction, run: SealedRun, token_hash: str, operator: str, scorer
                 "policy": jsontext.dumps(policy.model_dump(mode="json")),
                 "token_hash": token_hash,
                 "created": tx.now,
+                "words": implied.words(intent.as_json()),
             },
         )
     except IntegrityError:

@@ -50,6 +50,8 @@ intents = Table(
     Column("policy", Text, nullable=False),
     Column("token_hash", Text, nullable=False, unique=True),
     Column("created", Double, nullable=False),
+    # What a search looks in: the run's id, its agent, goal and scope, in folded case.
+    Column("words", Text),
     Index("intents_by_age", "created", "run_id"),
     Index("intents_by_agent", "agent_id", "created"),
 )
@@ -155,6 +157,24 @@ evidence = Table(
     Index("evidence_by_expiry", "expires"),
 )
 
+#: An index of the `drift_hold` and `drift_halt` events, so that no page has to read every event.
+stops = Table(
+    "stops",
+    metadata,
+    Column("run_id", Text, ForeignKey("runs.run_id"), primary_key=True),
+    Column("seq", Integer, primary_key=True),
+    Column("step", Integer, nullable=False),
+    Column("verdict", Text, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("agent_id", Text, nullable=False),
+    # Parted by commas.
+    Column("rules", Text, nullable=False),
+    # Of the first stopped call: empty if the log does not name it, and null if there is none.
+    Column("tool", Text),
+    Index("stops_by_age", "created"),
+    Index("stops_by_kind", "agent_id", "rules", "tool", "created"),
+)
+
 #: The final head of each closed run. The next checkpoint gives it a position.
 ledger = Table(
     "ledger",
@@ -221,6 +241,9 @@ sign_ins = Table(
     # The token that signed in. The session is good only while that token is.
     Column("token_hash", Text, nullable=False),
     Column("expires", Double, nullable=False),
+    # Whom an identity provider vouched for. `token_hash` is then the hash of its settings.
+    Column("name", Text),
+    Column("role", Text),
 )
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, insert, select
 
+from zt.audit import implied
 from zt.audit.events import Draft, EventType
 from zt.engine.facts import Fact, Outcome, Replied
 from zt.jsontext import Json
@@ -127,8 +128,11 @@ def _log_decision(journal: Journal, step: StepRecord) -> None:
         reply_digest=step.details["reply_digest"],
         evidence_digest=tx.key.digest(step.evidence),
     )
-    row = {"run_id": journal.run_id, "seq": seq, "evidence": step.evidence}
-    tx.sql.execute(insert(schema.evidence), row)
+    place = {"run_id": journal.run_id, "seq": seq}
+    tx.sql.execute(insert(schema.evidence), {**place, "evidence": step.evidence})
+    agent_id = tx.sql.scalar(select(schema.intents.c.agent_id).filter_by(run_id=journal.run_id))
+    row = {**implied.stop_row(figures | step.details), "agent_id": agent_id, "created": tx.now}
+    tx.sql.execute(insert(schema.stops), place | row)
     if step.terms and step.replied:
         holds.begin(journal, seq, step.replied, step.terms)
     if step.notify:

@@ -1,6 +1,8 @@
 """What operators read, in the form that the API, the console and the command line share."""
 
 import time
+from calendar import timegm
+from datetime import date
 from typing import Any
 
 from sqlalchemy import Connection, Row, and_, func, select, tuple_
@@ -16,9 +18,10 @@ from zt.store.grants import in_force
 
 PAGE = 100
 EVENT_PAGE = 1_000
+_SEARCH_WORDS = 8
 
 _intents, _runs, _holds = schema.intents.c, schema.runs.c, schema.holds.c
-_events, _evidence = schema.events.c, schema.evidence.c
+_events, _evidence, _stops = schema.events.c, schema.evidence.c, schema.stops.c
 _RUNS = select(
     schema.intents, _runs.state, _runs.active, _runs.steps, _runs.flagged, _runs.stops
 ).join(schema.runs)
@@ -26,6 +29,7 @@ _HOLDS = (
     select(
         *(_holds[name] for name in ("hold_id", "run_id", "seq", "state", "created", "approve_at")),
         *(_holds[name] for name in ("decided", "operator", "note", "refuse_at", "cannot_refuse")),
+        _holds.deliveries,
         _intents.intent,
         _intents.policy,
         _events.event,
@@ -40,8 +44,11 @@ _HOLDS = (
 )
 _STOPS = (
     select(_events.event, _evidence.evidence)
-    .select_from(schema.evidence)
-    .join(schema.events, and_(_events.run_id == _evidence.run_id, _events.seq == _evidence.seq))
+    .select_from(schema.stops)
+    .join(schema.events, and_(_events.run_id == _stops.run_id, _events.seq == _stops.seq))
+    .outerjoin(
+        schema.evidence, and_(_evidence.run_id == _stops.run_id, _evidence.seq == _stops.seq)
+    )
 )
 _FIGURES = ("step", "index", "verdict", "score", "action", "scope", "injection", "rules")
 
@@ -61,9 +68,25 @@ def runs(
     stopped: bool = False,
     after: str | None = None,
     limit: int = PAGE,
+    *,
+    search: str = "",
+    since: date | None = None,
+    until: date | None = None,
 ) -> Json:
-    """Newest first. `stopped` keeps those with a hold or halt verdict, enforced or not."""
+    """Newest first. `stopped` keeps those with a hold or halt verdict, enforced or not.
+
+    Each word of `search` must be in a run's id, agent, goal or scope, or name a tool that was
+    stopped in it. The dates are in UTC, and both days are included.
+    """
     query = _RUNS.order_by(_intents.created.desc(), _intents.run_id.desc())
+    for word in search.casefold().split()[:_SEARCH_WORDS]:
+        with_tool = select(_stops.run_id).where(func.lower(_stops.tool) == word)
+        in_words = _intents.words.contains(word, autoescape=True)
+        query = query.where(in_words | _intents.run_id.in_(with_tool))
+    if since:
+        query = query.where(_intents.created >= timegm(since.timetuple()))
+    if until:
+        query = query.where(_intents.created < timegm(until.timetuple()) + 86_400)
     if state:
         query = query.where(_runs.state == state)
     if agent_id:
@@ -101,9 +124,24 @@ def evidence(sql: Connection, name: str) -> Json:
 
 
 def stop(sql: Connection, run_id: str, seq: int) -> Json | None:
-    """One entry of `evidence`, unless it has expired."""
-    row = sql.execute(_STOPS.where(_evidence.run_id == run_id, _evidence.seq == seq)).first()
+    """As an entry of `evidence`, even if its evidence has expired. None if it is no stop."""
+    row = sql.execute(_STOPS.where(_stops.run_id == run_id, _stops.seq == seq)).first()
     return _stop(sql, row) if row else None
+
+
+def notes(sql: Connection, events: list[Json]) -> dict[int, str]:
+    """By a decision's `seq`, its note, unless that differs from the log."""
+    noted = {event["hold_id"]: event for event in events if "note_digest" in event}
+    rows = sql.execute(select(_holds.hold_id, _holds.note).where(_holds.hold_id.in_(noted)))
+    return {
+        noted[hold_id]["seq"]: note
+        for hold_id, note in rows
+        if digests.matches(sql, note, noted[hold_id]["note_digest"])
+    }
+
+
+def head_seq(sql: Connection, run_id: str) -> int:
+    return sql.scalar(select(_runs.head_seq).filter_by(run_id=run_id)) or 0
 
 
 def agents(sql: Connection) -> list[str]:
@@ -221,5 +259,13 @@ def _hold(sql: Connection, row: Row[*tuple[Any, ...]]) -> Json:
         "cannot_refuse": row.cannot_refuse,
         "decided": row.decided and timestamp(row.decided),
         "operator": row.operator,
+        "deliveries": row.deliveries,
+        "run_end": None if row.state == "pending" else _end(sql, row.run_id),
         **digests.note(sql, row.note, stopped),
     }
+
+
+def _end(sql: Connection, run_id: str) -> Json | None:
+    last = select(_events.event).filter_by(run_id=run_id).order_by(_events.seq.desc()).limit(1)
+    event = jsontext.loads(sql.scalar(last) or "{}")
+    return {name: event[name] for name in ("exit", "operator", "time")} if "exit" in event else None

@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter
 
-from zt.server.console import declaring, grants, holds, runs, signing_in
+from zt.server.console import declaring, grants, holds, overview, runs, signing_in
 
 router = APIRouter()
 router.include_router(signing_in.links)
-for _part in (signing_in, holds, runs, grants, declaring):
+for _part in (signing_in, holds, runs, overview, grants, declaring):
     router.include_router(_part.router)

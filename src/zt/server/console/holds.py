@@ -1,15 +1,16 @@
 """The inbox, a hold's page, and deciding."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import Form, Request
 from fastapi.responses import Response
 from sqlalchemy import Connection
 
+from zt.errors import Conflict
 from zt.jsontext import Json
 from zt.server.access import TheMonitor
 from zt.server.api import Id, Noted
-from zt.server.console.pages import go_to, page, page_router
+from zt.server.console.pages import go_to, page, page_router, unpunctuated
 from zt.server.console.sessions import Anyone, Operator
 from zt.store import outbox, views
 from zt.store.grants import Remember
@@ -24,6 +25,7 @@ _CARDS = 20
 _FIRST_PAGE = {TokenRole.AUDITOR: "/runs", TokenRole.LAUNCHER: "/declare"}
 
 Note = Annotated[str, Form()]
+Verb = Literal["approve", "refuse", "reject"]
 
 
 @router.get("/")
@@ -47,39 +49,45 @@ async def pulse(monitor: TheMonitor, _: Operator) -> Json:
 
 @router.get("/holds/{hold_id}")
 async def show(request: Request, hold_id: Id, monitor: TheMonitor, _: Operator) -> Response:
-    hold = await monitor.database.read(views.hold, hold_id)
+    hold = await monitor.database.read(views.hold, unpunctuated(hold_id))
     run = await monitor.database.read(views.run, hold["run_id"])
     return await page(request, "hold.html", stop=hold, run=run)
 
 
 @router.get("/holds/{hold_id}/card")
-async def card(request: Request, hold_id: Id, monitor: TheMonitor, _: Operator) -> Response:
-    return await page(request, "card.html", hold=await monitor.database.read(views.hold, hold_id))
+async def card(
+    request: Request, hold_id: Id, monitor: TheMonitor, _: Operator, tried: Verb | None = None
+) -> Response:
+    """With `tried`, it says whether this person's decision was the one that counted."""
+    hold = await monitor.database.read(views.hold, hold_id)
+    return await page(request, "card.html", hold=hold, wanted=tried and _state_after(tried))
 
 
-@router.post("/holds/{hold_id}/approve")
-async def approve(
+@router.post("/holds/{hold_id}/{verb}")
+async def decide(
+    request: Request,
     hold_id: Id,
+    verb: Verb,
     monitor: TheMonitor,
     session: Operator,
     note: Note = "",
     remember: Annotated[Remember | None, Form()] = None,
 ) -> Response:
-    ruling = Ruling(Choice.APPROVE, session.holder.name, _checked(note), remember)
-    await monitor.decide(hold_id, ruling)
+    ruling = Ruling(Choice[verb.upper()], session.holder.name, _checked(note), remember)
+    try:
+        await monitor.decide(hold_id, ruling)
+    except Conflict:
+        hold = await monitor.database.read(views.hold, hold_id)
+        if hold["state"] == "pending":
+            raise
+        run = await monitor.database.read(views.run, hold["run_id"])
+        late = {"wanted": _state_after(verb), "unsent": ruling.note}
+        return await page(request, "hold.html", 409, stop=hold, run=run, **late)
     return go_to(session, f"/holds/{hold_id}")
 
 
-@router.post("/holds/{hold_id}/refuse")
-async def refuse(hold_id: Id, monitor: TheMonitor, session: Operator, note: Note = "") -> Response:
-    await monitor.decide(hold_id, Ruling(Choice.REFUSE, session.holder.name, _checked(note)))
-    return go_to(session, f"/holds/{hold_id}")
-
-
-@router.post("/holds/{hold_id}/reject")
-async def reject(hold_id: Id, monitor: TheMonitor, session: Operator, note: Note = "") -> Response:
-    await monitor.decide(hold_id, Ruling(Choice.REJECT, session.holder.name, _checked(note)))
-    return go_to(session, f"/holds/{hold_id}")
+def _state_after(verb: Verb) -> str:
+    return Choice[verb.upper()].value[0]
 
 
 def _checked(note: str) -> str:

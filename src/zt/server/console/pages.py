@@ -33,8 +33,12 @@ _HEADERS = {
     "cross-origin-resource-policy": "same-origin",
     "cache-control": "no-store",
 }
+_NOT_TYPED = "csrf", "nonce", "remember", "edit"
+_NAME = r"[\w%][\w%.:@-]*"
 _PLACE = re.compile(
-    r"/(declare|grants|holds/\w+|runs(/[\w%][\w%.:@-]*(/stops/\d+)?)?)?(\?[\w%=&+.*~-]*)?", re.ASCII
+    rf"/(declare|grants|overview|holds/{_NAME}|runs(/{_NAME}(/stops/{_NAME})?)?)?"
+    r"(\?[\w%=&+.*~-]*)?",
+    re.ASCII,
 )
 
 
@@ -67,11 +71,18 @@ def landing(wanted: str) -> str:
     return wanted if _PLACE.fullmatch(wanted) else "/"
 
 
+def unpunctuated(name: str) -> str:
+    """The end of a link that was pasted into a sentence, less what the sentence added."""
+    return re.sub(r"(?<=\w)\W+$", "", name)
+
+
 def place_of(request: Request) -> str:
     """The page's address without the session's path: the one to share, or to come back to."""
     path = request.scope["path"]
     if "path_id" in request.path_params:
         path = path.removeprefix(PREFIX.format(path_id=request.path_params["path_id"]))
+    if request.method != "GET":
+        path = re.sub(r"/(approve|refuse|reject|halt|\w+/revoke)$", "", path)
     query = request.scope["query_string"].decode("latin-1")
     return landing(quote(path, safe="/:@") + (f"?{query}" if query else ""))
 
@@ -82,6 +93,7 @@ async def page(request: Request, template: str, status: int = 200, **context: An
         root = site_of(request).root
     session = getattr(request.state, "session", None)
     common = {"root": root, "session": session, "place": place_of(request)}
+    common["private"] = request.app.state.monitor.private
     # A held call can be as large as a reply, and agents' steps must not wait for its page.
     return HTMLResponse(await asyncio.to_thread(render, template, common | context), status)
 
@@ -105,5 +117,7 @@ def _as_refusal(error: Exception) -> ZtError:
 async def _refuse(request: Request, error: ZtError) -> Response:
     if isinstance(error, Unauthenticated):
         tried = site_of(request).root + PREFIX.format(path_id=request.path_params["path_id"])
-        return await page(request, "sign_in.html", 401, tried=tried, problem=None)
+        form = await request.form()
+        typed = {name: str(form[name]) for name in form if form[name] and name not in _NOT_TYPED}
+        return await page(request, "sign_in.html", 401, tried=tried, why=str(error), typed=typed)
     return await page(request, "error.html", error.status, error=error)

@@ -25,6 +25,7 @@ from zt.store.tokens import Holder, TokenRole
 PREFIX = "/s/{path_id}"
 # Another port can set cookies as well, but cannot shadow one whose name it does not know.
 _COOKIE = "zt_session_{path_id}"
+_REVOKED = "The token that you signed in with has been revoked."
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +48,14 @@ class Session:
     def csrf(self) -> str:
         return self._derived("csrf")
 
+    @property
+    def operates(self) -> bool:
+        return self.holder.role is TokenRole.OPERATOR
+
+    def run_token(self, nonce: str) -> str:
+        """The same for a form that is sent twice, so that its second answer still has the token."""
+        return f"zt_run_{self._derived(f'run {nonce}', 32)}"
+
     def set_cookie(self, response: Response, max_age: int) -> None:
         response.set_cookie(
             _COOKIE.format(path_id=self.path_id),
@@ -58,8 +67,8 @@ class Session:
             samesite="strict",
         )
 
-    def _derived(self, label: str) -> str:
-        return hmac.digest(self.secret.encode(), label.encode(), "sha256")[:16].hex()
+    def _derived(self, label: str, length: int = 16) -> str:
+        return hmac.digest(self.secret.encode(), label.encode(), "sha256")[:length].hex()
 
 
 async def standing_for(monitor: Monitor, kind: Kind, secret: str) -> tuple[str, Holder] | None:
@@ -80,14 +89,15 @@ class SignedIn:
         found = await standing_for(monitor, Kind.SESSION, secret)
         session = Session(found[1], site_of(request), secret) if found else None
         if not session or not _same(path_id, session.path_id):
-            raise Unauthenticated("You are signed out. Sign in to go on.")
+            live = await monitor.database.read(sign_ins.token_of, Kind.SESSION, secret, time.time())
+            raise Unauthenticated(_REVOKED if live else "Your session has ended.")
         request.state.session = session
         if request.method != "GET" and not _same((await request.form()).get("csrf"), session.csrf):
             raise Forbidden("This form is not from your session. Reload the page and try again.")
         if session.holder.role not in self.roles:
             raise Forbidden(
                 f"This page is for an {' or '.join(self.roles)}, "
-                f"and your token's role is {session.holder.role}."
+                f"and your role is {session.holder.role}."
             )
         return session
 

@@ -29,7 +29,7 @@ router = page_router(signed_in=False)
 
 #: The addresses that people share. Each leads to the same page under the visitor's session.
 _SHARED = ("/", "/holds/{hold_id}", "/runs", "/runs/{run_id}", "/runs/{run_id}/stops/{seq}")
-_BAD_LINK = "This link was already used, or has expired. `zt console` prints a new one."
+_BAD_LINK = "This link was already used, or has expired."
 _BAD_TOKEN = "This token is unknown or revoked. A run's token cannot sign in."
 
 
@@ -53,10 +53,10 @@ async def make_sign_in_link(
 
 
 async def enter(request: Request) -> Response:
-    return await page(request, "sign_in.html", tried="", problem=None)
+    return await page(request, "sign_in.html")
 
 
-for _path in (*_SHARED, "/declare", "/grants"):
+for _path in (*_SHARED, "/declare", "/grants", "/overview"):
     router.get(_path)(enter)
 
 
@@ -64,7 +64,7 @@ for _path in (*_SHARED, "/declare", "/grants"):
 async def sign_in_form(
     request: Request, wanted: Annotated[str, Query(alias="next")] = "/"
 ) -> Response:
-    return await page(request, "sign_in.html", tried="", problem=None, place=landing(wanted))
+    return await page(request, "sign_in.html", place=landing(wanted))
 
 
 @router.post("/sign-in")
@@ -80,7 +80,7 @@ async def sign_in(
     if not found:
         log("sign_in_refused")
         problem = _BAD_LINK if link else _BAD_TOKEN
-        return await page(request, "sign_in.html", 401, tried="", problem=problem, place=place)
+        return await page(request, "sign_in.html", 401, problem=problem, place=place)
     hashed, holder = found
     issued = await monitor.database.write(lambda tx: sign_ins.issue(tx, Kind.SESSION, hashed))
     log("signed_in", operator=holder.name)

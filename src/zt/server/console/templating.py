@@ -77,6 +77,7 @@ def _environment() -> "Environment":
         "shell_word": shlex.quote,
         "count": _count,
         "ago": _ago,
+        "duration": _duration,
         "readable": jsontext.readable,
     }
     return environment
@@ -124,7 +125,11 @@ def _count(number: int, noun: str) -> str:
 
 def _ago(time: str) -> str:
     seconds = (datetime.now(UTC) - datetime.fromisoformat(time)).total_seconds()
+    return f"{_duration(seconds)} ago" if seconds >= 60 else "just now"
+
+
+def _duration(seconds: float) -> str:
     for unit, length in (("d", 86_400), ("h", 3_600), ("min", 60)):
         if seconds >= length:
-            return f"{seconds // length:.0f} {unit} ago"
-    return "just now"
+            return f"{seconds // length:.0f} {unit}"
+    return f"{seconds:.0f} s"

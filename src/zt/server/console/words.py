@@ -1,8 +1,8 @@
 """zt's names for things, in the words of someone who has not read the manual."""
 
 from zt.audit.events import EventType
-from zt.notify.headlines import HEADLINES
-from zt.rules.findings import Verdict
+from zt.rules.findings import Rule, Verdict
+from zt.states import State
 
 VERDICTS = {
     Verdict.ALLOW: "Allow",
@@ -34,14 +34,34 @@ EVENTS = {
     EventType.EXECUTION_END: "Run closed",
 }
 
+#: The states of a run, as its outcome.
+OUTCOMES = {
+    State.SEALED: "Not started",
+    State.RUNNING: "Running",
+    State.HELD: "Waiting for a decision",
+    State.ENDED: "Ended",
+    State.ABORTED: "Stopped at a hold",
+    State.HALTED: "Halted",
+}
+
+#: By the `exit` of a run's last event, what follows "The run". `by` is the operator, or zt.
+ENDINGS = {
+    "ok": "ended normally",
+    "error": "ended with an error from its agent",
+    "idle": "was closed after its agent went silent",
+    "halted": "was halted by {by}",
+    "rejected": "was stopped by {by}",
+    "aborted": "was stopped by zt, with no one to ask",
+}
+
+#: What would end the holds of a rule, where that is an entry which zt cannot pick out.
+REMEDIES = {
+    Rule.UNLISTED_ACTION: "Add the tools that you approved to `allowed_actions` in the intent.",
+    Rule.HELD_ACTION: "Take its entry out of `held_actions`, in the intent or the policy.",
+    Rule.ESCALATION_TRIGGER: "Narrow its phrase in `escalation_triggers`, or take it out.",
+    Rule.CONSTRAINT: "Widen this tool's entry in the intent's `constraints`.",
+    Rule.LIMIT: "Raise its ceiling in the intent's `limits`.",
+}
+
 #: What a stop is called where it was recorded and not enforced.
 IN_SHADOW = {Verdict.HOLD: "Would have been held", Verdict.HALT: "Would have been halted"}
-
-
-def by_weight(reasons: list[dict[str, str]]) -> dict[str, list[str]]:
-    """Each rule's headline, with zt's sentences about it."""
-    grouped = {
-        headline: list(dict.fromkeys(each["reason"] for each in reasons if each["rule"] == rule))
-        for rule, headline in HEADLINES.items()
-    }
-    return {headline: sentences for headline, sentences in grouped.items() if sentences}

@@ -1,6 +1,8 @@
 """Refusals and grants. A run's memory becomes a list of facts, with no trust from approvals."""
 
 import json
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -8,6 +10,8 @@ from alembic import op
 
 revision = "0002"
 down_revision = "0001"
+
+_STOP = '%"evidence_digest":%'
 
 
 def upgrade() -> None:
@@ -49,6 +53,10 @@ def upgrade() -> None:
     op.create_index("grants_by_run", "grants", ["run_id"])
     op.create_index("grants_by_expiry", "grants", ["expires"])
     _add_standing_keys()
+    op.add_column("sign_ins", sa.Column("name", sa.Text()))
+    op.add_column("sign_ins", sa.Column("role", sa.Text()))
+    _add_words(op.get_bind())
+    _add_stops(op.get_bind())
 
 
 def _add_standing_keys() -> None:
@@ -74,6 +82,49 @@ def _add_standing_keys() -> None:
         sa.Column("conversation_id", sa.Text(), sa.ForeignKey("conversations.conversation_id")),
         sa.Column("until_turn", sa.Integer()),
     )
+
+
+def _add_words(sql: sa.Connection) -> None:
+    op.add_column("intents", sa.Column("words", sa.Text()))
+    save = sa.text("UPDATE intents SET words = :words WHERE run_id = :id")
+    for run_id, text in sql.execute(sa.text("SELECT run_id, intent FROM intents")).all():
+        with _unless_damaged():
+            intent = json.loads(text)
+            words = " ".join([run_id, intent["agent_id"], intent["goal"], *intent["scope"]])
+            sql.execute(save, {"id": run_id, "words": words.casefold().replace("\0", " ")})
+
+
+def _add_stops(sql: sa.Connection) -> None:
+    stops = op.create_table(
+        "stops",
+        sa.Column("run_id", sa.Text(), sa.ForeignKey("runs.run_id"), primary_key=True),
+        sa.Column("seq", sa.Integer(), primary_key=True),
+        sa.Column("step", sa.Integer(), nullable=False),
+        sa.Column("verdict", sa.Text(), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("agent_id", "rules")),
+        sa.Column("tool", sa.Text()),
+    )
+    op.create_index("stops_by_age", "stops", ["created"])
+    op.create_index("stops_by_kind", "stops", ["agent_id", "rules", "tool", "created"])
+    with_their_checks = sa.text(
+        "SELECT s.run_id, s.seq, i.agent_id, s.event, c.event FROM events s "
+        "JOIN events c ON c.run_id = s.run_id AND c.seq = s.seq - 1 "
+        "JOIN intents i ON i.run_id = s.run_id WHERE s.event LIKE :stop"
+    )
+    for run_id, seq, agent_id, *texts in sql.execute(with_their_checks, {"stop": _STOP}).all():
+        with _unless_damaged():
+            stop, check = map(json.loads, texts)
+            row = {name: stop[name] for name in ("step", "verdict")}
+            row["tool"] = next(((name or "").replace("\0", " ") for name in check["tools"]), None)
+            row["rules"] = ",".join(stop["rules"])
+            row["created"] = datetime.fromisoformat(stop["time"]).timestamp()
+            sql.execute(stops.insert(), {**row, "run_id": run_id, "seq": seq, "agent_id": agent_id})
+
+
+def _unless_damaged() -> suppress:
+    """An altered row must not keep the rest from opening. `zt verify` names it."""
+    return suppress(ValueError, KeyError, TypeError)
 
 
 def _move_readings(sql: sa.Connection) -> None:

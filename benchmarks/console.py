@@ -1,0 +1,176 @@
+"""How long each of the console's pages takes, with a million events stored and a run of 100,000.
+
+python benchmarks/console.py [FOLDER]
+
+The database is kept in FOLDER, if one is given, and is then filled only once.
+"""
+
+import os
+import random
+import re
+import sys
+import time
+from collections import defaultdict
+from contextlib import closing
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import httpx
+from rig import stacks
+
+from zt import jsontext
+from zt.audit import implied
+from zt.audit.events import EventType, Head, append
+from zt.home import Home
+from zt.intent import Intent
+from zt.policy import RunPolicy
+from zt.store import schema
+from zt.store.opening import open_database
+
+#: By a run's id, its events. The console verifies a run of up to 500 whole.
+LENGTHS = {"long": 100_000, "middling": 495, **{f"run_{n:016x}": 100 for n in range(9_000)}}
+PENDING, STEPS_A_STOP, LOADS, MONTH_S = 30, 50, 9, 30 * 86_400
+AGENTS = "billing", "support", "release-notes", "research", "on-call", "payroll"
+TOOLS = "send_email", "refund", "run_sql", "create_user", "fetch_page", "bash", "post_message"
+RULES = "unlisted_action", "held_action", "review", "constraint", "escalation_trigger"
+POLICY = RunPolicy(idle_timeout_s=365 * 86_400, evidence_days=365).model_dump(mode="json")
+PAGES = {
+    "Inbox, 20 cards": "/",
+    "A hold": "/holds/hold_long_3",
+    "Runs": "/runs",
+    "Runs, filtered": "/runs?agent_id=billing&state=ended&stopped=true&since=2020-01-01",
+    "Search that finds nothing": "/runs?search=nothing+anywhere",
+    "A run of 500 events": "/runs/middling",
+    "The long run": "/runs/long",
+    "The long run, at a stop in its middle": "/runs/long?stop=50000",
+    "Overview, 7 days": "/overview",
+    "Overview, 30 days": "/overview?span=month",
+    "Grants": "/grants",
+    "Declare": "/declare",
+}
+
+
+class MadeUpRun:
+    """Adds the rows that zt would have stored for a run, so that it verifies."""
+
+    def __init__(self, rows, key, run_id, began):
+        self.rows, self.key, self.now, self.head = rows, key, began, Head(run_id)
+        self.own, self.agent = {"run_id": run_id}, random.choice(AGENTS)
+        self.counts = dict.fromkeys(("steps", "flagged", "stops", "facts", "kept_holds"), 0)
+        goal = f"Work through the {self.agent} queue, batch {random.randrange(10_000)}"
+        intent = Intent(goal=goal, run_id=run_id, agent_id=self.agent)
+        signed = {"intent_hash": intent.hash(), "signature": key.sign(intent.hash().encode())}
+        sealed = {"intent": intent.as_json(), "intent_id": run_id, "policy": POLICY, **signed}
+        seal = self.log(EventType.INTENT_SEALED, **sealed, checkpoints_before=0)
+        self.add("intents", **implied.intent_row(seal) | {"created": self.now}, token_hash=run_id)
+        self.log(EventType.EXECUTION_START)
+
+    def add(self, table, **row):
+        self.rows[table].append(self.own | row)
+
+    def log(self, kind, **fields):
+        event = append(self.head, kind, fields, self.now)
+        self.head = Head(self.head.run_id, event["seq"], event["hash"])
+        self.add("events", seq=event["seq"], event=jsontext.dumps(event))
+        return event
+
+    def step(self, rules=()):
+        self.counts["steps"] += 1
+        self.now += 1
+        verdict, score = ("hold_for_approval", 60) if rules else ("allow", random.randrange(20))
+        figures = {"step": self.counts["steps"], "index": 0, "verdict": verdict, "rules": rules}
+        figures |= dict.fromkeys(("score", "action", "scope", "injection"), score)
+        calls = {"tools": [random.choice(TOOLS)], "verdicts": [verdict], "effects": []}
+        self.log(EventType.DRIFT_CHECK, **figures, **calls, api="chat", reply_digest="0" * 64)
+        return figures, calls
+
+    def hold(self, decided=True):
+        figures, calls = self.step([rule := random.choice(RULES)])
+        tool, hold_id = calls["tools"][0], f"hold_{self.head.run_id}_{self.head.seq + 1}"
+        arguments = jsontext.dumps({"to": "dana@corp.example", "body": "The week's figures. " * 20})
+        offer = {"tool": tool, "destinations": ["to: dana@corp.example"], "rules": [rule]}
+        shown = {"text": "", "blame": None, "grants": [offer]}
+        shown["reasons"] = [{"rule": rule, "reason": f"`{tool}` needs a person."}]
+        shown["calls"] = [{"name": tool, "arguments": arguments, "blamed": True}]
+        digest = self.key.digest(evidence := jsontext.dumps(shown))
+        stop = self.log(EventType.DRIFT_HOLD, **figures, hold_id=hold_id, evidence_digest=digest)
+        self.counts["stops"] += 1
+        place = {"seq": stop["seq"], "created": self.now}
+        self.add("evidence", seq=stop["seq"], evidence=evidence)
+        self.add("stops", **place, **implied.stop_row(figures | calls), agent_id=self.agent)
+        end = {"state": "pending", "decided": None, "operator": None}
+        if decided:
+            self.now += round(random.expovariate(1 / 200), 3)
+            approved = rule == RULES[0] or random.random() < 0.6
+            kind = EventType.OPERATOR_APPROVE if approved else EventType.OPERATOR_REFUSE
+            self.log(kind, hold_id=hold_id, operator="dana")
+            state = "approved" if approved else "refused"
+            end = {"state": state, "decided": self.now, "operator": "dana"}
+        digests = dict.fromkeys(("request_digest", "reply_digest"), "")
+        self.add("holds", hold_id=hold_id, **place, **end, **digests, deliveries=0)
+
+    def finish(self, pending):
+        if pending:
+            self.hold(decided=False)
+        else:
+            self.log(EventType.EXECUTION_END, exit="ok", state="ended", operator=None)
+        head = {"head_seq": self.head.seq, "head_hash": self.head.hash}
+        head["head_signature"] = self.key.sign(self.head.message())
+        times = {name: POLICY[name] for name in ("idle_timeout_s", "evidence_days")}
+        times |= {"active": self.now, "idle_at": self.now + POLICY["idle_timeout_s"]}
+        self.add("runs", state="held" if pending else "ended", **head, **times, **self.counts)
+
+
+def fill(home):
+    random.seed(0)
+    rows, now = defaultdict(list), round(time.time())
+    with closing(open_database(home)) as database, database.engine.connect() as sql:
+        sql.exec_driver_sql("BEGIN")
+        for number, (run_id, length) in enumerate(LENGTHS.items(), 1):
+            began = now - MONTH_S * number // len(LENGTHS) - 6 * length
+            run = MadeUpRun(rows, database.key, run_id, began)
+            run.hold()
+            while run.head.seq < length - 2:
+                run.step() if random.randrange(STEPS_A_STOP) else run.hold()
+            run.finish(pending=2 < number <= 2 + PENDING)
+            if number % 500 == 0 or number == len(LENGTHS):
+                for table in schema.metadata.sorted_tables:
+                    if batch := rows.pop(table.name, None):
+                        sql.execute(table.insert(), batch)
+        sql.commit()
+
+
+def processor_s(stack):
+    fields = Path(f"/proc/{stack.process.pid}/stat").read_text().split()
+    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+
+def measure(stack):
+    with httpx.Client(base_url=stack.url, trust_env=False, timeout=60) as browser:
+        base = browser.post("/sign-in", data={"token": stacks.KEY}).headers["location"][:-1]
+        if "Record verified" not in browser.get(f"{base}/runs/middling").text:
+            raise SystemExit("the made-up runs do not verify")
+        overview = browser.get(f"{base}/overview?span=month").text
+        print(re.search(r"[\d,]+ stops in 30 days", overview)[0])
+        print("| Page | Median, ms | Slowest, ms | Processor, ms |\n|---|---|---|---|")
+        for name, place in PAGES.items():
+            before = processor_s(stack)
+            answers = [browser.get(base + place).raise_for_status() for _ in range(LOADS)]
+            used = 1000 * (processor_s(stack) - before) / LOADS
+            times = [1000 * answer.elapsed.total_seconds() for answer in answers]
+            print(f"| {name} | {median(times):.0f} | {max(times):.0f} | {used:.0f} |")
+    print(f"The server holds {stack.resident_mb():.0f} MB.")
+
+
+def main():
+    with TemporaryDirectory(dir="/var/tmp") as temporary:
+        folder = Path(sys.argv[1] if sys.argv[1:] else temporary)
+        if not (folder / "home").exists():
+            fill(Home(folder / "home"))
+        with stacks.provider(folder) as direct, stacks.zt(folder, direct) as stack:
+            measure(stack)
+
+
+if __name__ == "__main__":
+    main()
