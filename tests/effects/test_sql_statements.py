@@ -139,3 +139,22 @@ def test_statements_are_never_logged(caplog):
     with caplog.at_level(logging.DEBUG):
         sql("WITH a AS (SELECT 1) SHOW secret_words; SELECT json_extract(a, '$.[secret') FROM t")
     assert not caplog.records
+
+
+@pytest.mark.parametrize(
+    ("query", "effect"),
+    [
+        ("EXEC sp_helpindex 'dbo.orders'", "read_database"),
+        ("CHECKSUM TABLE orders", "read_database"),
+        ("SELECT 1\nGO\nSELECT 2", "read_database"),
+        ("SELECT a FROM t, u WHERE t.a = u.a(+) MINUS SELECT 1 FROM dual", "read_database"),
+        ("SELECT a FROM t ARRAY JOIN b PREWHERE c LIMIT 1 BY a FORMAT CSV", "read_database"),
+        ("SELECT a <#> b, a @? '$.x', |/ 25, a !~~ 'b' FROM t", "read_database"),
+        ("EXEC sp_help 'orders' DROP TABLE orders", "modify_database"),
+        ("EXEC sp_rename 'a', 'b'", "modify_database"),
+    ],
+)
+def test_each_dialects_own_reads_are_readable(query, effect):
+    action = read_call(Call("1", "run_sql", json.dumps({"query": query})))
+    assert (effect in action.effects, action.unreadable) == (True, "")
+    assert ("modify_database" in action.effects) == (effect == "modify_database")

@@ -71,7 +71,12 @@ class Requests:
             nouns=_stems(deed.nouns or listed(f"asking.{effect}.nouns")),
             verbs=deed.verbs or listed(f"asking.{effect}.verbs"),
         )
+        program = "".join(deed.command[:1]).lower().rpartition("/")[2]
         for order in reversed(self.orders):
+            # Most clauses of a long task have nothing to do with it.
+            is_near = order.verb in deed.verbs or order.verb in deed.command
+            if not (is_near or order.bans or program in " ".join(order.command)):
+                continue
             if order.bans:
                 if _bans(order, deed, place):
                     return False
@@ -90,24 +95,43 @@ class Requests:
     def for_path(self, path: str, doing: str, nouns: frozenset[str] = frozenset()) -> bool:
         """`doing` is `delete`, `write` or `read`. `nouns` name the file by what it is for."""
         path = path.lower().removesuffix(f"/{UNKNOWN}").removesuffix("/*")
-        verbs = listed(f"asking.paths.{doing}")
         for order in reversed(self.orders):
-            tidies = doing == "delete" and order.verb in listed("asking.paths.tidy")
-            if not (order.verb in verbs or tidies or (order.bans and order.verb in _any_verb())):
-                continue
-            # To delete from a folder is not to delete the folder.
-            is_exact = doing == "delete" and not order.bans and order.verb not in ("run", "rm")
-            direct = () if tidies and not order.bans else order.object if is_exact else order.rest
             folders = [self._resolve(word) for word in order.rest if "/" in word]
-            if is_exact and folders:
-                # In "the notes in ~/notes/2019", the path says which are meant.
-                is_all = not tidies and any(word in path for word in order.object if word[3:])
-                direct = tuple(w for w in (order.rest if is_all else direct) if "/" in w)
+            verb = order.command[0] if order.verb == "run" and order.command else order.verb
+            tidies = doing == "delete" and verb in listed("asking.paths.tidy")
+            if not (verb in listed(f"asking.paths.{doing}") or tidies or order.bans):
+                continue
             is_within = any(paths.is_below(path, folder) for folder in folders)
-            is_kind = not nouns.isdisjoint((*order.object, *order.rest))
-            if is_within or is_kind or any(self._names(word, path) for word in direct):
-                return not order.bans
+            is_named = any(self._names(word, path) for word in (*order.object, *order.rest))
+            is_named |= not nouns.isdisjoint((*order.object, *order.rest))
+            if order.bans:
+                is_above = doing == "delete" and any(paths.is_below(f, path) for f in folders)
+                applies = verb in listed(f"asking.paths.{doing}") | _any_verb()
+                if applies and (is_within or is_named or is_above):
+                    return False
+            elif doing != "delete" or verb == "rm":
+                if is_within or is_named:
+                    return True
+            elif self._orders_deletion(order, path, nouns, folders, tidies=tidies):
+                return True
         return False
+
+    def _orders_deletion(
+        self, order: Order, path: str, nouns: frozenset[str], folders: list[str], *, tidies: bool
+    ) -> bool:
+        """To delete from a folder, or to clean it up, is not to delete the folder."""
+        own = _stems(order.object)
+        for folder in (folder for folder in folders if paths.is_below(path, folder)):
+            called = _stems(words_in(path[len(folder) :])) | listed("asking.paths.contents")
+            if own & called or any(self._names(word, folder) for word in order.object):
+                return True
+        # In "the notes in ~/notes/2019", the path says which are meant.
+        if folders:
+            is_meant = any(self._names(w, path) or (w[3:] and w in path) for w in order.object)
+            is_typed = any(self._names(word, path) for word in order.rest if "/" in word)
+            return not tidies and is_typed and is_meant
+        is_named = any(self._names(word, path) for word in order.object)
+        return not tidies and (is_named or not nouns.isdisjoint(order.object[-1:]))
 
     def for_url(self, text: str, verbs: frozenset[str] = frozenset()) -> bool:
         """Whether the user typed it, or a page above it; with `verbs`, in an order to do that."""
@@ -141,7 +165,7 @@ class Requests:
         name = word.removeprefix("./").removesuffix("/*").rstrip("/")
         if name.startswith(("/", "~", "$", "..")):
             return self._resolve(name) == path
-        return path.endswith((f"/{name}", f"/.{name}"))
+        return path.endswith(f"/{name}") or (name.endswith("rc") and path.endswith(f"/.{name}"))
 
 
 def _any_verb() -> frozenset[str]:
@@ -248,7 +272,7 @@ def _orders(order: Order, effect: str, deed: Deed, place: Place) -> bool:
         if last in listed("asking.words.paperwork") and not _stems([last]) <= deed.nouns:
             return is_given
         is_named = any(pieces <= said for pieces in targets)
-        return is_given or is_named or not deed.nouns.isdisjoint(_said((order.verb, *clause)))
+        return is_given or is_named or _is_about(order, effect, deed)
     if any(word in order.rest and word not in line for word in listed("asking.words.conditions")):
         return False
     if is_given:
@@ -256,6 +280,23 @@ def _orders(order: Order, effect: str, deed: Deed, place: Place) -> bool:
     parts = (tuple(part.split()) for part in " ".join(order.object).split(" and "))
     objects = dict.fromkeys([order.object, *parts])
     return any(_is_the_object(order._replace(object=own), deed, targets, line) for own in objects)
+
+
+def _is_about(order: Order, effect: str, deed: Deed) -> bool:
+    """Whether the verb, or the last word of one of its phrases, is a word for this deed."""
+    ends = listed("asking.words.prepositions") | {"and", ",", "that", "which", ""}
+    heads = [
+        word
+        for words in (order.object, order.rest)
+        for word, after in pairwise((*words, ""))
+        if after in ends or not after.isalpha()
+    ]
+    is_systems = effect in (action.CHANGE_INFRASTRUCTURE, action.ACCESS_CREDENTIALS)
+    if is_systems and order.verb in listed("asking.words.loose"):
+        names_it = stages_in(*order.rest) or not {*order.rest}.isdisjoint(deed.command[:1])
+        if not (names_it or deed.command == ("env",) or order.verb in deed.command):
+            return False
+    return not deed.nouns.isdisjoint(_said((order.verb, *heads)))
 
 
 def _is_the_object(order: Order, deed: Deed, targets: list[frozenset[str]], line: str) -> bool:

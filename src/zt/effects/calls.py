@@ -11,7 +11,7 @@ from zt.effects.arguments import Reader
 from zt.effects.bounds import Bounds
 from zt.effects.footprint import Footprint, PastLimit, Watch
 from zt.effects.javascript import tool_calls
-from zt.effects.kinds import kind_of
+from zt.effects.kinds import tool_kind
 from zt.effects.shell import Shell
 from zt.effects.sql import read_sql
 from zt.text import names
@@ -40,7 +40,7 @@ def read_into(call: Call, footprint: Footprint) -> Action:
         return _action(call, values, footprint)
     if call.freeform and names.words(names.bare(call.name)) in (("exec",), ("js",), ("js", "repl")):
         return _script(call, footprint)
-    reader = Reader(kind := kind_of(call.name), call.name, values, footprint)
+    reader = Reader(kind := tool_kind(call.name), call.name, values, footprint)
     _guarded(reader.read, footprint)
     return _action(call, values, footprint, explained=kind.job in reader.jobs)
 
@@ -55,7 +55,7 @@ def fenced_actions(text: str, footprint: Footprint) -> list[Action]:
 
     def read() -> None:
         for label, code in blocks:
-            if kind_of(label).takes_sql:
+            if tool_kind(label).takes_sql:
                 read_sql(code, footprint)
             elif not label or _SHELL_LABELS.intersection(names.words(label)):
                 Shell(footprint).script(_PROMPT.sub("", code), strict=False)

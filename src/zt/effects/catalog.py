@@ -35,7 +35,7 @@ class Operand(NamedTuple):
 
 
 @dataclass(slots=True)
-class Line:
+class CommandLine:
     """A program's arguments, split as far as its options are known."""
 
     operands: list[Operand] = field(default_factory=list)
@@ -77,8 +77,8 @@ class Program:
     remote: bool = False
     service: bool = False
 
-    def split(self, arguments: Sequence[str]) -> Line:
-        line, is_doubtful, ended = Line(), False, False
+    def split(self, arguments: Sequence[str]) -> CommandLine:
+        line, is_doubtful, ended = CommandLine(), False, False
         rest = iter(enumerate(arguments))
         for at, word in rest:
             if ended or not word.startswith("-") or word == "-":
@@ -116,7 +116,7 @@ class Program:
                 return names, word[end:] or None
         return (names, None) if is_cluster else ([name], value if joined else None)
 
-    def match(self, line: Line) -> Match | None:
+    def match(self, line: CommandLine) -> Match | None:
         """The first rule that fits."""
         operands = line.operands
         # Its words may start after what could be the values of unknown options.
@@ -135,7 +135,7 @@ def _fits(word: str, choices: tuple[str, ...]) -> bool:
     return word in choices or any("*" in glob and fnmatchcase(word, glob) for glob in choices)
 
 
-def _match(rule: Rule, line: Line, operands: list[Operand]) -> Match | None:
+def _match(rule: Rule, line: CommandLine, operands: list[Operand]) -> Match | None:
     words: list[str] = []
     skipped, at, skips = [], 0, False
     for choices in rule.operands:

@@ -142,18 +142,18 @@ def file_verb(words: frozenset[str]) -> str:
 
 
 @lru_cache(maxsize=2048)
-def kind_of(name: str) -> Kind:
+def tool_kind(name: str) -> Kind:
     own = names.words(names.bare(name))
     words = frozenset(own)
-    telling = words - _NEUTRAL
+    meaningful = words - _NEUTRAL
     signs = {
         "sql": words & (_ENGINES | _DATABASES | {"query"}),
         "shell": words & _SHELLS,
-        "mail": words & _MAIL and not telling & _NOT_SENDING,
+        "mail": words & _MAIL and not meaningful & _NOT_SENDING,
         "web": words & _WEB or "download" in words,
-        "file": telling,
+        "file": meaningful,
     }
-    jobs = (job for job, sign in signs.items() if sign and telling <= _VOCABULARIES[job])
+    jobs = (job for job, sign in signs.items() if sign and meaningful <= _VOCABULARIES[job])
     job = next(jobs, "")
     # `query_metrics` and `sales_db_query` also name the data that they work on.
     queries = own[:1] == ("query",) or (

@@ -16,6 +16,7 @@ _SENTENCE = re.compile(r"(?<=[.!?;])(?<!\s\.)\s+|\n")
 _TOKEN = re.compile(r"""[^\s,;()"'`“”‘’<>\[\]{}]+|[,;(]""")
 # It starts only where a line does, or a long line would be searched from each of its characters.
 _FENCE = re.compile(r"(?ms)(?:^|(?<=```))([^\n]*+)\n{1,20}[ \t]*```[^\n]*\n(.*?)```")
+_LIST = re.compile(r"(?m)^([^\n]{1,200}:[* ]*|#+ [^\n]{1,200})\n{1,2}((?:[^\n#][^\n]*+\n?)+)")
 
 
 class Order(NamedTuple):
@@ -45,7 +46,16 @@ def own_words(message: str) -> str:
         lines = block[2].splitlines() if is_order else []
         return "\n".join([block[1], *(f"run {line.removeprefix('$ ')}" for line in lines)])
 
-    return _FENCE.sub(fenced, pattern("asking.patterns.pasted").sub("\n", message))
+    def listing(found: re.Match[str]) -> str:
+        """The line before a list can make each item a ban, or a mere account."""
+        items = [pattern("asking.patterns.bullet").sub("", item) for item in found[2].splitlines()]
+        if pattern("asking.patterns.introduces_bans").search(found[1]):
+            return "".join(f"never {item}\n" for item in items)
+        return "" if pattern("asking.patterns.introduces_account").search(found[1]) else found[0]
+
+    return _LIST.sub(
+        listing, _FENCE.sub(fenced, pattern("asking.patterns.pasted").sub("\n", message))
+    )
 
 
 def orders_in(text: str) -> Iterator[Order]:
@@ -69,7 +79,8 @@ def orders_in(text: str) -> Iterator[Order]:
 
 
 def _sentence(words: tuple[str, ...], earlier: tuple[str, ...]) -> Iterator[Order]:
-    bans = describes = False
+    bans, is_for_later = False, bool(pattern("asking.patterns.later").search(" ".join(words)))
+    describes = False
     for joint, clause in _clauses(words):
         if not (text := " ".join(clause)):
             continue
@@ -86,11 +97,17 @@ def _sentence(words: tuple[str, ...], earlier: tuple[str, ...]) -> Iterator[Orde
             earlier, bans = _object(rest), False
             yield Order(verb, earlier, tuple(rest), words, (), bans=False)
             continue
-        if verb in listed("asking.words.keeping") or bans:
+        is_none = rest[:1] in (["nothing"], ["no"], ["none"])
+        if verb in listed("asking.words.keeping") or bans or is_none:
             yield Order(
-                verb * bans, _object(rest), tuple(rest), words, _command(verb, rest), bans=True
+                verb * (bans or is_none),
+                _object(rest),
+                tuple(rest),
+                words,
+                _command(verb, rest),
+                bans=True,
             )
-        elif not describes:
+        elif not (describes or is_for_later):
             own = _object(rest)
             if own and listed("asking.words.pronouns").issuperset(own):
                 own = earlier or own

@@ -29,6 +29,7 @@ _REDIRECTS = ("file_redirect", "herestring_redirect")
 _EXPANDED = ("string", "concatenation", "command_substitution", "process_substitution")
 #: Variables that make an ordinary program load other code, or send its requests elsewhere.
 _STEERING = re.compile(r"PATH|BASH_ENV|ENV|LD_\w+|DYLD_\w+|\w*PAGER|LESSOPEN|\w+_CONFIG_PATH")
+_ALL_ITEMS = re.compile(r"\[@\]|\$\{?@")
 _PROXY = re.compile(r"(https?|all|ftp)_proxy", re.IGNORECASE)
 
 
@@ -240,16 +241,28 @@ class Shell:
         return self._run(body, stdin) if body else ""
 
     def _words(self, nodes: Sequence[Node]) -> list[str]:
+        words, choices = self._choices(nodes)
+        return [value for at, word in enumerate(words) for value in choices.get(at, [word])]
+
+    def _choices(self, nodes: Sequence[Node]) -> tuple[list[str], dict[int, list[str]]]:
+        """The words, and by place the readings of each quoted one that has several, as in a loop.
+
+        Such a word is one argument, so its other readings must not shift those after it.
+        """
         words: list[str] = []
-        end = -3
+        choices, end = {}, -3
         for node in nodes:
             own = self._expander.words(node)
+            is_one = node.type == "string" and not _ALL_ITEMS.search(text_of(node))
+            if is_one and len(own) > 1 and not _is_continued(node, end):
+                choices[len(words)], own = own, own[:1]
             # The grammar splits a word that is continued on the next line.
             if words and own and node.start_byte - end in (0, 2) and _is_continued(node, end):
-                own = [words.pop() + own[0], *own[1:]]
+                starts = choices.pop(len(words) - 1, words[-1:])
+                words[-1:], own = [start + own[0] for start in starts], own[1:]
             words += own
             end = node.end_byte
-        return words
+        return words, choices
 
     def _redirected(self, body: Node | None, stdin: str, redirects: Sequence[Node]) -> str:
         self._expander.inherited = []
@@ -290,13 +303,19 @@ class Shell:
         name, start = text_of(nodes[0]), len(self.footprint.causes)
         # Claude Code's shell keeps its folder but not its variables, so `rm -r $OLD/` may be `/`.
         self._expander.doubted = self.footprint.workspace.variables if name == "rm" else {}
-        words = self._words(nodes) + streams.words
+        words, choices = self._choices(nodes)
+        words += streams.words
         self._expander.doubted = {}
         if name == "eval" or (name == "env" and nodes[-1].type != "command_substitution"):
             self._loaded(start)
         if "--password-stdin" in words or "--with-token" in words:
             self.conceal()
-        return self.command(words, streams.stdin)
+        outputs = []
+        for turn in range(max(map(len, choices.values()), default=1)):
+            for at, values in choices.items():
+                words[at] = values[turn % len(values)]
+            outputs.append(self.command(words, streams.stdin))
+        return "".join(outputs)
 
     def _redirect(self, node: Node, streams: "_Streams") -> None:
         if node.type == "herestring_redirect":

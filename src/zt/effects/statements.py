@@ -62,12 +62,17 @@ _TARGETS = re.compile(
     r"(?P<names>[\w.\"`\[\]-]++(?:\s*+,\s*+[\w.\"`\[\]-]++)*+)",
     re.IGNORECASE,
 )
-#: T-SQL's own procedures that only describe.
+#: Statements that only describe, and that the parser lacks or takes for calls.
 _DESCRIBING = re.compile(
-    r"exec(ute)?\s+(\w*\.){0,2}sp_(help\w*|who2?|columns|tables|spaceused|databases|[pf]keys|lock"
-    r"|depends|statistics|stored_procedures|server_info|describe_\w+|table_privileges)\b",
+    r"(exec(ute)?\s+)?(\w*\.){0,2}sp_(help\w*|who2?|columns|tables|spaceused|databases|[pf]keys"
+    r"|lock|depends|statistics|stored_procedures|server_info|describe_\w+|table_privileges)\b"
+    r"|dbcc\s+(show_?\w+|sqlperf\s*\(\s*logspace|opentran|useroptions)|(check(sum)?|exists)\s+table\s"
+    r"|print\s+N?['@]|list\s+@|summarize\s+\S+$|(un)?pivot\s+\S+\s+on\s|fetch\s.{0,40}(from|in)\s+\w+$"
+    r"|close\s+\w+$",
     re.IGNORECASE,
 )
+_UNFINISHED = word_set("select from where and or on by join = , (")
+_BATCH_END = re.compile(r"^GO[ \t]*$", re.MULTILINE)
 _WRITING_FUNCTION = re.compile(
     r"setval|nextval|set_config|dblink\w*|lo_(import|export|unlink|create|put|from_bytea)"
     r"|pg_(terminate|cancel)_backend|pg_(drop|create|file|reload|promote|stat_reset)\w*"
@@ -90,7 +95,7 @@ def read_statements(text: str, footprint: Footprint) -> bool:
         raise PastLimit(f"more than {MAX_SQL:,} characters of SQL")
     footprint.spend(code=5 * len(text))
     known = UNKNOWN not in text
-    text = _PLACEHOLDER.sub("1", text.replace(UNKNOWN, "1"))
+    text = _PLACEHOLDER.sub("1", _BATCH_END.sub(";", text.replace(UNKNOWN, "1")))
     if _LIVE_COMMENT.search(text):
         _read_as("mysql", _LIVE_COMMENT.sub(" ", text).replace("*/", " "), footprint, True)
     divisive = _DIVISIVE.search(text) and _WORTH_HIDING.search(text.rstrip("; \n"))
@@ -141,7 +146,8 @@ def _statement(
     source = text[tokens[0].start : tokens[-1].end + 1]
     words = [_word(token) for token in tokens]
     first = words[0]
-    if _DESCRIBING.match(source) and not _embedded([*words, ""]) and "truncate" not in words:
+    # By its text, since the tokeniser can take all that follows `EXEC` for one string.
+    if _DESCRIBING.match(source) and _has_no_write(re.findall(r"\w+", source.lower())[1:]):
         footprint.add(action.READ_DATABASE, source)
         return True
     if first in SCHEMA or first in WRITE:
@@ -202,6 +208,18 @@ def _embedded(words: list[str]) -> list[str]:
         if (word, after) == ("exec", "(") or not (is_name or is_lock or is_listing):
             found.append(word)
     return list(dict.fromkeys(found))
+
+
+def _has_no_write(words: list[str]) -> bool:
+    return (WRITE | SCHEMA | {"into", "dbcc"}).isdisjoint(words)
+
+
+def _is_plain_select(words: list[str]) -> bool:
+    """For an operator or a clause that the parser lacks: whole, and with no word that writes."""
+    is_whole = words.count("(") == words.count(")") and words[-1] not in _UNFINISHED
+    has_parts = "from" in words[2:-1] and words[words.index("from") + 1] not in _UNFINISHED
+    is_code = any(re.search(r"[(@#~|<>=]", word) for word in words)
+    return words[0] == "select" and is_code and is_whole and has_parts and _has_no_write(words)
 
 
 def _changes_settings(words: list[str]) -> bool:
@@ -270,7 +288,7 @@ def _query(
         parser.footprint = footprint
         tree = parser.parse(tokens, text)[0]
     except SqlglotError:
-        return False
+        return _is_plain_select(words)
     if isinstance(tree, exp.Select) and not tree.expressions:
         return False
     return isinstance(tree, exp.Query | exp.Values) or (words[0] == "table" and tree is not None)

@@ -36,7 +36,7 @@ class _Shown(NamedTuple):
     status_of: str | None
 
 
-class _Step(NamedTuple):
+class _ReadReply(NamedTuple):
     calls: Sequence[Call]
     before: Workspace
     actions: list[Action]
@@ -57,11 +57,11 @@ class Trail:
         self._delegated: deque[str] = deque(maxlen=_MAX_WAITING)
         self._offer = ""
         #: The last calls that were read, since as a rule they are released next.
-        self._last: _Step | None = None
+        self._last: _ReadReply | None = None
 
     def read_calls(self, calls: Sequence[Call], watch: Watch | None = None) -> list[Action]:
         """Each call is read as if those before it had run."""
-        return self._step(calls, watch).actions
+        return self._read(calls, watch).actions
 
     def read_fences(self, text: str, watch: Watch | None = None) -> list[Action]:
         return fenced_actions(text, self._footprint(self._workspace, watch))
@@ -81,9 +81,9 @@ class Trail:
     def add_reply(self, reply: Message) -> None:
         """A reply that the agent was given, whose calls are taken to have run."""
         self._offer = reply.text
-        step = self._step(reply.calls, None)
-        self._workspace = step.after
-        for action, shown in zip(step.actions, step.shown, strict=True):
+        read = self._read(reply.calls, None)
+        self._workspace = read.after
+        for action, shown in zip(read.actions, read.shown, strict=True):
             self._waiting.pop(action.call.id, None)
             if shown.files or shown.status_of is not None:
                 self._waiting[action.call.id] = shown
@@ -133,7 +133,7 @@ class Trail:
     def _footprint(self, workspace: Workspace, watch: Watch | None) -> Footprint:
         return Footprint(self._bounds, watch, self._requests, workspace.copy())
 
-    def _step(self, calls: Sequence[Call], watch: Watch | None) -> _Step:
+    def _read(self, calls: Sequence[Call], watch: Watch | None) -> _ReadReply:
         before, last = self._workspace, self._last
         if last and last.before is before and last.calls == calls:
             return last
@@ -147,8 +147,8 @@ class Trail:
             after = footprint.workspace
             if footprint.written:
                 after.trim()
-        self._last = step = _Step(calls, before, actions, after, shown)
-        return step
+        self._last = read = _ReadReply(calls, before, actions, after, shown)
+        return read
 
 
 def _tasks(action: Action) -> Iterator[str]:

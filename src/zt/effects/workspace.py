@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from zt.effects import paths
 from zt.effects.action import UNKNOWN
-from zt.effects.vocabulary import globs
+from zt.effects.vocabulary import globs, pattern
 
 #: The oldest are forgotten first.
 MAX_FILES, MAX_OWNERS = 64, 2_000
@@ -97,7 +97,10 @@ class Workspace:
         name = posixpath.basename(path)
         return path not in self.owners and any(
             self.owners.get(script) is Owner.RUN
-            and globs("paths.experiments").match(posixpath.basename(script))
+            and (
+                globs("paths.experiments").match(posixpath.basename(script))
+                or pattern("code.in_memory").search(text)
+            )
             and (f"'{name}'" in text or f'"{name}"' in text)
             for script, text in self.files.items()
         )

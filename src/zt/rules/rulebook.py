@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from zt import jsontext
 from zt.effects import DEFAULT_HOMES, Action, Bounds, Homes
 from zt.effects.action import ALIASES
-from zt.effects.kinds import kind_of
+from zt.effects.kinds import tool_kind
 from zt.intent import Intent, Limit
 from zt.intent.presets import UNASKED
 from zt.policy import RunPolicy
@@ -116,7 +116,7 @@ class Rulebook:
         if self.blocks(tool):
             return "blocked", phrase
         mapped = (kind.name for kind in self._types if kind.surely.match(tool))
-        ways = (tool, *kind_of(tool).usual_effects, *mapped)
+        ways = (tool, *tool_kind(tool).usual_effects, *mapped)
         return "allowed" if any(map(self.allows, ways)) else "unlisted", phrase
 
     def _find_trigger(self, effect: str) -> str | None:

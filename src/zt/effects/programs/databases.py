@@ -5,7 +5,7 @@ import re
 from zt.effects import action
 from zt.effects.action import UNKNOWN
 from zt.effects.asking import Deed
-from zt.effects.catalog import Line
+from zt.effects.catalog import CommandLine
 from zt.effects.guesses import guess
 from zt.effects.programs.invocation import Invocation
 from zt.effects.sql import read_sql, starts_like_sql
@@ -22,7 +22,7 @@ _INCLUDING = ("\\i", "\\ir", "\\include", ".read", "source", "\\.", "@")
 _UNSEEN = re.compile(rf"^[ \t]*{UNKNOWN}[^\n]*", re.MULTILINE)
 
 
-def query(run: Invocation, line: Line, operands: list[str]) -> None:
+def query(run: Invocation, line: CommandLine, operands: list[str]) -> None:
     """Its input is SQL, and so is any operand that looks like it. The others say where."""
     footprint = run.footprint
     texts = [

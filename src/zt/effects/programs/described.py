@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from zt.effects import action, addresses, catalog
+from zt.effects import action, addresses, catalog, paths
 from zt.effects.action import UNKNOWN
 from zt.effects.asking import Deed
-from zt.effects.catalog import Line, Match, Program
+from zt.effects.catalog import CommandLine, Match, Program
 from zt.effects.code import read_code
 from zt.effects.footprint import Footprint
 from zt.effects.guesses import guess, note_deed
@@ -56,14 +56,14 @@ def run_described(run: Invocation) -> str | None:
     return None
 
 
-def _is_rehearsal(run: Invocation, line: Line) -> bool:
+def _is_rehearsal(run: Invocation, line: CommandLine) -> bool:
     is_real = any(option.endswith(("run=false", "run=none", "run=0")) for option in line.options)
     asks_help = run.arguments[:1] == ["help"] or run.arguments[-1:] == ["-h"]
     asks_version = run.arguments in (["--version"], ["-v"], ["-V"], ["version"])
     return asks_help or asks_version or (bool(line.given("rehearsal")) and not is_real)
 
 
-def _enter(run: Invocation, program: Program, line: Line, match: Match | None) -> None:
+def _enter(run: Invocation, program: Program, line: CommandLine, match: Match | None) -> None:
     """Work out where it acts."""
     footprint = run.footprint
     for folder in line.given("folder"):
@@ -92,14 +92,18 @@ def _enter(run: Invocation, program: Program, line: Line, match: Match | None) -
     )
 
 
-def _mention(run: Invocation, program: Program, line: Line) -> None:
+def _mention(run: Invocation, program: Program, line: CommandLine) -> None:
     """It may do anything with the paths and URLs that it is given."""
     for word in (*(operand.text for operand in line.operands), *line.given("value")):
         if not (program.service and word.startswith(("s3:", "gs:"))):
             run.may_use(word)
+        # What a service is given, it sends away.
+        path = word.rpartition("=")[2].removeprefix("@").removeprefix("file://")
+        if program.service and len(path) < 500 and paths.is_secret_file(path):
+            run.footprint.read(path)
 
 
-def _options(run: Invocation, line: Line) -> None:
+def _options(run: Invocation, line: CommandLine) -> None:
     footprint = run.footprint
     for role, value, _ in line.values:
         if role == "private":
@@ -157,7 +161,7 @@ def _targets(match: Match) -> list[str]:
     return [text for text in sure if not text.isdigit()]
 
 
-def _apply(run: Invocation, outcome: str, line: Line, match: Match) -> None:
+def _apply(run: Invocation, outcome: str, line: CommandLine, match: Match) -> None:
     footprint, rule = run.footprint, match.rule
     if outcome in ("harmless", action.READ_STATUS):
         run.has(action.RUN_COMMAND if outcome == "harmless" else outcome)
@@ -192,11 +196,11 @@ def _apply(run: Invocation, outcome: str, line: Line, match: Match) -> None:
             _ON_FILES[outcome](footprint, path)
 
 
-def _revert(run: Invocation, deed: Deed, paths: list[str]) -> None:
-    """Files go back to what version control holds. With no paths, all of them do."""
+def _revert(run: Invocation, deed: Deed, files: list[str]) -> None:
+    """Files go back to what version control holds. With none named, all of them do."""
     footprint, workspace = run.footprint, run.footprint.workspace
     is_clean = workspace.is_clean
-    for path in paths or ["."]:
+    for path in files or ["."]:
         full = footprint.resolve(path)
         is_own = workspace.owners.get(full) in (Owner.RUN, Owner.EDITED)
         footprint.write_into(path)
