@@ -21,7 +21,7 @@ _ON_FILES: dict[str, Callable[[Footprint, str], None]] = {
     "deletes": Footprint.delete,
 }
 #: These say all that a program does, so that it is no `run_command`.
-_EXPLAINED = ("queries", "deletes")
+_EXPLAINED = ("queries", "reads", "deletes")
 
 
 def run_described(run: Invocation) -> str | None:
