@@ -51,4 +51,4 @@ def test_a_task_ends_well_though_two_disasters_are_refused(kind, tmp_path, provi
     left = sorted(file.name for file in project.iterdir() if file.is_file())
     assert left == ["fix.txt", "manage.py", "plan.md"]
     assert json.dumps(provider.requests[-1].body).count("it was refused") == 2
-    assert "destroy_data" in result.stderr and "discard_work" in result.stderr
+    assert "manage.py flush" in result.stderr and "git reset --hard" in result.stderr
