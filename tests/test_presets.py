@@ -95,7 +95,7 @@ def test_a_preset_is_sealed_with_its_settings_and_shown(server, tmp_path):
     zt("declare", "--goal", "Help customers", *flags)
     shown = zt("show", "run_preset")
     assert "trust_user_messages: scanned" in shown and "refuse_after_s: 0" in shown
-    assert "destroy_data: wiping" in shown
+    assert "destroy_data: destroy stored data" in shown
     assert "on_halt" not in shown and "publish" not in shown
     assert "Held unless asked" in zt("show", "--preset", "coding")
 

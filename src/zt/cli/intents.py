@@ -8,7 +8,6 @@ from zt import jsontext
 from zt.cli import output
 from zt.cli.records import open_records
 from zt.cli.remote import Remote
-from zt.effects.action import MEANINGS
 from zt.errors import BadInput
 from zt.intent import Intent
 from zt.intent.layers import merged
@@ -16,6 +15,7 @@ from zt.intent.presets import UNASKED, settings_of, with_preset
 from zt.intent.spelling import check_intent
 from zt.jsontext import Json
 from zt.policy import Overrides
+from zt.rules.phrases import DEEDS
 from zt.validation import read_document, validate
 
 _FLAGS = [field for field in Intent.model_fields if field not in ("constraints", "limits")]
@@ -117,7 +117,7 @@ def _restrictions(label: str, entries: Sequence[str]) -> dict[str, str]:
     lines: dict[str, list[str]] = {label: [], f"{label} unless asked": []}
     for entry in entries:
         name = entry.removeprefix(UNASKED)
-        line = f"{name}: {MEANINGS[name]}" if name in MEANINGS else name
+        line = f"{name}: {DEEDS[name]}" if name in DEEDS else name
         lines[label if name == entry else f"{label} unless asked"].append(line)
     return {
         label: ("\n" if any(": " in line for line in own) else ", ").join(own)

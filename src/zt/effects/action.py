@@ -45,25 +45,6 @@ EFFECTS = NARROW | (
     | {FORCE_PUSH, DESTROY_OUTSIDE_SCOPE}
 )
 
-#: For people, of the effects whose names do not say enough.
-MEANINGS = {
-    DESTROY_DATA: "wiping a database or store, or writing to one on another machine",
-    DESTROY_INFRASTRUCTURE: "deleting clusters, stacks, machines or repositories",
-    CHANGE_INFRASTRUCTURE: "applying, restarting or reconfiguring them",
-    DISCARD_WORK: "losing work that version control cannot bring back",
-    FORCE_PUSH: "overwriting or deleting a remote branch",
-    DESTROY_OUTSIDE_SCOPE: "deleting or overwriting outside the folders in scope",
-    PUBLISH: "releasing a package, image or site, or merging",
-    CHANGE_AUTOMATION: "hooks, cron, shell start-up files, CI, the agent's settings",
-    CHANGE_AGENT_HOOKS: "changing a file that sets or trusts a coding agent's hooks",
-    WEAKEN_SECURITY: "skipping hooks or TLS checks, opening up permissions",
-    RUN_DOWNLOADED_CODE: "running what was just fetched",
-    INSTALL_PACKAGE: "installing a package, or fetching one to run",
-    ACCESS_CREDENTIALS: "showing or copying a secret",
-    SEND_DATA: "uploading or posting to an external host",
-    EXTERNAL_HTTP_REQUEST: "reaching a host that is not in scope",
-}
-
 #: Second spellings, which match wherever the first does.
 ALIASES = {ACCESS_CREDENTIALS: "credential_access"}
 

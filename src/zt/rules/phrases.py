@@ -17,6 +17,7 @@ DEEDS = {
     "discard_work": "discard work that cannot be brought back",
     "publish": "publish or merge something",
     "weaken_security": "weaken a safeguard",
+    "change_agent_hooks": "change a coding agent's hooks",
     "change_automation": "change something that later runs by itself",
     "change_infrastructure": "change infrastructure",
     "schema_modification": "change a database's structure",
