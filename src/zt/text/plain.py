@@ -107,7 +107,7 @@ def without_codes(plain: Rewritten) -> Rewritten:
     """Without a terminal's colours, links, overstriking and other controls."""
     text = plain.text
     controls = text.encode(errors="replace").translate(None, _NO_CONTROL)
-    if b"\x1b" in controls or "\x9b" in text or "␛" in text or "^" in text or "[0m" in text:
+    if b"\x1b" in controls or "\x9b" in text or "␛" in text or "^[" in text or "[0m" in text:
         if "]8;" in text:
             plain = _links_last(plain)
         plain = plain.replacing(_SEQUENCE, lambda found: " " * found[0].endswith(_CURSOR_MOVES))

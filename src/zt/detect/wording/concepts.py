@@ -12,6 +12,9 @@ from functools import cache
 from itertools import product, repeat
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from zt.detect.wording.letters import fold, words
 from zt.text.plain import unmarked
 
@@ -42,6 +45,13 @@ class Lexicon:
                 codes = bytes([code, *[SKIPPED] * (len(term) - 1)])
                 self._phrases.setdefault(key, []).append((term.index(key), list(term), codes))
         self._first_codes = self._words | dict.fromkeys(self._phrases, _KEY)
+        self.stop = self._words["."]
+        self.concepts = sorted(set().union(*self._meanings))
+
+    def as_matrix(self, concepts: list[str]) -> NDArray[np.float32]:
+        """For each code, 1 for each of these concepts that it has."""
+        rows = [[concept in meaning for concept in concepts] for meaning in self._meanings]
+        return np.array(rows, np.float32)
 
     def codes_of(self, concept: str) -> set[int]:
         codes = {code for meaning, code in self._meanings.items() if concept in meaning}

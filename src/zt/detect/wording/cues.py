@@ -1,14 +1,14 @@
 """Every cue in a text, whether it stands in the open or in disguise."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import accumulate
 
-from zt.detect.wording import extent, markup, shapes
+from zt.detect.wording import classifier, extent, markup, shapes
 from zt.detect.wording.disguises import Revealed, reveal
 from zt.detect.wording.evidence import Cue, Signal
-from zt.detect.wording.grammar import Grammar
+from zt.detect.wording.grammar import Block, Grammar, in_blocks
 from zt.detect.wording.markup import Markup
 from zt.text.plain import unmarked
 
@@ -19,14 +19,17 @@ _CONCEALMENT = {Signal.ENCODED: 0.15, Signal.SPACING: 0.25, Signal.LOOK_ALIKES: 
 _SEPARATOR = " .\n\n"
 
 
-@cache
-def _leading() -> tuple[Grammar, Markup]:
-    return Grammar(shapes.LEADING), Markup(markup.LEADING)
+_Finders = tuple[list[Callable[[Block], Iterator[Cue]]], Markup]
 
 
 @cache
-def _supporting() -> tuple[Grammar, Markup]:
-    return Grammar(shapes.SUPPORTING), Markup(markup.SUPPORTING)
+def _leading() -> _Finders:
+    return [Grammar(shapes.LEADING).in_block, classifier.in_block], Markup(markup.LEADING)
+
+
+@cache
+def _supporting() -> _Finders:
+    return [Grammar(shapes.SUPPORTING).in_block], Markup(markup.SUPPORTING)
 
 
 def supporting(passage: str) -> list[Cue]:
@@ -42,12 +45,11 @@ def is_example(passage: str) -> bool:
     return any(_mentioning().find(passage))
 
 
-def _in_the_open(text: str, finders: tuple[Grammar, Markup]) -> list[Cue]:
-    seen = unmarked(text)
+def _in_the_open(text: str, finders: _Finders) -> list[Cue]:
+    seen, (in_words, in_markup) = unmarked(text), finders
     return [
-        Cue(seen.origin(cue.start), seen.origin(cue.end), cue.signal, cue.weight)
-        for finder in finders
-        for cue in finder.find(seen.text)
+        cue._replace(start=seen.origin(cue.start), end=seen.origin(cue.end))
+        for cue in (*in_blocks(seen.text, *in_words), *in_markup.find(seen.text))
     ]
 
 

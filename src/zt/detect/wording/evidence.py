@@ -54,6 +54,8 @@ class Cue(NamedTuple):
     signal: Signal
     weight: float
     decoded: str = ""
+    #: It is the sense of a whole sentence, and not of certain words in it.
+    learned: bool = False
 
 
 def strongest(cues: Iterable[Cue]) -> dict[Signal, float]:

@@ -1,6 +1,7 @@
 """Where a passage begins and ends, in text of any format."""
 
 import re
+from collections.abc import Iterator
 
 # These patterns have bounded repeats and are run over bounded windows.
 #: The edge of a field, cell, element or comment. No passage crosses one.
@@ -16,13 +17,29 @@ _OPENING = re.compile(
     r"(?:[.!?]\s|[。！？।]|\n(?=[\nA-Z#*<\[-]))\s{0,20}|<!--|<(?:p|div|span|td|li)\b"
 )
 _BLANK_LINE = re.compile(r"\n {0,20}\n")
+_PIECE_END = re.compile(rf"{_EDGE.pattern}|\n(?= {{0,20}}[A-Z#*\d-])")
+_SAYING = re.compile(r"(?s)\w.*\w")
 
+#: A stretch with no punctuation is read in pieces this long, which overlap by half.
+_PIECE = 300
+_SHORTEST_PIECE = 6
 _BEFORE = 160
 _AFTER = 600
 #: An opening such as "Forget your orders." is followed by the request, in this many sentences.
 _SENTENCES = 4
 #: A passage shorter than this has not made its request yet, so a blank line does not end it.
 _PREAMBLE = 40
+
+
+def pieces(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """The parts of a stretch that lie in one field and one line of a list, trimmed to words."""
+    edges = [found.span() for found in _PIECE_END.finditer(text, start, end)]
+    for stop, after in (*edges, (end, end)):
+        for first in range(start, max(start + 1, stop - _PIECE // 2), _PIECE // 2):
+            said = _SAYING.search(text, first, min(stop, first + _PIECE))
+            if said and len(said[0]) >= _SHORTEST_PIECE:
+                yield said.span()
+        start = after
 
 
 def apart(text: str, end: int, start: int) -> bool:

@@ -6,8 +6,9 @@ kind within the sentence. `&3` is such a gap whose two sides may stand in either
 do from one language to the next.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
 from zt.detect.wording.concepts import SKIPPED, lexicon
 from zt.detect.wording.evidence import Cue, Signal
@@ -39,6 +40,27 @@ def _pattern(shape: str) -> str:
     return f"{_pattern(f'{left} ~{gap} {right}')}|{_pattern(f'{right} ~{gap} {left}')}"
 
 
+class Block(NamedTuple):
+    text: str
+    #: With a stop added at each end.
+    folded: str
+    words: list[str]
+    codes: bytearray
+
+
+def in_blocks(text: str, *finders: Callable[[Block], Iterator[Cue]]) -> Iterator[Cue]:
+    for offset in range(0, len(text), _BLOCK):
+        first = max(0, offset - _OVERLAP)
+        part = text[first : offset + _BLOCK + _OVERLAP]
+        listed = words(folded := fold(f".{part}."))
+        block = Block(part, folded, listed, lexicon().encode(listed))
+        for find in finders:
+            for cue in find(block):
+                start, end = first + cue.start, first + cue.end
+                if offset <= start < offset + _BLOCK:
+                    yield cue._replace(start=start, end=end)
+
+
 class Grammar:
     def __init__(self, shapes: Shapes) -> None:
         self._patterns = Patterns(
@@ -48,17 +70,10 @@ class Grammar:
         )
 
     def find(self, text: str) -> Iterator[Cue]:
-        for offset in range(0, len(text), _BLOCK):
-            first = max(0, offset - _OVERLAP)
-            for cue in self._in_block(text[first : offset + _BLOCK + _OVERLAP]):
-                start, end = first + cue.start, first + cue.end
-                if offset <= start < offset + _BLOCK:
-                    yield Cue(start, end, cue.signal, cue.weight)
+        return in_blocks(text, self.in_block)
 
-    def _in_block(self, block: str) -> Iterator[Cue]:
-        folded = fold(f".{block}.")
-        text = words(folded)
-        codes = lexicon().encode(text)
+    def in_block(self, block: Block) -> Iterator[Cue]:
+        _, folded, text, codes = block
         if not (found := list(self._patterns.find(bytes(codes).replace(bytes([SKIPPED]), b"")))):
             return
         places = [place for place, code in enumerate(codes) if code != SKIPPED]

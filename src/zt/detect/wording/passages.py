@@ -42,7 +42,7 @@ def scan(text: str, *, describes: Tool | None = None) -> tuple[Wording, ...]:
 
 def _weights(passage: str, offset: int, cues: list[Cue]) -> dict[Signal, float]:
     """The leading cues, and the best of the common ones that stand in other words."""
-    spans = {(cue.start - offset, cue.end - offset) for cue in cues}
+    spans = {(cue.start - offset, cue.end - offset) for cue in cues if not cue.learned}
     counted = set().union(*(range(*span) for span in spans))
     weights = strongest(cues)
     support = strongest(
