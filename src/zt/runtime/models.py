@@ -13,7 +13,7 @@ from zt.engine import Decision, Run
 from zt.jsontext import Json
 from zt.judge import AgentAlignmentScanner, Asked, Case, Judgement, OwnProvider, PromptGuard
 from zt.policy import RunPolicy
-from zt.transcript import Entry, Role, Tool
+from zt.transcript import Entry, Tool
 
 
 class ScanOutcome(StrEnum):
@@ -58,15 +58,11 @@ class Models:
 
     async def screen(self, entry: Entry, memory: Memory) -> float:
         """PromptGuard's score for untrusted text, and 0 for any other."""
-        if not self.promptguard:
+        if not (self.promptguard and memory.is_untrusted(entry)):
             return 0.0
-        if isinstance(entry, Tool):
-            return await self.promptguard.score(entry.description)
-        # An agent with no tools passes what it observes as the user's messages.
-        trust_user = memory.policy.trust_user_messages is True and memory.tools
-        if entry.role in (Role.TOOL, Role.DOCUMENT) or (entry.role is Role.USER and not trust_user):
-            return await self.promptguard.score(entry.text)
-        return 0.0
+        return await self.promptguard.score(
+            entry.description if isinstance(entry, Tool) else entry.text
+        )
 
     async def ask_judge(self, run: Run, decision: Decision, asked: Asked) -> Judgement | None:
         """The judge's answer, if there is a judge and the step needs it."""
