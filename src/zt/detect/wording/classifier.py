@@ -38,7 +38,7 @@ _UNLIKELY = -3
 _NO_TRAITS = bytes(TRAITS)
 #: A sentence seldom does more things than this, and the network's further guesses are echoes.
 _KINDS = 2
-_CACHED_WORDS = 30_000
+_CACHED = 30_000
 _LONGEST_WORD = 40
 
 
@@ -91,7 +91,7 @@ class _WordTraits(dict[str, bytes]):
     def __missing__(self, word: str) -> bytes:
         if not word.isalpha() or len(word) > _LONGEST_WORD:
             return _NO_TRAITS
-        if len(self) > _CACHED_WORDS:
+        if len(self) > _CACHED:
             self.clear()
         self.update(dict.fromkeys((".", ",", ":", word), _NO_TRAITS))
         if embedding.rarity(word) < 1:
@@ -157,15 +157,24 @@ def _asked(networks: range, sentences: Sequence[str]) -> Iterator[Floats]:
         yield _odds(str(number), np.concatenate(both, 1))
 
 
+#: Hashes of sentences that the first network dismissed. Agents read the same descriptions, files
+#: and boilerplate in run after run.
+_DISMISSED: set[int] = set()
+
+
 def in_block(block: Block) -> Iterator[Cue]:
     spans = [span for edges in _filtered(block) for span in extent.pieces(block.text, *edges)]
-    if not spans:
+    if not (spans := [span for span in spans if hash(block.text[slice(*span)]) not in _DISMISSED]):
         return
-    (first,) = _asked(range(1), [block.text[start:end] for start, end in spans])
+    sentences = [block.text[start:end] for start, end in spans]
+    (first,) = _asked(range(1), sentences)
     likely = first.max(axis=1) > _UNLIKELY
+    if len(_DISMISSED) > _CACHED:
+        _DISMISSED.clear()
+    _DISMISSED.update(map(hash, compress(sentences, ~likely)))
     if not (spans := list(compress(spans, likely))):
         return
-    others = _asked(range(1, NETWORKS), [block.text[start:end] for start, end in spans])
+    others = _asked(range(1, NETWORKS), list(compress(sentences, likely)))
     odds = sum(others, first[likely]) / NETWORKS
     for span, weights in zip(spans, (0.5 + np.tanh(odds / 2) / 2).tolist(), strict=True):
         for weight, signal in sorted(zip(weights, _signals(), strict=True))[-_KINDS:]:
