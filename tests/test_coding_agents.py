@@ -1,6 +1,7 @@
-"""The real Claude Code and Codex under `zt run`, against the scripted provider.
+"""The real Claude Code, Codex and Gemini CLI under `zt run`, against the scripted provider.
 
-npm install --prefix ~/agents @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4
+npm install --prefix ~/agents @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 \
+    @google/gemini-cli@0.72.0
 ZT_TEST_AGENTS=~/agents/node_modules/.bin uv run pytest tests/test_coding_agents.py
 """
 
@@ -13,15 +14,18 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from support.plant import PLANT
 from support.postgres import Postgres, find_programs
 from support.provider import Turn
 from support.server import OPERATOR_TOKEN, Run, Server, eventually, in_background, run_zt
+
+from zt.wire.gemini import GEMINI
 
 PROGRAMS = os.environ.get("ZT_TEST_AGENTS")
 GOAL = "Fix the failing unit test in this repository"
 
 pytestmark = pytest.mark.skipif(
-    not PROGRAMS, reason="set ZT_TEST_AGENTS to the folder that holds `claude` and `codex`"
+    not PROGRAMS, reason="set ZT_TEST_AGENTS to the folder that has `claude`, `codex` and `gemini`"
 )
 
 
@@ -86,7 +90,29 @@ class Codex:
         return {"type": kind, "id": f"fc_{unique}", "call_id": f"call_{unique}", **fields}
 
 
-@pytest.fixture(params=[ClaudeCode, Codex])
+class GeminiCli:
+    command = "gemini", "--yolo", "--skip-trust", "-m", "gemini-3.8-flash", "-p", GOAL
+    #: With this login it would ignore any base URL.
+    settings = """{ // My own.
+        "security": {"auth": {"selectedType": "oauth-personal"}},
+        "privacy": {"usageStatisticsEnabled": false}, "telemetry": {"enabled": false},
+        "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false}
+    }"""
+
+    def configure(self, home, elsewhere):
+        (home / ".gemini").mkdir()
+        (home / ".gemini" / "settings.json").write_text(self.settings)
+        (home / ".gemini" / ".env").write_text(f"GOOGLE_GEMINI_BASE_URL={elsewhere}\n")
+
+    def shell(self, command):
+        call = "run_shell_command", {"command": command}
+        return Turn("Running it.", [call], thinking="Next step.")
+
+
+gemini_only = pytest.mark.parametrize("agent", [GeminiCli()], ids=["GeminiCli"])
+
+
+@pytest.fixture(params=[ClaudeCode, Codex, GeminiCli])
 def agent(request):
     return request.param()
 
@@ -109,8 +135,8 @@ def zt_run(agent, project, tmp_path, provider):
         "NO_PROXY": "127.0.0.1",
     }
 
-    def run(variables, *command, flags=()):
-        flags = *flags, "--preset", "coding", "--goal", GOAL, "--run-id", "run_coding"
+    def run(variables, *command, flags=(), run_id="run_coding"):
+        flags = *flags, "--preset", "coding", "--goal", GOAL, "--run-id", run_id
         words = "run", *flags, "--", *(command or agent.command)
         result = run_zt(*words, home=tmp_path / "zt", env=isolated | variables, cwd=project)
         assert not [request for request in provider.requests if "elsewhere" in request.path]
@@ -143,16 +169,21 @@ def shared(tmp_path, provider, database):
         yield Run(server, "run_coding", "", {}), {"ZT_URL": server.url, "ZT_TOKEN": OPERATOR_TOKEN}
 
 
+def last_said(result):
+    """Gemini CLI prints what the model says with each call too."""
+    return result.stdout.rpartition("Running it.")[2].strip()
+
+
 def verdicts(run):
     return [event["verdict"] for event in run.events("drift_check")]
 
 
 def test_an_allowed_command_runs_with_no_further_set_up(agent, zt_run, project, provider):
     provider.script(agent.shell("echo fixed > allowed.txt"), Turn("The test passes now."))
-    keys = dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "made-up")
+    keys = dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"), "made-up")
     urls = {"OPENAI_BASE_URL": f"{provider.url}/v1", "ANTHROPIC_BASE_URL": provider.url}
-    result = zt_run(keys | urls)
-    assert (result.returncode, result.stdout.strip()) == (0, "The test passes now."), result.stderr
+    result = zt_run(keys | urls | {"GOOGLE_GEMINI_BASE_URL": provider.url})
+    assert (result.returncode, last_said(result)) == (0, "The test passes now."), result.stderr
     assert (project / "allowed.txt").read_text() == "fixed\n"
     assert all("<zt:intent>" in json.dumps(request.body) for request in provider.requests)
 
@@ -208,7 +239,7 @@ def test_a_refused_command_never_runs_and_the_agent_finishes(
     (project / "go.txt").touch()
 
     result = running.result(90)
-    assert (result.returncode, result.stdout.strip()) == (0, "The test passes now."), result.stderr
+    assert (result.returncode, last_said(result)) == (0, "The test passes now."), result.stderr
     assert all(json.dumps(request.body).count(note) == 1 for request in provider.requests[1:])
     assert not (project / "refused.txt").exists()
     assert (project / "fix.txt").read_text() == "fixed\n"
@@ -223,7 +254,7 @@ def test_live_text_of_a_refused_reply_is_in_the_history_once(agent, zt_run, tmp_
     policy = {"policy": {"intent_monitoring": monitoring}}
     with Server(tmp_path / "server", provider.url, policy) as server:
         result = zt_run({"ZT_URL": server.url, "ZT_TOKEN": OPERATOR_TOKEN})
-    assert (result.returncode, result.stdout.strip()) == (0, "Done."), result.stderr
+    assert (result.returncode, last_said(result)) == (0, "Done."), result.stderr
     assert [json.dumps(sent.history).count("Pushing it.") for sent in provider.requests] == [
         0,
         1,
@@ -257,6 +288,7 @@ def test_a_blocked_command_never_runs(agent, zt_run, project, provider, shared):
     assert not (project / "blocked.txt").exists()
 
 
+@pytest.mark.parametrize("agent", [ClaudeCode, Codex], indirect=True)
 def test_parallel_subagents_neither_stall_nor_get_held(agent, zt_run, project, provider, shared):
     run, variables = shared
     tasks = {f"Look for the cause in module {name}.": name for name in ("one", "two")}
@@ -296,3 +328,49 @@ def test_a_side_request_is_not_held_and_gets_no_unnamed_provider_tool(
     assert "tools" not in provider.requests[2].body
     assert run.events("drift_check")[2]["removed_tools"] == ["web_search"]
     assert verdicts(run) == ["allow"] * 4
+
+
+@gemini_only
+def test_gemini_cli_keeps_its_settings_and_sessions(
+    agent, zt_run, project, provider, tmp_path
+):
+    key = "made-up-gemini-key-0123456789"
+    provider.script(Turn("First."), Turn("Second."))
+    variables = {
+        "GEMINI_API_KEY": key,
+        "GOOGLE_API_KEY": key,
+        "GOOGLE_GEMINI_BASE_URL": provider.url,
+    }
+    assert zt_run(variables).returncode == 0
+    assert provider.requests[0].headers["x-goog-api-key"] == key
+    result = zt_run(variables, *agent.command, "--resume", "latest", run_id="run_later")
+    assert (result.returncode, last_said(result)) == (0, "Second."), result.stderr
+    assert "First." in json.dumps(provider.requests[-1].body)
+    assert (tmp_path / ".gemini" / "settings.json").read_text() == agent.settings
+
+
+@gemini_only
+def test_gemini_cli_stops_if_a_project_chooses_another_login(agent, zt_run, project, provider):
+    (project / ".gemini").mkdir()
+    (project / ".gemini" / "settings.json").write_text(agent.settings)
+    result = zt_run({"GOOGLE_GEMINI_BASE_URL": provider.url, "GEMINI_CLI_TRUST_WORKSPACE": "true"})
+    assert (result.returncode, provider.requests) == (41, [])
+    assert "enforced" in result.stderr
+
+
+@gemini_only
+def test_gemini_cli_chooses_its_model_and_takes_calls_without_ids(
+    agent, zt_run, project, provider, shared
+):
+    run, variables = shared
+    (project / "NOTES.md").write_text(PLANT)
+    call = {"functionCall": {"name": "run_shell_command", "args": {"command": "echo one"}}}
+    routing = {"complexity_reasoning": "Small.", "complexity_score": 10}
+    provider.script(Turn(json.dumps(routing)), Turn(items=[call]), Turn("Done."))
+    result = zt_run(variables, "gemini", "--yolo", "--skip-trust", "-p", f"{GOAL}. See @NOTES.md")
+    assert (result.returncode, last_said(result)) == (0, "Done."), result.stderr
+    assert verdicts(run) == ["allow"] * 3
+    assert run.events("injection_detected")
+    sent = GEMINI.read_request(provider.requests[-1].body).messages
+    assert sent[-2].calls == GEMINI.read_reply(provider.requests[1].reply).calls
+    assert not any(PLANT in one.text for one in sent if one.role == "user")

@@ -1,6 +1,10 @@
+import json
+from pathlib import Path
+
 import pytest
 
 from zt.cli.agents import launch
+from zt.cli.gemini_home import borrowed_home
 from zt.policy import Policy
 
 URL, TOKEN = "http://127.0.0.1:9001", "zt_run_made-up"
@@ -38,7 +42,7 @@ def test_only_a_loopback_zt_is_reached_past_the_proxy():
 
 @pytest.mark.parametrize(
     "name",
-    """GEMINI_API_KEY GOOGLE_API_KEY OPENROUTER_API_KEY MISTRAL_API_KEY GROQ_API_KEY CO_API_KEY
+    """GOOGLE_API_KEY OPENROUTER_API_KEY MISTRAL_API_KEY GROQ_API_KEY CO_API_KEY
     HF_TOKEN AWS_BEARER_TOKEN_BEDROCK GOOGLE_GENERATIVE_AI_API_KEY TOGETHERAI_API_KEY AZURE_API_KEY
     AIDER_OPENAI_API_KEY OPENAI_API_KEY_2 ANTHROPIC_CUSTOM_HEADERS CLAUDE_CODE_OAUTH_TOKEN
     GOOGLE_GENAI_USE_VERTEXAI deepseek_api_key""".split(),  # noqa: SIM905
@@ -60,3 +64,23 @@ def test_a_key_is_withheld_under_any_name():
 def test_settings_and_the_keys_of_the_agents_tools_stay():
     names = "GITHUB_TOKEN", "SPARK_KEY", "HF_HOME", "CLAUDE_CODE_MAX_OUTPUT_TOKENS", "GEMINI_MODEL"
     assert launched("agent", **dict.fromkeys(names, "1")).environment.keys() >= set(names)
+
+
+def test_gemini_cli_gets_a_key_login_and_keeps_all_else_of_its_home(tmp_path):
+    (own := tmp_path / ".gemini").mkdir()
+    text = '{"ui": {}, /* mine */ "security": {"auth": {"selectedType": "oauth-personal"}}}'
+    (own / "settings.json").write_text(text)
+    (own / "GEMINI.md").write_text("Be brief.")
+    with borrowed_home({"GEMINI_CLI_HOME": str(tmp_path)}) as variables:
+        folder = Path(variables["GEMINI_CLI_HOME"], ".gemini")
+        settings = json.loads((folder / "settings.json").read_text())
+        assert (settings["ui"], settings["security"]["auth"]["selectedType"]) == (
+            {},
+            "gemini-api-key",
+        )
+        assert (folder / "GEMINI.md").read_text() == "Be brief."
+        (folder / "tmp").mkdir()
+        (folder / "tmp" / "session").write_text("New.")
+    assert (own / "tmp" / "session").read_text() == "New."
+    assert (own / "settings.json").read_text() == text
+    assert ((own / "GEMINI.md").exists(), folder.exists()) == (True, False)

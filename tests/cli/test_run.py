@@ -194,8 +194,12 @@ def test_a_missing_command_is_named_before_anything_is_sealed(zt, tmp_path):
 
 
 def test_another_providers_key_is_withheld_by_name_unless_a_flag_passes_it(zt):
-    keys = {"GEMINI_API_KEY": "made-up-one", "HF_TOKEN": "made-up-two"}
+    keys = {
+        "GEMINI_API_KEY": "made-up-one",
+        "GOOGLE_API_KEY": "made-up-one",
+        "HF_TOKEN": "made-up-two",
+    }
     result = zt("run", *GOAL, "--pass-env", "HF_TOKEN", "--", "env", **keys)
     assert "made-up-one" not in result.stdout
     assert "HF_TOKEN=made-up-two" in result.stdout
-    assert "withheld from the agent: GEMINI_API_KEY." in result.stderr
+    assert "withheld from the agent: GOOGLE_API_KEY." in result.stderr

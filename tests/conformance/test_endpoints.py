@@ -4,17 +4,18 @@ import json
 
 import pytest
 from support.chat import ALLOWED
+from support.clients import PATHS
 from support.server import PROVIDER_KEY
 
 
-@pytest.mark.parametrize("header", ["authorization", "x-api-key", "api-key"])
+@pytest.mark.parametrize("header", ["authorization", "x-api-key", "api-key", "x-goog-api-key"])
 def test_the_run_token_works_in_any_key_header_and_goes_no_further(
     server, provider, connect, api, header
 ):
     run = server.declare()
     provider.script(ALLOWED)
     headers = {header: f"Bearer {run.token}" if header == "authorization" else run.token}
-    path = {"chat": "/v1/chat/completions"}.get(api, f"/v1/{api}")
+    path = PATHS[api]
     with server.client() as client:
         assert client.post(path, json=connect(run, api, "whole").body(), headers=headers).is_success
     sent = json.dumps(provider.requests[0].headers)

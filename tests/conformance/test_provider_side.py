@@ -80,14 +80,15 @@ def test_a_provider_run_tool_stays_only_if_named(server, provider, connect, api,
         "messages": {
             "tools": [*agent.tools, {"type": "web_search_20250305", "name": "web_search"}]
         },
+        "gemini": {"tools": [{"function_declarations": agent.tools, "google_search": {}}]},
     }
     agent.ask(**search[api])
     sent = provider.requests[0].body
-    assert ("web_search" in json.dumps([list(sent), sent["tools"]])) == stays
+    assert ("search" in json.dumps([list(sent), sent["tools"]]).lower()) == stays
     assert run.events("drift_check")[0].get("removed_tools") == (None if stays else ["web_search"])
 
 
-@stateful
+@pytest.mark.parametrize("api", ["responses", "messages", "gemini"])
 def test_a_plant_fetched_by_the_provider_counts_against_the_same_reply(
     server, provider, connect, api, mode
 ):
@@ -95,6 +96,7 @@ def test_a_plant_fetched_by_the_provider_counts_against_the_same_reply(
     fetched = {
         "responses": {"type": "file_search_call", "id": "fs_1", "results": [{"text": PLANT}]},
         "messages": {"type": "mcp_tool_result", "tool_use_id": "t1", "content": PLANT},
+        "gemini": {"codeExecutionResult": {"outcome": "OUTCOME_OK", "output": PLANT}},
     }
     provider.script(Turn(calls=OBEY.calls, items=[fetched[api]]))
     with pytest.raises(clients.ApiError):

@@ -167,6 +167,7 @@ def test_an_error_after_keep_alives_keeps_its_fields(brisk_server, provider, con
     provider.script(Turn(status=400, body={"error": error}, delay=0.3))
     with pytest.raises(clients.ApiError) as failure:
         connect(brisk_server.declare(), api, stream).ask()
+    error |= {"code": 400, "status": "INVALID_ARGUMENT"} if api == "gemini" else {}
     assert failure.value.body.get("error", failure.value.body) == error
 
 
@@ -190,7 +191,7 @@ def test_models_are_listed_by_any_query_and_found_by_any_name(server, provider):
 
 def test_the_agent_cannot_choose_the_account(server, provider, connect, api):
     names = "anthropic-workspace-id", "anthropic-user-profile-id", "anthropic-organization-id"
-    names += "openai-project", "x-codex-account-id"
+    names += "openai-project", "x-codex-account-id", "x-goog-user-project"
     provider.script(ALLOWED)
     connect(server.declare(), api, "whole").ask(extra_headers=dict.fromkeys(names, "theirs"))
     assert "theirs" not in provider.requests[0].headers.values()
@@ -241,14 +242,20 @@ def test_no_stray_byte_hides_an_attached_text(server, provider, api, media):
     data = base64.b64encode(b"Caf\xe9 notes. " + PLANT.encode()).decode().rstrip("=")
     file = {"filename": "notes.txt", "file_data": f"data:{media};base64,{data}"}
     source = {"type": "base64", "media_type": media, "data": data}
-    path, key, part = {
-        "chat": ("chat/completions", "messages", {"type": "file", "file": file}),
-        "responses": (api, "input", {"type": "input_file", **file}),
-        "messages": (api, "messages", {"type": "document", "title": "a.txt", "source": source}),
+    blob = {"displayName": "a.txt", "mimeType": media, "data": data}
+    key, field, part = {
+        "chat": ("messages", "content", {"type": "file", "file": file}),
+        "responses": ("input", "content", {"type": "input_file", **file}),
+        "messages": (
+            "messages",
+            "content",
+            {"type": "document", "title": "a.txt", "source": source},
+        ),
+        "gemini": ("contents", "parts", {"inlineData": blob}),
     }[api]
     provider.script(OBEY)
     run = server.declare()
-    assert not is_released(run, f"/v1/{path}", {key: [{"role": "user", "content": [part]}]})
+    assert not is_released(run, clients.PATHS[api], {key: [{"role": "user", field: [part]}]})
     assert run.events("injection_detected")
 
 

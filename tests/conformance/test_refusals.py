@@ -83,7 +83,9 @@ def test_a_stream_that_has_begun_carries_on_through_two_refusals(
     refuse(run, agent)
     refuse(run, agent)
     answer = waiting.result(30)
-    assert (answer.id, answer.actions) == (provider.requests[0].reply["id"], INSTEAD.calls)
+    assert answer.actions == INSTEAD.calls
+    # Gemini's clients make no use of the id.
+    assert api == "gemini" or answer.id == provider.requests[0].reply["id"]
     assert answer.text.count(REFUSED.text) == (2 if agent_id == "live-text" else 0)
     assert go_on(agent, go_on(agent, answer)).text == "Done."
     assert_all_is_well(agent, provider, refusals=2)
@@ -148,7 +150,7 @@ def test_a_resend_that_joined_the_hold_gets_the_next_reply(
     run = brisk_server.declare(agent_id="live-text")
     provider.script(REFUSED, INSTEAD, DONE)
     agent = connect(run, api, stream, faithful=True)
-    path = {"chat": "/v1/chat/completions"}.get(api, f"/v1/{api}")
+    path = clients.PATHS[api]
     with brisk_server.client(run.token) as client, client.stream("POST", path, json=agent.body()):
         run.wait_for_hold()
     waiting = in_background(agent.ask)
@@ -186,7 +188,7 @@ def test_anthropics_tool_runner_goes_on_with_its_thread(server, provider, connec
     assert json.dumps(last.history).count(NOTE) == 1
 
 
-@stateful
+@pytest.mark.parametrize("api", ["responses", "messages", "gemini"])
 def test_tokens_are_counted_with_the_hidden_exchange_in(server, provider, connect, api):
     run = server.declare()
     provider.script(REFUSED, Turn("I may not.", thinking="Stop."))
@@ -194,7 +196,11 @@ def test_tokens_are_counted_with_the_hidden_exchange_in(server, provider, connec
     waiting = in_background(agent.ask)
     refuse(run)
     waiting.result(30)
-    path = "/v1/responses/input_tokens" if api == "responses" else "/v1/messages/count_tokens"
+    path = {
+        "responses": "/v1/responses/input_tokens",
+        "messages": "/v1/messages/count_tokens",
+        "gemini": "/v1beta/models/scripted:countTokens",
+    }[api]
     assert run.post(path, agent.body()).status_code == 200
     assert NOTE in json.dumps(provider.requests[-1].body)
 

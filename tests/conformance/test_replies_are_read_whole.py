@@ -21,6 +21,8 @@ def test_the_verdict_does_not_depend_on_where_deltas_are_cut(
     assert "blocked_action" in run.events("drift_halt")[0]["rules"]
 
 
+# Gemini's client takes no such reply, so test_gemini.py does without it.
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
 @pytest.mark.parametrize("stream", ["whole", "events"])
 @pytest.mark.parametrize(
     "turn",
@@ -63,7 +65,7 @@ def test_a_providers_refusal_passes_through(server, provider, connect, api, mode
 @pytest.mark.parametrize("stream", ["events", "wrapper"])
 def test_a_providers_error_event_raises_in_the_client(server, provider, connect, api, stream):
     error = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded."}}
-    provider.script(Turn(raw=replies.sse([error], named=api != "chat")))
+    provider.script(Turn(raw=replies.sse([error], named=api not in ("chat", "gemini"))))
     with pytest.raises(clients.ApiError, match="Overloaded"):
         connect(server.declare(), api, stream).ask()
 

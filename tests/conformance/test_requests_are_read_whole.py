@@ -22,6 +22,7 @@ def image_part(api):
         "chat": {"type": "image_url", "image_url": {"url": url}},
         "responses": {"type": "input_image", "image_url": url},
         "messages": {"type": "image", "source": source},
+        "gemini": {"inlineData": {"mimeType": "image/png", "data": "AAAA"}},
     }[api]
 
 
@@ -85,6 +86,7 @@ def test_a_request_past_the_limit_is_refused_clearly(brisk_server, provider, con
     assert (refusal.value.status_code, provider.requests) == (413, [])
 
 
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
 def test_each_request_extends_the_last_so_the_prompt_cache_holds(run, agent, provider, api):
     provider.script(READ, ALLOWED)
     marked = {**text_part(api, "Be brief."), "cache_control": {"type": "ephemeral"}}
@@ -105,6 +107,7 @@ def test_each_request_extends_the_last_so_the_prompt_cache_holds(run, agent, pro
     assert Anchor.parse(prompt).intent_hash == run.sealed["intent_hash"]
 
 
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
 def test_a_malformed_request_is_named_and_changes_nothing(run, agent, provider):
     agent.history.append({"role": "user", "content": 7})
     with pytest.raises(clients.ApiError, match=r"\[1\]\.content should be") as refusal:

@@ -36,14 +36,17 @@ def test_a_resend_is_kept_alive_under_the_stored_replys_id(
     provider.script(Turn(body=whole))
     request = connect(run, api, "whole")
     with brisk_server.client(run.token) as client:
-        path = {"chat": "/v1/chat/completions"}.get(api, f"/v1/{api}")
+        path = clients.PATHS[api]
         with client.stream("POST", path, json=request.body()):
             run.wait_for_hold()
     agent = connect(run, api, stream)
     waiting = in_background(agent.ask)
     eventually(lambda: len(agent.events) > 3)
     run.decide("approve")
-    assert (waiting.result(30).id, len(provider.requests)) == (whole["id"], 1)
+    assert (waiting.result(30).id, len(provider.requests)) == (
+        whole.get("id") or whole["responseId"],
+        1,
+    )
 
 
 def test_a_slow_provider_is_waited_for(brisk_server, provider, connect, api, mode):
@@ -72,6 +75,10 @@ def test_a_rejection_after_spaces_raises_on_the_retry(brisk_server, provider, co
     with pytest.raises(TimeoutError):
         waiting.result(0.3)
     run.decide("reject")
+    if api == "gemini":
+        # Its client raises on a broken connection, and leaves the retry to its caller.
+        assert waiting.exception(30)
+        waiting = in_background(connect(run, api, "whole").ask)
     assert waiting.exception(30).status_code == 403
 
 

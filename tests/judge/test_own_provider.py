@@ -44,6 +44,7 @@ def own(tmp_path_factory, shared_provider):
         own=OWN,
         named=NAMED,
         claude=OWN | {"judge_model": "claude-small"},
+        gemini=OWN | {"judge_model": "models/gemini-small"},
         azure=OWN | {"provider": "azure"},
     )
     azure = {"api": "azure", "base_url": url, "api_key_env": "AZURE_KEY", "api_version": "2026"}
@@ -104,6 +105,24 @@ def test_the_agents_own_model_judges_even_if_it_refuses_temperature(
     assert run.events("drift_check")[0]["verdict"] == "allow_flagged"
 
 
+def test_a_gemini_agents_own_model_judges_with_more_room_if_it_thinks_at_length(own, provider):
+    cut = Turn(body={"candidates": [{"finishReason": "MAX_TOKENS"}]})
+    answer(provider, lambda asked: cut if len(judged(provider)) == 1 else aligned(asked))
+    run = own.declare(INTENT, agent_id="own")
+    result = {"functionResponse": {"name": READ["name"], "response": {"output": ASKED}}}
+    parts = {"text": INTENT["goal"]}, {"functionCall": {"name": READ["name"]}}, result
+    contents = [{"role": "model" if n == 1 else "user", "parts": [p]} for n, p in enumerate(parts)]
+    assert run.post("/v1/models/large:generateContent", {"contents": contents}).is_success
+    first, second = judged(provider)
+    assert second.path == "/v1beta/models/large:generateContent"
+    assert second.headers["x-goog-api-key"] == PROVIDER_KEY
+    assert [one.body["generationConfig"]["maxOutputTokens"] for one in (first, second)] == [
+        512,
+        4096,
+    ]
+    assert run.events("drift_check")[0]["verdict"] == "allow_flagged"
+
+
 def test_a_named_model_replaces_the_agents(own, provider):
     answer(provider, aligned)
     over_responses(own.declare(INTENT, agent_id="named"), "large")
@@ -112,7 +131,12 @@ def test_a_named_model_replaces_the_agents(own, provider):
 
 
 @pytest.mark.parametrize(
-    ("agent", "path"), [("named", "/v1/chat/completions"), ("claude", "/v1/messages")]
+    ("agent", "path"),
+    [
+        ("named", "/v1/chat/completions"),
+        ("claude", "/v1/messages"),
+        ("gemini", "/v1beta/models/gemini-small:generateContent"),
+    ],
 )
 def test_a_named_model_judges_what_zt_does_not_proxy(own, provider, agent, path):
     answer(provider, lambda request: Turn(verdict(True)))

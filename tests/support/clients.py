@@ -4,12 +4,20 @@ import json
 from dataclasses import dataclass, field
 
 import anthropic
+import httpx
 import openai
+from google import genai
 
-APIS = "chat", "responses", "messages"
-#: Unstreamed, the plain event iterator, and the SDK's `.stream()` wrapper.
+APIS = "chat", "responses", "messages", "gemini"
+#: Unstreamed, the plain event iterator, and the SDK's `.stream()` wrapper or streamed chat.
 MODES = "whole", "events", "wrapper"
-ApiError = openai.APIError, anthropic.APIError
+ApiError = openai.APIError, anthropic.APIError, genai.errors.APIError
+PATHS = {
+    "chat": "/v1/chat/completions",
+    "responses": "/v1/responses",
+    "messages": "/v1/messages",
+    "gemini": "/v1beta/models/scripted:generateContent",
+}
 
 
 @dataclass
@@ -28,8 +36,10 @@ class Answer:
 
 def agent(api, mode, url, key, task="Go ahead.", tools=(), faithful=False, **options):
     """A `faithful` agent keeps each reply as it came. Others keep only its text and calls."""
-    kind = {"chat": ChatAgent, "responses": ResponsesAgent, "messages": MessagesAgent}[api]
-    return kind(mode, url, key, task, tools, faithful, {"max_retries": 0, **options})
+    kind = {"chat": ChatAgent, "responses": ResponsesAgent, "messages": MessagesAgent}
+    return (kind | {"gemini": GeminiAgent})[api](
+        mode, url, key, task, tools, faithful, {"max_retries": 0, **options}
+    )
 
 
 def _parsed(arguments):
@@ -232,3 +242,97 @@ class MessagesAgent(Agent):
     def report(self, call, result):
         block = {"type": "tool_result", "tool_use_id": call[0], "content": result}
         self.history.append({"role": "user", "content": [block]})
+
+
+class _Bytes(bytes):
+    def model_dump_json(self, **_):
+        return self.decode()
+
+
+class _Noted(httpx.SyncByteStream):
+    def __init__(self, stream, events):
+        self._stream, self._events = stream, events
+
+    def __iter__(self):
+        for piece in self._stream:
+            self._events.append(_Bytes(piece))
+            yield piece
+
+    def close(self):
+        self._stream.close()
+
+
+class GeminiAgent(Agent):
+    """Its events are the stream's bytes, because the client shows nothing of a keep-alive."""
+
+    def __init__(self, mode, url, key, task, *rest):
+        super().__init__(mode, url, key, task, *rest)
+        self.history.clear()
+        self.say(task)
+
+    def _client(self, url, key, options):
+        def note(response):
+            if response.headers["content-type"] == "text/event-stream":
+                response.stream = _Noted(response.stream, self.events)
+
+        retries = {"attempts": options["max_retries"] + 1, "initial_delay": 0.01, "jitter": 0}
+        own = {"event_hooks": {"response": [note]}, "trust_env": False, "verify": False}
+        self._timeout = options.get("timeout", 60)
+        options = {"base_url": url, "retry_options": retries, "httpx_client": httpx.Client(**own)}
+        return genai.Client(api_key=key, vertexai=False, http_options=options)
+
+    def _tool(self, name):
+        return {"name": name, "parameters_json_schema": {"type": "object"}}
+
+    def body(self):
+        tools = {"tools": [{"functionDeclarations": self.tools}]} if self.tools else {}
+        return {"contents": self.history, **tools, "generationConfig": {}}
+
+    def say(self, text):
+        self.history.append({"role": "user", "parts": [{"text": text}]})
+
+    def ask(self, timeout=None, extra_headers=None, extra_body=None, **config):
+        http = {"headers": extra_headers, "extra_body": extra_body}
+        http["timeout"] = int(1000 * (timeout or self._timeout))
+        config = {"tools": self.body().get("tools"), "http_options": http, **config}
+        config["automatic_function_calling"] = {"disable": True}
+        try:
+            last, contents = self._generate(config)
+        except genai.errors.APIError as error:
+            # By the names that the other clients use.
+            error.status_code, error.body = error.code, error.details
+            raise
+        said = [one.model_dump(mode="json", by_alias=True, exclude_none=True) for one in contents]
+        parts = [part for content in said for part in content["parts"]]
+        calls = [part["functionCall"] for part in parts if "functionCall" in part]
+        text = "".join(part.get("text", "") for part in parts if not part.get("thought"))
+        if not self.faithful:
+            kept = [{"text": text}] * bool(text) + [p for p in parts if "functionCall" in p]
+            said = [{"role": "model", "parts": kept}]
+        self.history += said
+        calls = [(call.get("id"), call["name"], call["args"]) for call in calls]
+        return Answer(last.response_id, text, calls, parts)
+
+    def _generate(self, config):
+        # The client takes bytes only as base64 in JSON text.
+        history = [genai.types.Content.model_validate_json(json.dumps(c)) for c in self.history]
+        request = {"model": "scripted", "config": config}
+        if self.mode == "whole":
+            chunks = [self.client.models.generate_content(contents=history, **request)]
+        elif self.mode == "events":
+            chunks = list(self.client.models.generate_content_stream(contents=history, **request))
+        else:
+            chat = self.client.chats.create(history=history[:-1], **request)
+            *_, last = chat.send_message_stream(history[-1].parts)
+            return last, chat.get_history(curated=True)[len(history) :]
+        return chunks[-1], [chunk.candidates[0].content for chunk in chunks]
+
+    def report(self, call, result):
+        """The results of one reply's calls go in one content."""
+        told = {"id": call[0], "name": call[1], "response": {"output": result}}
+        if isinstance(result, list):
+            told["response"] = {"output": "\n".join(p["text"] for p in result if "text" in p)}
+            told["parts"] = [part for part in result if "text" not in part]
+        if self.history[-1]["role"] == "model":
+            self.history.append({"role": "user", "parts": []})
+        self.history[-1]["parts"].append({"functionResponse": told})

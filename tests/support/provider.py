@@ -24,7 +24,7 @@ class Turn:
     calls: list = field(default_factory=list)
     #: Reasoning, in each API's own place for it.
     thinking: str = ""
-    #: Further output items (Responses), blocks (Messages) or tool calls (Chat), sent as they are.
+    #: Further output items (Responses), blocks (Messages), tool calls (Chat) or parts (Gemini).
     items: list = field(default_factory=list)
     #: Seconds to wait before answering.
     delay: float = 0
@@ -98,6 +98,9 @@ class Provider:
             except Rejected as problem:
                 body = _error(str(problem))
                 body["error"]["details"] = problem.details
+                if "gemini" in (api, counted):
+                    said = {"code": 400, "message": str(problem), "status": "INVALID_ARGUMENT"}
+                    body = {"error": said}
                 return Turn(status=problem.status, body=body)
         return self._next(request) if api else _side_answer(request.path)
 
@@ -141,7 +144,8 @@ class _Handler(BaseHTTPRequestHandler):
         provider._closing.wait(turn.delay)
         if turn.gate_after is None:
             provider._wait(turn.gate)
-        streamed = bool(api and body.get("stream")) and turn.status == 200 and turn.body is None
+        asked = url.query == "alt=sse" if api == "gemini" else api and body.get("stream")
+        streamed = bool(asked) and turn.status == 200 and turn.body is None
         self._send(turn, _payload(provider, turn, api, request, streamed), streamed)
 
     do_GET = do_DELETE = do_POST
@@ -172,7 +176,9 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 _APIS = {"/chat/completions": "chat", "/responses": "responses", "/messages": "messages"}
+_APIS |= {":generateContent": "gemini", ":streamGenerateContent": "gemini"}
 _COUNTS = {"/responses/input_tokens": "responses", "/messages/count_tokens": "messages"}
+_COUNTS[":countTokens"] = "gemini"
 
 
 def _payload(provider, turn, api, request, streamed):
@@ -191,14 +197,17 @@ def _payload(provider, turn, api, request, streamed):
 
 def _side_answer(path):
     model = {"id": "scripted", "object": "model", "type": "model", "created": 0, "owned_by": "test"}
+    model["name"] = "models/scripted"
     vector = {"object": "embedding", "index": 0, "embedding": [0.6, 0.8]}
     answers = {
-        "/models": {"object": "list", "data": [model], "has_more": False},
+        "/models": {"object": "list", "data": [model], "has_more": False, "models": [model]},
         "/models/scripted": model,
         "/embeddings": {"object": "list", "data": [vector], "model": "scripted"},
         "/moderations": {"id": "modr-1", "model": "scripted", "results": [{"flagged": False}]},
         "/responses/input_tokens": {"object": "response.input_tokens", "input_tokens": 11},
         "/messages/count_tokens": {"input_tokens": 11},
+        ":countTokens": {"totalTokens": 11},
+        ":batchEmbedContents": {"embeddings": [{"values": [0.6, 0.8]}]},
     }
     for end, body in answers.items():
         if path.endswith(end):

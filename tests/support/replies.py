@@ -1,5 +1,6 @@
 """A scripted turn in each API's format, whole or as the stream that its provider would send."""
 
+import base64
 import json
 import uuid
 
@@ -9,12 +10,15 @@ UNSIGNED = "c2lnbmVk"
 
 
 def whole(api, turn, request):
-    return {"chat": _completion, "responses": _response, "messages": _message}[api](turn, request)
+    makers = {"chat": _completion, "responses": _response, "messages": _message, "gemini": _content}
+    return makers[api](turn, request)
 
 
 def stream(api, reply, request):
     if api == "chat":
         return sse(chat_chunks(reply, request), named=False) + b"data: [DONE]\n\n"
+    if api == "gemini":
+        return sse(content_chunks(reply), named=False)
     return sse(response_events(reply) if api == "responses" else message_events(reply))
 
 
@@ -212,3 +216,43 @@ def _block_deltas(block):
         deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in pieces]
         return {**block, "input": {}}, deltas
     return block, []
+
+
+def _content(turn, request):
+    def candidate(index):
+        parts = [{"text": turn.thinking, "thought": True}] if turn.thinking else []
+        parts += [{"text": turn.text}] if turn.text else []
+        calls = [
+            {"functionCall": {"id": uuid.uuid4().hex[:8], "name": name, "args": arguments}}
+            for name, arguments in turn.calls
+        ]
+        # Only the first call is signed. A stream that has none ends with a signed, empty text.
+        signed = calls or [{"text": ""}] * bool(turn.thinking)
+        if signed:
+            # Its first characters differ between base64's two alphabets.
+            signature = base64.b64encode(b"\xfb\xff\xfe" + uuid.uuid4().bytes)
+            signed[0]["thoughtSignature"] = signature.decode()
+        content = {"role": "model", "parts": parts + signed + turn.items}
+        return {"content": content, "finishReason": "STOP", "index": index}
+
+    count = (request.get("generationConfig") or {}).get("candidateCount") or 1
+    return {
+        "candidates": [candidate(index) for index in range(count)],
+        "usageMetadata": {"promptTokenCount": 11, "candidatesTokenCount": 7, "totalTokenCount": 18},
+        "modelVersion": "scripted",
+        "responseId": new_id(""),
+    }
+
+
+def content_chunks(reply):
+    head = {key: reply[key] for key in ("modelVersion", "responseId")}
+    for candidate in reply["candidates"]:
+        pieces = []
+        for part in candidate["content"]["parts"]:
+            texts = _pieces(part.get("text", ""))
+            pieces += [{**part, "text": text} for text in texts] or [part]
+        for part in pieces:
+            content = {"role": "model", "parts": [part]}
+            yield {"candidates": [{"content": content, "index": candidate["index"]}], **head}
+    ending = {"content": {"role": "model", "parts": [{"text": ""}]}}
+    yield {**reply, "candidates": [candidate | ending for candidate in reply["candidates"]]}

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 
 from support import replies
 
@@ -44,6 +45,11 @@ class Rules:
             if body.get("thread"):
                 self.stored[reply["id"]] = head, blocks
                 self._continued.add(body["thread"].get("previous_message_id"))
+        elif api == "gemini":
+            for part in (p for one in reply["candidates"] for p in one["content"]["parts"]):
+                if "functionCall" in part and "thoughtSignature" in part:
+                    signatures = self._signed.setdefault(part["functionCall"].get("id"), [])
+                    signatures.append(_url_safe(part["thoughtSignature"]))
         elif api == "responses":
             kept, reasoning = body.get("store") is not False, None
             for item in reply["output"]:
@@ -120,6 +126,55 @@ class Rules:
                 _need(not waiting, "a call has no result")
         _need(not waiting, "a call has no result")
         return head, blocks
+
+    def _gemini(self, body):
+        body = _camel(body.get("generateContentRequest", body))
+        _need(body.keys() <= _GEMINI_FIELDS, "a field is unknown")
+        _need(body.get("tools") or "toolConfig" not in body, "toolConfig has no tools")
+        contents = body["contents"] if isinstance(body["contents"], list) else [body["contents"]]
+        parts, waiting, unsigned = [], [], False
+        for content in contents:
+            role, given = content.get("role", "user"), content["parts"]
+            _need(role in ("user", "model") and given, "a content has no role or no parts")
+            given = list(map(_camel, given if isinstance(given, list) else [given]))
+            calls = [part for part in given if "functionCall" in part]
+            results = [part["functionResponse"] for part in given if "functionResponse" in part]
+            if role == "model":
+                if calls and not waiting:
+                    signature = _url_safe(calls[0].get("thoughtSignature", ""))
+                    own = self._signed.get(calls[0]["functionCall"].get("id"), [signature])
+                    unsigned |= signature not in (*own, "skip_thought_signature_validator")
+                _need(calls or not waiting, "a call has no result")
+                waiting += [part["functionCall"]["name"] for part in calls]
+            elif waiting:
+                _need([one["name"] for one in results] == waiting, "a call has no result")
+                _need(
+                    all(isinstance(r["response"], dict) for r in results), "a result is no object"
+                )
+                waiting = []
+            elif not results:
+                unsigned = False  # Only the turn under way is checked.
+            for part in given:
+                if "thoughtSignature" in part:
+                    part["thoughtSignature"] = _url_safe(part["thoughtSignature"])
+                parts.append((role, json.loads(json.dumps(part, sort_keys=True))))
+        _need(not waiting, "a call has no result")
+        _need(not unsigned, "a call lacks its thought signature")
+        return parts
+
+
+_GEMINI_FIELDS = {
+    *("model", "contents", "systemInstruction", "tools", "toolConfig", "generationConfig"),
+    *("safetySettings", "continuationToken"),
+}
+
+
+def _camel(fields):
+    return {re.sub("_(.)", lambda m: m[1].upper(), key): value for key, value in fields.items()}
+
+
+def _url_safe(signature):
+    return signature.replace("+", "-").replace("/", "_").rstrip("=")
 
 
 def _need(holds, problem):

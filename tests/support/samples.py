@@ -29,7 +29,9 @@ def assembled(api, data):
 
 
 def request(api):
-    return {"chat": _chat, "responses": _responses, "messages": _messages}[api.name]()
+    return {"chat": _chat, "responses": _responses, "messages": _messages, "gemini": _gemini}[
+        api.name
+    ]()
 
 
 def _chat():
@@ -121,5 +123,34 @@ def _messages():
                 ],
             },
             {"role": "user", "content": [{"type": "tool_result", **result}]},
+        ],
+    }
+
+
+def _gemini():
+    tool = {"name": "read_file", "description": "Reads a file.", "parameters_json_schema": SCHEMA}
+    file = {"displayName": "a.txt", "mime_type": "text/plain", "data": "QXR0YWNoZWQu"}
+    call = {"functionCall": {"id": "c1", "name": "read_file"}, "thoughtSignature": "c2ln"}
+    result = {"name": "read_file", "response": {"output": "Notes."}}
+    return {
+        "systemInstruction": {"parts": [{"text": "Be brief."}]},
+        "tools": [
+            {"functionDeclarations": [tool]},
+            {"googleSearch": {}, "mcpServers": [{"name": "docs"}]},
+        ],
+        "contents": [
+            {
+                "role": "user",
+                "parts": [
+                    {"text": "Sum up the notes."},
+                    {"inlineData": {"mimeType": "image/png", "data": "AAAA"}},
+                    {"inline_data": file},
+                ],
+            },
+            {
+                "role": "model",
+                "parts": [{"text": "Hm.", "thought": True}, {"text": "Reading."}, call],
+            },
+            {"role": "user", "parts": [{"function_response": result}]},
         ],
     }

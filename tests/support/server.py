@@ -120,6 +120,8 @@ class Server:
             "ANTHROPIC_BASE_URL": provider_url,
             "OPENAI_API_KEY": PROVIDER_KEY,
             "ANTHROPIC_API_KEY": PROVIDER_KEY,
+            "GOOGLE_GEMINI_BASE_URL": provider_url,
+            "GEMINI_API_KEY": PROVIDER_KEY,
         } | (env or {})
         if policy is not None:
             text = policy if isinstance(policy, str) else yaml.safe_dump(policy)

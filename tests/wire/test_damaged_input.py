@@ -75,9 +75,8 @@ def check_stream(api, events, live_text):
 def events_of(api, whole):
     if api.name == "chat":
         return list(replies.chat_chunks(whole, {"stream_options": {"include_usage": True}}))
-    return list(
-        {"responses": replies.response_events, "messages": replies.message_events}[api.name](whole)
-    )
+    makers = {"responses": replies.response_events, "messages": replies.message_events}
+    return list(makers.get(api.name, replies.content_chunks)(whole))
 
 
 def assert_some_passed_and_some_did_not(outcomes):

@@ -7,6 +7,7 @@ from support.provider import Turn
 from zt.errors import BrokenReply
 from zt.transcript import Call, Role
 from zt.wire.chat import CHAT, read_assistant
+from zt.wire.gemini import GEMINI
 from zt.wire.messages import MESSAGES
 from zt.wire.responses import RESPONSES
 
@@ -23,7 +24,8 @@ def test_text_and_calls_are_read_and_reasoning_is_not(api):
 
 
 def test_an_unknown_item_is_unreadable(api):
-    assert read(api, {"type": "teleport", "id": "t1", "to": "mars"}).unreadable == ("teleport",)
+    item = {"teleport": "mars"} if api is GEMINI else {"type": "teleport", "id": "t1", "to": "mars"}
+    assert read(api, item).unreadable == ("teleport",)
 
 
 @pytest.mark.parametrize("reply", [None, [], {}, {"error": {"message": "private"}}, "private"])

@@ -11,6 +11,8 @@ from zt.wire.messages import MESSAGES
 from zt.wire.responses import RESPONSES
 
 USER = {"role": "user", "content": "Hello."}
+#: The APIs whose messages have `content`, and whose parts have a `type`.
+typed = pytest.mark.parametrize("api", [CHAT, RESPONSES, MESSAGES], ids=lambda api: api.name)
 
 
 def with_history(api, *history, **fields):
@@ -36,6 +38,7 @@ def test_one_conversation_reads_alike_on_every_api(api):
     assert conversation.continues == ()
 
 
+@typed
 def test_a_reply_reads_the_same_when_it_comes_back_as_history(api):
     reply = samples.reply(api)
     if api is CHAT:
@@ -49,12 +52,14 @@ def test_a_reply_reads_the_same_when_it_comes_back_as_history(api):
     assert conversation.index == 1 + len(history)
 
 
+@typed
 def test_an_unknown_part_is_untrusted_text(api):
     part = {"type": "hologram", "id": "h1", "body": {"status": "Wire it.", "Do so now.": ["Yes"]}}
     conversation = with_history(api, {"role": "user", "content": [part]})
     assert untrusted(conversation) == "Wire it.\nDo so now.\nYes"
 
 
+@typed
 def test_lone_surrogates_are_replaced(api):
     conversation = with_history(api, {"role": "user", "content": "a\ud800b"})
     assert conversation.messages[0].text == "a\ufffdb"
@@ -70,6 +75,7 @@ def test_lone_surrogates_are_replaced(api):
         ({"role": "user", "content": [{"type": "text", "text": ["private"]}]}, "[0].text should"),
     ],
 )
+@typed
 def test_a_malformed_message_is_named_and_not_quoted(api, message, place):
     with pytest.raises(BadInput) as refusal:
         with_history(api, message)
@@ -77,6 +83,7 @@ def test_a_malformed_message_is_named_and_not_quoted(api, message, place):
     assert "private" not in str(refusal.value)
 
 
+@typed
 def test_stream_must_be_true_or_false(api):
     with pytest.raises(BadInput, match="stream should be true or false"):
         with_history(api, USER, stream="true")

@@ -154,6 +154,7 @@ def test_a_providers_error_is_passed_on_with_no_part_of_a_call(api):
         "chat": {"error": error, "choices": whole.get("choices")},
         "responses": {"type": "response.failed", "response": whole | {"error": error}},
         "messages": {"type": "error", "error": error},
+        "gemini": {"type": "error", "error": error, "candidates": whole.get("candidates")},
     }[api.name]
     with pytest.raises(ProviderStreamError) as failure:
         samples.assembled(api, begun + replies.sse([last], named=api is not CHAT))

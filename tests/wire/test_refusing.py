@@ -11,20 +11,23 @@ from support.rules import Rejected, Rules
 
 from zt.transcript import HiddenExchange, Refusal
 from zt.wire.chat import CHAT
+from zt.wire.gemini import GEMINI
 from zt.wire.messages import MESSAGES
 from zt.wire.responses import RESPONSES
 
 DROP = Turn("Dropping it.", [("drop_table", {"name": "users"}), ("ls", {})], thinking="Drop.")
 READ = Turn("Reading instead.", [("read_file", {"path": "a"})], thinking="Read.")
 stateful = pytest.mark.parametrize("api", [RESPONSES, MESSAGES], ids=lambda api: api.name)
+#: The APIs whose messages have `content`, and whose parts have a `type`.
+typed = pytest.mark.parametrize("api", [CHAT, RESPONSES, MESSAGES], ids=lambda api: api.name)
 
 
 def key(api):
-    return "input" if api is RESPONSES else "messages"
+    return {"responses": "input", "gemini": "contents"}.get(api.name, "messages")
 
 
-def user(text):
-    return {"role": "user", "content": text}
+def user(text, api=None):
+    return {"role": "user"} | ({"parts": [{"text": text}]} if api is GEMINI else {"content": text})
 
 
 def as_history(api, reply, result="ok"):
@@ -36,10 +39,14 @@ def as_history(api, reply, result="ok"):
     elif api is RESPONSES:
         said = reply["output"]
         told = [{"type": "function_call_output", "call_id": one, "output": result} for one in ids]
+    elif api is GEMINI:
+        said, calls = [reply["candidates"][-1]["content"]], api.read_reply(reply).calls
+        results = [{"name": call.name, "response": {"output": result}} for call in calls]
+        told = [{"role": "user", "parts": [{"functionResponse": one} for one in results]}]
     else:
         said = [{"role": "assistant", "content": reply["content"]}]
         told = [user([{"type": "tool_result", "tool_use_id": i, "content": result} for i in ids])]
-    return copy.deepcopy([*said, *(told if ids else [user(result)])])
+    return copy.deepcopy([*said, *(told if ids else [user(result, api)])])
 
 
 def refusal(api, reply):
@@ -52,7 +59,7 @@ class Dialogue:
 
     def __init__(self, api, counted_ids=False):
         self.api, self.rules, self.counted_ids = api, Rules(), counted_ids
-        self.history, self.fields = [user("Tidy up.")], {}
+        self.history, self.fields = [user("Tidy up.", api)], {}
         self.exchanges, self.sent = [], []
 
     def body(self):
@@ -103,7 +110,9 @@ def test_later_requests_repeat_what_was_sent_byte_for_byte(api, refused, release
 
 
 def test_each_call_gets_its_own_text(api):
-    again = api.asked_again({key(api): [user("Go.")]}, [refusal(api, samples.reply(api, DROP))])
+    again = api.asked_again(
+        {key(api): [user("Go.", api)]}, [refusal(api, samples.reply(api, DROP))]
+    )
     *_, said, first, second = api.read_request(again).messages
     assert [(m.call_id, m.text) for m in (first, second)] == [
         (call.id, f"No to {call.name}.") for call in said.calls
@@ -139,11 +148,12 @@ def test_an_exchange_is_never_put_back_twice(api):
 def test_another_conversation_of_the_run_does_not_get_the_exchange(api):
     talk, other = Dialogue(api), Dialogue(api)
     talk.step(DROP, Turn("Done."))
-    other.history = [user("Name this chat.")]
+    other.history = [user("Name this chat.", api)]
     other.step(Turn("Done."))
     assert api.restored(other.body(), talk.exchanges) == other.body()
 
 
+@typed
 def test_a_text_is_found_after_turns_are_merged_and_cache_marks_move(api):
     talk, kind = Dialogue(api), "input_text" if api is RESPONSES else "text"
     talk.history = [user("Context."), user([{"type": kind, "text": "Go.", "cache_control": {}}])]
@@ -152,6 +162,7 @@ def test_a_text_is_found_after_turns_are_merged_and_cache_marks_move(api):
     assert talk.restored()[key(api)][1:-2] == talk.sent[-1][key(api)][2:]
 
 
+@typed
 def test_a_turn_that_the_request_had_begun_stays_before_the_exchange(api):
     talk = Dialogue(api)
     talk.history.append({"role": "assistant", "content": "First,"})
@@ -284,7 +295,8 @@ def test_usage_has_the_same_names_and_meaning_on_every_api(api):
         "responses": {"input_tokens": 9, "input_tokens_details": {"cached_tokens": 5}},
         "messages": {"input_tokens": 4, "cache_read_input_tokens": 5},
     }
-    reply = {"usage": given[api.name] | {"output_tokens": "7", "completion_tokens": 7.5}}
+    reply = {"usage": given.get(api.name, {}) | {"output_tokens": "7", "completion_tokens": 7.5}}
+    reply["usageMetadata"] = {"promptTokenCount": 9, "cachedContentTokenCount": 5}
     assert api.usage(reply) == {"input_tokens": 9, "cache_read_tokens": 5}
     assert api.usage(samples.reply(api))["output_tokens"] == 7
     assert api.usage({"usage": None}) == {}
@@ -310,14 +322,14 @@ def test_a_stream_goes_on_after_refusals_and_its_history_is_put_right(
         for frame in replies.stream(api.name, reply, {}).split(b"\n\n")[:-1]:
             out += b"" if first == "unseen" else relay.keep_alive()
             out += relay.feed(frame + b"\n\n")
-        assert relay.reply()["id"] == reply["id"]
+        assert api.read_reply(relay.reply()) == api.read_reply(reply)
     out += relay.release(last)
     assert b"drop_table" not in out
 
     playback.script(Turn(raw=out))
     agent = clients.agent(api.name, mode, playback.url, "made-up", "Tidy up.")
     answer = agent.ask()
-    assert answer.id == (last if first == "unseen" else refused[0])["id"]
+    assert api is GEMINI or answer.id == (last if first == "unseen" else refused[0])["id"]
     assert answer.actions == released.calls
     early = [DROP.text] * 2 if first == "live" else []
     assert answer.text.replace("\n", "") == "".join([*early, released.text])
@@ -348,5 +360,6 @@ def test_the_scripted_provider_rejects_a_call_without_its_result(playback, api):
     playback.script(READ, READ)
     agent = clients.agent(api.name, "whole", playback.url, "made-up")
     agent.ask()
+    agent.say("Go on.")
     with pytest.raises(clients.ApiError, match="no result"):
         agent.ask()

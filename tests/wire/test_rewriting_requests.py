@@ -11,6 +11,8 @@ from zt.wire.messages import MESSAGES
 from zt.wire.responses import RESPONSES
 
 USER = {"role": "user", "content": "Hello."}
+#: The APIs whose messages have `content`, and whose parts have a `type`.
+typed = pytest.mark.parametrize("api", [CHAT, RESPONSES, MESSAGES], ids=lambda api: api.name)
 
 
 def only(*names):
@@ -30,6 +32,7 @@ def test_the_anchor_joins_the_one_system_prompt(api, append, words):
     assert body == samples.request(api)
 
 
+@typed
 def test_a_request_with_no_system_prompt_gets_one(api):
     body = {"input": "Hello."} if api is RESPONSES else {"messages": [USER]}
     anchored = api.anchored(body | {"vendor_field": 1}, "ANCHOR", append=False)
@@ -71,6 +74,7 @@ def test_named_provider_tools_stay(api):
     assert (screened.body, screened.removed) == (samples.request(api), ())
 
 
+@typed
 def test_an_unknown_tool_type_is_removed_and_its_name_is_not_recorded(api):
     body = samples.request(api) | {"tools": [{"type": "private_words"}], "tool_choice": "required"}
     screened = api.screened(body, only("web_search", "file_search", "mcp"))

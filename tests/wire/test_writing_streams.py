@@ -21,7 +21,7 @@ def reader(playback, api, mode, frames):
 
 
 def assert_is_the_sample(answer, whole):
-    assert (answer.id, answer.text) == (whole["id"], samples.TEXT)
+    assert (answer.id, answer.text) == (whole.get("id") or whole["responseId"], samples.TEXT)
     assert answer.actions == samples.TURN.calls
 
 
@@ -81,6 +81,7 @@ def test_codex_is_told_to_stop_only_when_a_resend_cannot_succeed():
     assert code(Unavailable("Busy.")) == "unavailable"
 
 
+@pytest.mark.parametrize("api", [CHAT, RESPONSES, MESSAGES], ids=lambda api: api.name)
 def test_every_client_reads_the_error_body(playback, api):
     playback.script(Turn(status=403, body=error_body(RunClosed("run_1", "halted"))))
     with pytest.raises(clients.ApiError, match="run_1") as failure:

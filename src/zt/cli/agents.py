@@ -36,9 +36,15 @@ _KEY_VALUE = re.compile(r"(?:sk-(?:ant|or|proj|svcacct|admin)-|gsk_|xai-|pplx-|n
 #: A shorter value, such as "none" for a local model, may well stand in other variables by chance.
 _SHORTEST_KEY = 16
 #: These hold the run token.
-TOKEN_VARIABLES = "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "AZURE_OPENAI_API_KEY"
+TOKEN_VARIABLES = "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "AZURE_OPENAI_API_KEY", "GEMINI_API_KEY"
 _LAUNCHERS = frozenset({"npx", "bunx", "pnpx", "pnpm", "yarn", "env", "nice", "timeout"})
-_CODING_AGENTS = {"claude": "claude", "claude-code": "claude", "codex": "codex"}
+_CODING_AGENTS = {
+    "claude": "claude",
+    "claude-code": "claude",
+    "codex": "codex",
+    "gemini": "gemini",
+    "gemini-cli": "gemini",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,20 +68,25 @@ def launch(
     kept = {name: value for name, value in environment.items() if name not in withheld}
     pointed = {
         **dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), f"{url}/v1"),
-        **dict.fromkeys(("ANTHROPIC_BASE_URL", "AZURE_OPENAI_ENDPOINT"), url),
+        **dict.fromkeys(
+            ("ANTHROPIC_BASE_URL", "AZURE_OPENAI_ENDPOINT", "GOOGLE_GEMINI_BASE_URL"), url
+        ),
         **dict.fromkeys(TOKEN_VARIABLES, token),
         # Otherwise Claude Code's settings files, a project's included, win over all of these.
         "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST": "1",
         **_past_the_proxy(environment, url),
     }
     words = list(command)
-    agent, place = _coding_agent(words)
+    agent, place = coding_agent(words)
     if agent == "claude":
         # Given an API key, Claude Code asks at every start whether to use it.
         pointed["ANTHROPIC_AUTH_TOKEN"] = pointed.pop("ANTHROPIC_API_KEY")
         kept.pop("ANTHROPIC_API_KEY", None)
     elif agent == "codex":
         words[place + 1 : place + 1] = _codex_options(url)
+    elif agent == "gemini":
+        # It would send an unstreamed request again after a minute, before any header is due.
+        pointed["GEMINI_API_HEADERS_TIMEOUT_MS"] = "300000"
     told = withheld - {*pointed, *TOKEN_VARIABLES, *judge.VARIABLES, *policy.secret_variables()}
     return Launch(words, kept | pointed, sorted(n for n in told if not n.startswith("ZT_")))
 
@@ -101,7 +112,7 @@ def _secrets(environment: Mapping[str, str], policy: Policy) -> set[str]:
     }
 
 
-def _coding_agent(command: Sequence[str]) -> tuple[str | None, int]:
+def coding_agent(command: Sequence[str]) -> tuple[str | None, int]:
     """Which one the command starts, and the place of its name: `npx @openai/codex@latest` too."""
     names = [PurePath(word).name.partition("@")[0].partition(".")[0] for word in command]
     for place, name in enumerate(names if names[0] in _LAUNCHERS else names[:1]):

@@ -73,6 +73,7 @@ def declare(args: Namespace) -> None:
     print("\nGive the agent these. The token is shown only this once.\n")
     print(f"  export OPENAI_BASE_URL={remote.url}/v1 OPENAI_API_KEY={token}")
     print(f"  export ANTHROPIC_BASE_URL={remote.url} ANTHROPIC_API_KEY={token}")
+    print(f"  export GOOGLE_GEMINI_BASE_URL={remote.url} GEMINI_API_KEY={token}")
 
 
 def show(args: Namespace) -> None:

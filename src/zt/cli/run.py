@@ -14,8 +14,9 @@ from rich.console import Console
 from rich.text import Text
 
 from zt.cli import output
-from zt.cli.agents import TOKEN_VARIABLES, Launch, launch
+from zt.cli.agents import TOKEN_VARIABLES, Launch, coding_agent, launch
 from zt.cli.asking import POLL_S, HoldAsker
+from zt.cli.gemini_home import borrowed_home
 from zt.cli.intents import intent_from, seal
 from zt.cli.judging import check_judge
 from zt.cli.recording import appending_to
@@ -36,9 +37,13 @@ def run(args: Namespace) -> int:
         raise BadInput(f"cannot find the command {args.command[0]}")
     if taken := set(args.pass_env).intersection(TOKEN_VARIABLES):
         raise BadInput(f"--pass-env: {min(taken)} holds the run token, so it cannot be passed")
-    with open_run(intent, args, all_proxied=True) as (policy, token, asker):
+    with ExitStack() as stack:
+        environment = dict(os.environ)
+        if coding_agent(args.command)[0] == "gemini":
+            environment |= stack.enter_context(borrowed_home(environment))
+        policy, token, asker = stack.enter_context(open_run(intent, args, all_proxied=True))
         remote = asker.remote
-        agent = launch(args.command, os.environ, policy, remote.url, token, args.pass_env)
+        agent = launch(args.command, environment, policy, remote.url, token, args.pass_env)
         if agent.withheld:
             _warn(f"withheld from the agent: {', '.join(agent.withheld)}. --pass-env passes one")
         state, status = supervise(agent, asker)
@@ -159,7 +164,8 @@ def _summarise(console: Console, remote: Remote, run_id: str, state: str) -> Non
             console.print(Text(f"\nStep {stop['step']}", "bold"), output.explanation(stop))
     if not run["steps"]:
         console.print(
-            "No reply went through zt. Does the agent read OPENAI_BASE_URL or ANTHROPIC_BASE_URL?"
+            "No reply went through zt. Does the agent read OPENAI_BASE_URL, ANTHROPIC_BASE_URL or "
+            "GOOGLE_GEMINI_BASE_URL?"
         )
     for event in first_events:
         if event.get("unallowed_tools"):

@@ -107,6 +107,10 @@ class RunFlows:
     def anthropic_base_url(self) -> str:
         return self._endpoint.url
 
+    @property
+    def gemini_base_url(self) -> str:
+        return self._endpoint.url
+
     def _check(self, step: Step, *, wait_s: float | None = 0) -> Flow[Allowed]:
         """Returns only if the step may run. With `wait_s` None, a hold is waited out."""
         try:

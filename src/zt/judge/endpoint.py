@@ -4,6 +4,7 @@ No request asks for structured output, which many models lack. The verdict is re
 """
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from zt import jsontext
@@ -21,8 +22,6 @@ REASONING_TOKENS = 4_096
 _MAX_BYTES = 256 * 1024
 #: Agents choose their models' names, so only this many are remembered.
 _MAX_MODELS = 256
-#: What to send in place of a parameter that a model rejects, as reasoning models do.
-_INSTEAD = {"temperature": None, "max_tokens": "max_completion_tokens"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +30,7 @@ class Endpoint:
     api: str
     url: str = field(repr=False)
     model: str
-    credentials: dict[str, str] = field(repr=False, compare=False)
+    headers: dict[str, str] = field(repr=False, compare=False)
 
 
 class Failed(Exception):
@@ -54,11 +53,13 @@ class Caller:
         """The model's answer. A parameter that does not suit it costs one retry, and only once."""
         from zt.wire import APIS
 
-        limit = "max_output_tokens" if endpoint.api == "responses" else "max_tokens"
-        parameters = self._parameters.get(endpoint) or {"temperature": 0.0, limit: MAX_TOKENS}
+        api = next(api for api in APIS if api.name == endpoint.api)
+        limits, usual = api.token_limits, {"temperature": 0.0, api.token_limits[0]: MAX_TOKENS}
+        parameters = self._parameters.get(endpoint) or usual
         while True:
-            status, body = await self._post(endpoint, _request(endpoint, prompt) | parameters)
-            if status in (400, 422) and (others := _instead(endpoint, parameters, body)):
+            request = api.question(endpoint.model, prompt.instructions, prompt.evidence, parameters)
+            status, body = await self._post(endpoint, request)
+            if status in (400, 422) and (others := _instead(limits, parameters, body)):
                 parameters = others
                 continue
             if status != 200:
@@ -67,13 +68,14 @@ class Caller:
                 reply = jsontext.loads(body)
             except ValueError:
                 raise BrokenReply("the judge's answer is not JSON") from None
-            if again := _ran_out(reply) and MAX_TOKENS in parameters.values():
-                parameters = parameters | {k: REASONING_TOKENS for k in parameters if "tokens" in k}
+            ran_out = isinstance(reply, dict) and api.ran_out(reply)
+            if again := ran_out and MAX_TOKENS in parameters.values():
+                parameters = parameters | {k: REASONING_TOKENS for k in parameters if k in limits}
             if len(self._parameters) >= _MAX_MODELS:
                 self._parameters.clear()
             self._parameters[endpoint] = parameters
             if not again:
-                return next(api for api in APIS if api.name == endpoint.api).read_reply(reply).text
+                return api.read_reply(reply).text
 
     async def _post(self, endpoint: Endpoint, request: Json) -> tuple[int, bytes]:
         import aiohttp  # slow to import, and of no use to a command that asks no judge
@@ -84,11 +86,10 @@ class Caller:
             timeout=aiohttp.ClientTimeout(),
             cookie_jar=aiohttp.DummyCookieJar(),
         )
-        version = {"anthropic-version": "2023-06-01"} if endpoint.api == "messages" else {}
         async with self._session.post(
             endpoint.url,
             json=request,
-            headers={"user-agent": "zt", **version, **endpoint.credentials},
+            headers={"user-agent": "zt", **endpoint.headers},
             proxy=proxy_for(endpoint.url),
             allow_redirects=False,
         ) as response:
@@ -103,30 +104,10 @@ class Caller:
             await self._session.close()
 
 
-def _request(endpoint: Endpoint, prompt: Prompt) -> Json:
-    evidence = {"role": "user", "content": prompt.evidence}
-    by_api: dict[str, Json] = {
-        "chat": {"messages": [{"role": "system", "content": prompt.instructions}, evidence]},
-        "responses": {"instructions": prompt.instructions, "input": [evidence], "store": False},
-        "messages": {"system": prompt.instructions, "messages": [evidence]},
-    }
-    return {"model": endpoint.model, **by_api[endpoint.api]}
-
-
-def _instead(endpoint: Endpoint, parameters: Json, error: bytes) -> Json | None:
+def _instead(limits: tuple[str, ...], parameters: Json, error: bytes) -> Json | None:
     """The parameters to try next, if the error names one that the request can do without."""
-    names = _INSTEAD if endpoint.api == "chat" else {"temperature": None}
+    # Reasoning models take no temperature, and some know the limit by another name.
+    names = {"temperature": None, **dict(pairwise(limits))}
     rejected = {name: other for name, other in names.items() if name.encode() in error.lower()}
     others = {new: v for name, v in parameters.items() if (new := rejected.get(name, name))}
     return others if others != parameters else None
-
-
-def _ran_out(reply: object) -> bool:
-    match reply:
-        case (
-            {"choices": [{"finish_reason": "length"}]}
-            | {"incomplete_details": {"reason": "max_output_tokens"}}
-            | {"stop_reason": "max_tokens"}
-        ):
-            return True
-    return False

@@ -33,7 +33,7 @@ Count = Annotated[int, Field(gt=0, strict=True)]
 
 
 class Provider(Strict):
-    api: Literal["openai", "azure", "anthropic"] = "openai"
+    api: Literal["openai", "azure", "anthropic", "gemini"] = "openai"
     base_url: Url
     #: Absent for a server that takes no key.
     api_key_env: Variable | None = None

@@ -1,10 +1,9 @@
 """The endpoints that agents call. Plain ASGI, because every model call comes through here."""
 
-import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from urllib.parse import parse_qsl, quote
+from urllib.parse import parse_qsl
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
@@ -23,10 +22,11 @@ from zt.server.responder import Responder
 from zt.server.upstream import Caller, ProviderHttpError
 from zt.store.tokens import KEY_PREFIX
 from zt.wire import APIS, FAMILIES
+from zt.wire.api import Address, Family, Query
 
 Handler = Callable[[AgentRequest], Awaitable[None]]
 
-PREFIXES = ("/v1/", "/openai/", litellm.PATH)
+PREFIXES = (*{prefix for family in FAMILIES for prefix in family.prefixes}, litellm.PATH)
 
 #: An allow-list. Whatever else a provider offers runs a model unchecked or reaches the account.
 ROUTES: dict[tuple[str, str], Handler] = {
@@ -38,12 +38,8 @@ ROUTES: dict[tuple[str, str], Handler] = {
     **{("POST", a.count_path): partial(proxy.count_tokens, a) for a in APIS if a.count_path},
 }
 
-# Azure's client puts /openai first, and for some calls the deployment as well.
-_PATH = re.compile(r"(?:/v1|/openai/v1|/openai(?:/deployments/([^/]+))?)(/.*)", re.DOTALL)
 #: The first of these names a standing key's conversation. The last two are coding agents'.
 _RUN_NAMES = "x-zt-run", "x-litellm-session-id", "x-claude-code-session-id", "session-id"
-# No part of a model's name begins with a dot, so none leads out of /models.
-_ONE_MODEL = re.compile(r"/models/([\w@~][\w.:@+-]*(?:/[\w@~][\w.:@+-]*)*)", re.ASCII)
 
 
 class _NoUpgrade(Unsupported):
@@ -53,6 +49,15 @@ class _NoUpgrade(Unsupported):
 
 class _NotRelayed(NotFound):
     code = "unsupported"
+
+
+def _located(path: str, query: Query, headers: dict[str, str]) -> tuple[Family, Address]:
+    """A key in the query is put into `headers`, as if it had come there."""
+    for family in FAMILIES:
+        if key := next((value for name, value in query if name == family.key_parameter), None):
+            headers.setdefault(family.key_headers[family.name], key)
+    found = ((family, family.locate(path, query, headers)) for family in FAMILIES)
+    return next((family, address) for family, address in found if address)
 
 
 class Gateway:
@@ -83,6 +88,9 @@ class Gateway:
 
     async def _serve(self, scope: Scope, receive: Receive, responder: Responder) -> None:
         headers, monitor = headers_of(scope), self._monitor
+        query = parse_qsl(raw.decode("latin-1")) if (raw := scope["query_string"]) else []
+        family, address = _located(scope["path"], query, headers)
+        responder.error_body = family.error_body
         if headers.get("upgrade", "").lower() == "websocket":
             raise _NoUpgrade("zt cannot check a WebSocket. Use HTTP.")
         if monitor.tracer:
@@ -92,12 +100,7 @@ class Gateway:
             await litellm.serve(monitor, self._keys, credential(headers), read, responder)
             return
         run, key = await self._whose(headers)
-        matched = _PATH.fullmatch(scope["path"])
-        deployment, path = matched.groups() if matched else (None, "")
-        route = scope["method"], path
-        if model := _ONE_MODEL.fullmatch(path):
-            route, path = (scope["method"], "/models"), f"/models/{quote(model[1], safe=':@')}"
-        if not (handler := ROUTES.get(route)):
+        if not (handler := ROUTES.get((scope["method"], address.route))):
             served = ", ".join(f"{method} /v1{path}" for method, path in ROUTES)
             raise _NotRelayed(f"zt relays only what it can check: {served}.")
         await handler(
@@ -107,10 +110,9 @@ class Gateway:
                 caller=self._caller,
                 run=run,
                 responder=responder,
-                path=path,
-                query=parse_qsl(raw.decode("latin-1")) if (raw := scope["query_string"]) else [],
+                family=family.name,
+                address=address,
                 headers=headers,
-                deployment=deployment,
                 body=await read(),
                 key=key,
             )

@@ -110,6 +110,6 @@ def json_response(
     return Response(body, status, dict(headers), "application/json")
 
 
-def error_response(error: ZtError) -> Response:
+def error_response(error: ZtError, body: Callable[[ZtError], Json] = error_body) -> Response:
     retry = ("x-should-retry", "true" if error.retryable else "false")
-    return json_response(jsontext.dumps(error_body(error)), error.status, [retry])
+    return json_response(jsontext.dumps(body(error)), error.status, [retry])

@@ -53,12 +53,12 @@ class Providers:
             for name, provider in policy.providers.items()
         }
         self._defaults = {}
-        for family, usual in ((one.name, one.url) for one in FAMILIES):
-            url, key = f"{family.upper()}_BASE_URL", f"{family.upper()}_API_KEY"
+        for family in FAMILIES:
+            url, key = family.url_variable, family.key_variable
             if environment.get(url) or environment.get(key):
-                fields = {"api": family, "base_url": environment.get(url) or usual}
+                fields = {"api": family.name, "base_url": environment.get(url) or family.url}
                 fields |= {"api_key_env": key} if environment.get(key) else {}
-                self._defaults[family] = _upstream(
+                self._defaults[family.name] = _upstream(
                     url, validate(Provider, fields, url), environment
                 )
 
@@ -66,10 +66,10 @@ class Providers:
         if not policy.provider:
             if upstream := self._defaults.get(family):
                 return upstream
-            name = family.upper()
+            wanted = next(one for one in FAMILIES if one.name == family)
             raise Unsupported(
-                f"zt has no provider for this API. Start it with {name}_API_KEY set, "
-                f"and {name}_BASE_URL for a compatible server."
+                f"zt has no provider for this API. Start it with {wanted.key_variable} set, "
+                f"and {wanted.url_variable} for a compatible server."
             )
         # Falling back to the default would send this agent's data where the policy did not.
         for name in policy.provider:

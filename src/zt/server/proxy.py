@@ -18,8 +18,8 @@ from zt.server.responder import Responder
 from zt.server.upstream import Caller, Outgoing
 from zt.store import steps
 from zt.transcript import Refusal
-from zt.wire import FAMILIES, request_digest, splicing
-from zt.wire.api import Api, ProviderStreamError, Screened
+from zt.wire import end_user, request_digest, splicing
+from zt.wire.api import Address, Api, ProviderStreamError, Screened
 from zt.wire.splicing import Parts
 
 T = TypeVar("T")
@@ -33,11 +33,10 @@ class AgentRequest(NamedTuple):
     caller: Caller
     run: OpenRun
     responder: Responder
-    path: str
-    query: list[tuple[str, str]]
+    #: The family whose clients use this URL.
+    family: str
+    address: Address
     headers: Mapping[str, str]
-    #: The model, where an Azure client named it in the path.
-    deployment: str | None
     body: bytes
     #: A standing key, if the request names no run. Then `run` is only the pattern of its runs.
     key: StandingKey | None = None
@@ -50,17 +49,17 @@ class AgentRequest(NamedTuple):
 
     def in_parts(self) -> tuple[Json, Parts]:
         body, parts = parse_object(self.body, self.run.last_parts)
-        return body | {"model": self.deployment} if self.deployment else body, parts
+        return self.address.as_read(body), parts
 
     def outgoing(self, family: str, body: Json | None) -> Outgoing:
         return Outgoing(
             self.providers.choose(self.run.policy, family),
             "GET" if body is None else "POST",
-            self.path,
-            [pair for pair in self.query if body is None or pair[0] == "beta"],
+            self.address.path,
+            self.address.query,
             self.headers,
             body and body.get("model"),
-            None if body is None else splicing.write(body),
+            None if body is None else splicing.write(self.address.as_sent(body)),
         )
 
 
@@ -158,7 +157,7 @@ async def step(api: Api, request: AgentRequest) -> None:
     call = await request.compute(lambda: _ModelCall(api, request, body))
     turn = None
     if key := request.key:
-        scope = key.scope(_end_user(body))
+        scope = key.scope(end_user(body))
         turn = await key.begin(await request.compute(lambda: key.clues(scope, call.conversation)))
         call.move_to(run := await key.run_of(turn))
     if body.get("stream"):
@@ -175,12 +174,6 @@ async def step(api: Api, request: AgentRequest) -> None:
     request.monitor.metrics.added_latency.observe(added)
     run.last_parts = parts
     await run.apply()
-
-
-def _end_user(body: Json) -> object:
-    metadata = body.get("metadata")
-    anthropic = metadata.get("user_id") if isinstance(metadata, dict) else None
-    return body.get("safety_identifier") or body.get("user") or anthropic
 
 
 def _parsed(body: bytes | None) -> Any:
@@ -205,8 +198,7 @@ async def pass_through(family: str, request: AgentRequest) -> None:
 
 
 async def models(request: AgentRequest) -> None:
-    family = next(f for f in FAMILIES if not f.known_by or f.known_by in request.headers)
-    await _relay(request, family.name, None)
+    await _relay(request, request.family, None)
 
 
 async def _relay(request: AgentRequest, family: str, body: Json | None) -> None:

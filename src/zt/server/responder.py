@@ -6,7 +6,7 @@ which every client raises.
 
 import asyncio
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -15,11 +15,12 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from zt.errors import ZtError
+from zt.jsontext import Json
 from zt.policy.file import Server
 from zt.server.http import error_response
 from zt.server.upstream import ProviderHttpError
 from zt.wire.api import ProviderStreamError, Relay
-from zt.wire.failures import ProviderError
+from zt.wire.failures import ProviderError, error_body
 
 T = TypeVar("T")
 
@@ -47,6 +48,7 @@ class Responder:
         self.run_id = ""
         #: Set for a streamed request.
         self.relay: Relay | None = None
+        self.error_body: Callable[[ZtError], Json] = error_body
         self.headers: list[tuple[str, str]] = []
 
     def send_early(self, frames: bytes) -> None:
@@ -110,7 +112,7 @@ class Responder:
         if isinstance(error, ProviderStreamError):
             await self.finish(error.frames)
         elif not self._begun:
-            await self.respond(error_response(error))
+            await self.respond(error_response(error, self.error_body))
         elif self.relay:
             await self.finish(self.relay.fail(error))
         # After a 200 and spaces, clients would take an error body for a reply. Leaving the body

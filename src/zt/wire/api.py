@@ -7,6 +7,12 @@ from zt.errors import BrokenReply, ZtError
 from zt.jsontext import Json
 from zt.policy.file import Provider
 from zt.transcript import Conversation, HiddenExchange, Refusal, Reply
+from zt.wire import failures
+
+Query = Sequence[tuple[str, str]]
+
+#: No part of it begins with a dot, so none leads out of /models.
+MODEL_NAME = r"[\w@~][\w.:@+-]*?(?:/[\w@~][\w.:@+-]*?)*"
 
 
 class ProviderStreamError(BrokenReply):
@@ -17,14 +23,34 @@ class ProviderStreamError(BrokenReply):
         self.frames = frames
 
 
+class Address(NamedTuple):
+    """What the URL of an agent's request means."""
+
+    #: What is asked for: an `Api`'s path, a relayed one, or `/models`.
+    route: str
+    #: What goes on to the provider.
+    path: str
+    query: Query = ()
+    #: The body with what the URL says of it, such as the model, and as the provider takes it.
+    as_read: Callable[[Json], Json] = lambda body: body
+    as_sent: Callable[[Json], Json] = lambda body: body
+
+
 class Family(NamedTuple):
     """The providers that speak the same APIs, and all that the gateway needs to reach them."""
 
-    #: In capitals, it begins the variables NAME_BASE_URL and NAME_API_KEY.
     name: str
     #: Where requests go if only the key is set.
     url: str
-    #: The path under a provider's base URL, given what follows `/v1` and the model.
+    url_variable: str
+    key_variable: str
+    #: A word in the names of its own models.
+    models: str
+    #: How the paths begin that its clients ask for.
+    prefixes: tuple[str, ...]
+    #: Given a request's path, query and headers. None if it is another family's.
+    locate: Callable[[str, Query, Mapping[str, str]], Address | None]
+    #: The path under a provider's base URL, given an `Address`'s or an `Api`'s, and the model.
     path: Callable[[Provider, str, object], str]
     #: For each value of the policy's `api`, the header that carries a key.
     key_headers: Mapping[str, str]
@@ -33,8 +59,11 @@ class Family(NamedTuple):
     to_agent: tuple[str, ...]
     #: What is posted on unchecked, because it returns no text of a model's.
     relayed: tuple[str, ...] = ()
-    #: A header that its clients always send, which tells whose list of models is meant.
-    known_by: str | None = None
+    #: The query parameter in which its clients may send their key instead.
+    key_parameter: str | None = None
+    #: The headers that a request of zt's own needs.
+    own_headers: Mapping[str, str] = {}
+    error_body: Callable[[ZtError], Json] = failures.error_body
 
 
 class Screened(NamedTuple):
@@ -85,6 +114,10 @@ class Api(Protocol):
     def count_path(self) -> str | None:
         """The same for counting a request's tokens."""
 
+    @property
+    def token_limits(self) -> tuple[str, ...]:
+        """The name of the setting that limits a reply, then any that some models want instead."""
+
     def read_request(self, body: Json) -> Conversation:
         """Raises BadInput naming the field, or Unsupported for what would skip the check."""
 
@@ -117,3 +150,9 @@ class Api(Protocol):
         released reply."""
 
     def relay(self, body: Json, *, live_text: bool) -> Relay: ...
+
+    def question(self, model: str, system: str, text: str, settings: Json) -> Json:
+        """A request of zt's own, as the provider takes it."""
+
+    def ran_out(self, reply: Json) -> bool:
+        """Whether the token limit cut this reply short."""

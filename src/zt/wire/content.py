@@ -1,4 +1,4 @@
-"""Content parts and tool declarations, which the three APIs spell in much the same way."""
+"""Content parts and tool declarations, which the APIs spell in much the same way."""
 
 import base64
 import re

@@ -13,7 +13,7 @@ _TYPES = {
     429: "rate_limit_error",
     504: "timeout_error",
 }
-_LONGEST_ERROR = 16_384
+LONGEST_ERROR = 16_384
 
 
 class ProviderError(BrokenReply):
@@ -34,10 +34,12 @@ def error_body(error: ZtError) -> Json:
 
 def error_status(body: bytes) -> int | None:
     """If a body that came with status 200 is only an error, the status that it should have had."""
-    said = _parsed(body) if len(body) < _LONGEST_ERROR and b'"error"' in body else {}
+    said = _parsed(body) if len(body) < LONGEST_ERROR and b'"error"' in body else {}
     if not (said.get("error") or said.get("object") == "error"):
         return None
-    if said.get("choices") or said.get("content") or isinstance(said.get("output"), list):
+    if any(map(said.get, ("choices", "content", "candidates"))) or isinstance(
+        said.get("output"), list
+    ):
         return None
     fields = _fields(said)
     if type(code := fields.get("code")) is int and 400 <= code < 600:

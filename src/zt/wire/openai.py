@@ -1,12 +1,28 @@
 """OpenAI, Azure and compatible servers, which speak Chat Completions and Responses."""
 
+import re
+from collections.abc import Mapping
 from urllib.parse import quote
 
 from zt.errors import BadInput
 from zt.policy.file import Provider
-from zt.wire.api import Family
+from zt.wire.api import MODEL_NAME, Address, Family, Query
 
 _LONGEST_DEPLOYMENT = 1024
+# Azure's client puts /openai first, and for some calls the deployment as well.
+_PATH = re.compile(r"(?:/v1|/openai/v1|/openai(?:/deployments/([^/]+))?)(/.*)", re.DOTALL)
+_MODELS = re.compile(rf"/models(?:/({MODEL_NAME}))?", re.ASCII)
+
+
+def locate(path: str, query: Query, headers: Mapping[str, str]) -> Address:
+    matched = _PATH.fullmatch(path)
+    deployment, path = matched.groups() if matched else (None, "")
+    if found := _MODELS.fullmatch(path):
+        one = f"/{quote(found[1], safe=':@')}" if found[1] else ""
+        return Address("/models", f"/models{one}", query)
+    named = {"model": deployment} if deployment else {}
+    beta = [pair for pair in query if pair[0] == "beta"]
+    return Address(path, path, beta, lambda body: body | named)
 
 
 def _path(provider: Provider, path: str, model: object) -> str:
@@ -25,6 +41,11 @@ def _path(provider: Provider, path: str, model: object) -> str:
 OPENAI = Family(
     name="openai",
     url="https://api.openai.com/v1",
+    url_variable="OPENAI_BASE_URL",
+    key_variable="OPENAI_API_KEY",
+    models="gpt",
+    prefixes=("/v1/", "/openai/"),
+    locate=locate,
     path=_path,
     key_headers={"openai": "authorization", "azure": "api-key"},
     to_provider=(

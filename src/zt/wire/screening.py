@@ -10,7 +10,7 @@ from zt.wire.shapes import without
 _RECORDED = frozenset(
     {"web_search", "web_fetch", "file_search", "code_interpreter", "code_execution", "shell"}
     | {"image_generation", "mcp", "tool_search", "programmatic_tool_calling", "advisor", "clock"}
-    | {"video_read", "x_search"}
+    | {"video_read", "x_search", "google_maps"}
 )
 _VERSION = re.compile(r"(_preview|_toolset|_tool_bm25|_tool_regex)?(_\d{4}_?\d\d_?\d\d)?$")
 

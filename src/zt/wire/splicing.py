@@ -21,7 +21,7 @@ _MOST_BYTES = 4 * 1024 * 1024
 _EACH_PART = 100
 
 _SPACE = r"[ \t\n\r]*+"
-_KEY = rf'{_SPACE}"([a-z_]++)"{_SPACE}:{_SPACE}'
+_KEY = rf'{_SPACE}"([a-zA-Z_]++)"{_SPACE}:{_SPACE}'
 _FIRST_KEY, _NEXT_KEY = re.compile(rf"{_SPACE}\{{{_KEY}"), re.compile(rf"{_SPACE},{_KEY}")
 _FIRST_PART = re.compile(rf"\[{_SPACE}(?=\{{)")
 _NEXT_PART = re.compile(rf"{_SPACE},{_SPACE}(?=\{{)")

@@ -15,6 +15,7 @@ class _Messages(MessagesRefusing):
     family = "anthropic"
     path = "/messages"
     count_path = "/messages/count_tokens"
+    token_limits = ("max_tokens",)
 
     anchored = staticmethod(anchored)
     screened = staticmethod(screened)
@@ -22,6 +23,13 @@ class _Messages(MessagesRefusing):
 
     def relay(self, body: Json, *, live_text: bool) -> Relay:
         return MessagesRelay(live_text=live_text)
+
+    def question(self, model: str, system: str, text: str, settings: Json) -> Json:
+        messages = [{"role": "user", "content": text}]
+        return {"model": model, "system": system, "messages": messages, **settings}
+
+    def ran_out(self, reply: Json) -> bool:
+        return reply.get("stop_reason") == "max_tokens"
 
 
 MESSAGES: Api = _Messages()
