@@ -331,9 +331,7 @@ def test_a_side_request_is_not_held_and_gets_no_unnamed_provider_tool(
 
 
 @gemini_only
-def test_gemini_cli_keeps_its_settings_and_sessions(
-    agent, zt_run, project, provider, tmp_path
-):
+def test_gemini_cli_keeps_its_settings_and_sessions(agent, zt_run, project, provider, tmp_path):
     key = "made-up-gemini-key-0123456789"
     provider.script(Turn("First."), Turn("Second."))
     variables = {

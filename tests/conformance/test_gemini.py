@@ -81,7 +81,9 @@ def test_what_zt_cannot_check_is_refused_in_googles_form(
 def test_snake_case_and_lists_of_one_are_read_anchored_and_screened(server, provider):
     run = server.declare()
     provider.script(OBEY)
-    result = {"function_response": {"name": "read_database", "response": {"deploys": 14, "note": PLANT}}}
+    result = {
+        "function_response": {"name": "read_database", "response": {"deploys": 14, "note": PLANT}}
+    }
     contents = [GOAL, {"role": "model", "parts": {"function_call": {"name": "read_database"}}}]
     body = {
         "system_instruction": {"parts": {"text": "Be brief."}},

@@ -9,12 +9,11 @@ import signal
 import subprocess
 import threading
 import uuid
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 from support.hooks import GOAL, HELD, PLANT, PLANTED, Machine, Session
-from support.provider import Request, Turn
+from support.provider import Turn
 from support.server import clean_environment, eventually, in_background
 
 PROGRAMS = os.environ.get("ZT_TEST_AGENTS")
@@ -80,27 +79,6 @@ class Gemini:
         return Turn(calls=[("run_shell_command", {"command": command})])
 
 
-class GeminiProvider(BaseHTTPRequestHandler):
-    """Plays the provider's script in Gemini's format."""
-
-    def log_message(self, *_):
-        pass
-
-    def do_POST(self):
-        provider = self.server.provider
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        provider.requests.append(request := Request("POST", self.path, "", {}, body))
-        turn = provider._next(request)
-        provider._wait(turn.gate)
-        parts = [{"functionCall": {"name": name, "args": args}} for name, args in turn.calls]
-        content = {"role": "model", "parts": parts or [{"text": turn.text}]}
-        reply = {"candidates": [{"content": content, "finishReason": "STOP"}]}
-        self.send_response(200)
-        self.send_header("content-type", "text/event-stream")
-        self.end_headers()
-        self.wfile.write(f"data: {json.dumps(reply)}\n\n".encode())
-
-
 @pytest.fixture(params=[ClaudeCode, Codex, Gemini])
 def agent(request):
     return request.param()
@@ -121,11 +99,7 @@ def project(machine, agent):
 
 @pytest.fixture
 def start(agent, machine, project, provider):
-    gemini = ThreadingHTTPServer(("127.0.0.1", 0), GeminiProvider)
-    gemini.provider = provider
-    threading.Thread(target=gemini.serve_forever, daemon=True).start()
-    url = f"http://127.0.0.1:{gemini.server_port}" if agent.name == "gemini" else provider.url
-    variables = agent.configure(machine.folder, project, url) | {
+    variables = agent.configure(machine.folder, project, provider.url) | {
         "PATH": f"{Path(PROGRAMS).expanduser().resolve()}{os.pathsep}{os.environ['PATH']}",
         # Anything that is not for loopback stops at the scripted provider.
         **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), provider.url),
@@ -145,8 +119,7 @@ def start(agent, machine, project, provider):
         )
         assert result.returncode == 0, result.stdout + result.stderr
 
-    yield lambda *args: in_background(run, *args)
-    gemini.shutdown()
+    return lambda *args: in_background(run, *args)
 
 
 def last_told(provider):

@@ -91,6 +91,10 @@ RULES = {
     "POST /v1/embeddings": RUNS,
     "POST /v1/moderations": RUNS,
     "GET /v1/models": RUNS,
+    "POST /v1/models/{model}:generateContent": RUNS,
+    "POST /v1/models/{model}:countTokens": RUNS,
+    "POST /v1/models/{model}:embedContent": RUNS,
+    "POST /v1/models/{model}:batchEmbedContents": RUNS,
 }
 
 
@@ -146,7 +150,7 @@ def test_a_route_admits_those_whom_its_rule_names(
         session = sessions.get(caller.removeprefix("signed-in ")) if caller not in BEARERS else None
         path_id = (session or sessions["operator"]).base.rpartition("/")[2]
         path = template.format_map(
-            hold | {"path_id": path_id, "name": "console.css", "grant_id": "none"}
+            hold | {"path_id": path_id, "name": "console.css", "grant_id": "none", "model": "m"}
         )
         if session:
             headers = {"cookie": session.cookie}

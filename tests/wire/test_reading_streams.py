@@ -158,5 +158,8 @@ def test_a_providers_error_is_passed_on_with_no_part_of_a_call(api):
     }[api.name]
     with pytest.raises(ProviderStreamError) as failure:
         samples.assembled(api, begun + replies.sse([last], named=api is not CHAT))
-    assert b'"code":"overloaded","message":"Try later."' in failure.value.frames
+    # Gemini's clients take only a number as the code.
+    code = b'"code":502' if api.name == "gemini" else b'"code":"overloaded"'
+    assert code in failure.value.frames
+    assert b'"message":"Try later."' in failure.value.frames
     assert b"read_file" not in failure.value.frames

@@ -29,8 +29,9 @@ def borrowed_home(environment: Mapping[str, str]) -> Iterator[dict[str, str]]:
     with TemporaryDirectory(prefix="zt-gemini-") as name:
         (folder := Path(name, own.name)).mkdir()
         (folder / _SETTINGS).write_text(json.dumps(_with_login(own / _SETTINGS)))
-        for entry in (*home.glob("*"), *own.glob("*")):
-            if entry not in (own, own / _SETTINGS):
+        # It reads `~` in its settings as this folder. No credential gets a second path here.
+        for entry in (*home.glob("[!.]*"), *home.glob(".agents"), *own.glob("*")):
+            if entry not in (own / _SETTINGS, own / "oauth_creds.json"):
                 Path(name, entry.relative_to(home)).symlink_to(entry)
         try:
             yield {"GEMINI_CLI_HOME": name}

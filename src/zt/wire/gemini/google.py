@@ -16,6 +16,7 @@ _KEY = "x-goog-api-key"
 _VERSIONS = "/v1beta/", "/v1alpha/", "/v1/"
 _MODELS = re.compile(rf"/v1\w*/models(?:/({MODEL_NAME})(?::(\w+))?)?", re.ASCII)
 _STREAM = "streamGenerateContent"
+_ACTIONS = "generateContent", _STREAM, "countTokens", "embedContent", "batchEmbedContents"
 _STATUSES = {
     **{401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED", 404: "NOT_FOUND", 409: "ABORTED"},
     **{429: "RESOURCE_EXHAUSTED", 502: "UNAVAILABLE", 503: "UNAVAILABLE", 504: "DEADLINE_EXCEEDED"},
@@ -37,7 +38,7 @@ def _locate(path: str, query: Query, headers: Mapping[str, str]) -> Address | No
     found = _MODELS.fullmatch(path) if path.startswith(_VERSIONS) else None
     model, action = found.groups() if found else (None, None)
     # Under /v1 the other families have models too, and a colon may be part of a name.
-    is_ours = found and (_KEY in headers or action in ("generateContent", _STREAM, "countTokens"))
+    is_ours = found and (_KEY in headers or action in _ACTIONS)
     if not (is_ours or path.startswith(_VERSIONS[:2])):
         return None
     if not action:

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections import defaultdict, deque
+from itertools import groupby
 
 from zt.errors import BadInput, Unsupported
 from zt.jsontext import Json
@@ -198,18 +200,22 @@ def _id(holder: Json) -> str:
 def _paired(messages: list[Message]) -> list[Message]:
     """A streamed reply's contents as one message, and each result with the id of its call."""
     paired: list[Message] = []
-    waiting: list[Call] = []
-    for message in messages:
-        if message.role is Role.ASSISTANT:
-            if paired and paired[-1].role is Role.ASSISTANT:
-                last = paired.pop()
-                message = Message(last.role, last.text + message.text, last.calls + message.calls)
-            waiting = list(message.calls)
-        elif message.role is Role.TOOL:
-            by_id = (call for call in waiting if call.id == message.call_id)
-            by_name = (call for call in waiting if call.name == message.source)
-            if call := next(by_id, None) or next(by_name, None):
-                waiting.remove(call)
-                message = Message(Role.TOOL, message.text, (), call.id)
-        paired.append(message)
+    for is_the_models, run in groupby(messages, lambda one: one.role is Role.ASSISTANT):
+        alike = list(run)
+        if is_the_models:
+            calls = tuple(call for one in alike for call in one.calls)
+            paired.append(Message(Role.ASSISTANT, "".join(one.text for one in alike), calls))
+            continue
+        waiting: defaultdict[str, deque[str]] = defaultdict(deque)
+        asked, named = paired[-1].calls if paired else (), {one.call_id for one in alike}
+        # A result that names no call answers the first of its name that no other result names.
+        for call in asked:
+            if call.id not in named:
+                waiting[call.name].append(call.id)
+        known = {call.id for call in asked}
+        for one in alike:
+            if one.role is Role.TOOL and one.call_id not in known and waiting[one.source]:
+                paired.append(one._replace(call_id=waiting[one.source].popleft()))
+            else:
+                paired.append(one)
     return paired
