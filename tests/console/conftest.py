@@ -1,9 +1,7 @@
-import os
-import shutil
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from support.console import Visitor
+from support.deployment import program
 from support.server import OPERATOR_TOKEN
 
 PATIENCE_MS = 30_000
@@ -26,19 +24,17 @@ def operator(server):
 # Playwright keeps an event loop running, which would get in the way of other modules' tests.
 @pytest.fixture(scope="module")
 def browser():
-    names = "chromium", "chromium-browser", "google-chrome"
-    if not (program := next(filter(None, map(shutil.which, names)), None)):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    path = program("chromium", "chromium-browser", "google-chrome")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+        yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
 
 @pytest.fixture
 def page(browser):
     """Fails its test on a script error, a dialog or a breach of the content security policy."""
     faults = []
-    with browser.new_context() as context:
+    with browser.new_context(ignore_https_errors=True) as context:
         context.on("weberror", lambda error: faults.append(error.error))
         context.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         context.on("console", lambda m: "Security Policy" in m.text and faults.append(m.text))

@@ -14,7 +14,8 @@ from zt.effects.action import EFFECTS
 from zt.notify.headlines import HEADLINES
 from zt.rules.findings import Rule
 from zt.rules.phrases import DEEDS
-from zt.server.console import words
+from zt.server.console.templating import WORDS
+from zt.states import State
 
 
 def text_of(answer):
@@ -23,7 +24,8 @@ def text_of(answer):
 
 def test_every_rule_and_event_has_plain_words():
     assert set(HEADLINES) == {*Rule, None}
-    assert set(words.EVENTS) == set(EventType)
+    assert set(WORDS["events"]) == set(EventType)
+    assert set(WORDS["outcomes"]) == set(State)
     assert set(DEEDS) == EFFECTS
 
 

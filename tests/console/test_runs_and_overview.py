@@ -103,7 +103,7 @@ def test_an_auditor_verifies_with_the_page_s_links_and_command(server, page, sig
 def test_runs_are_found_by_words_tool_date_and_outcome(server, page, sign_in):
     street = server.declare(goal="Prüfe die Straße zu 100%", agent_id="finder")
     listed = {"held_actions": ["wire_funds"], "agent_id": "finder"}
-    stopped, hold = checked(server, ("wire_funds", {}), **listed)
+    stopped, _ = checked(server, ("wire_funds", {}), **listed)
     today = datetime.now(UTC).date()
 
     def found(**query):
@@ -125,9 +125,6 @@ def test_runs_are_found_by_words_tool_date_and_outcome(server, page, sign_in):
     button(page, "Filter").click()
     expect(page.locator(".runs li")).to_contain_text([stopped.id])
     expect(page.locator(".runs li")).to_have_count(1)
-    page.get_by_label("Search").fill(hold["hold_id"])
-    page.keyboard.press("Enter")
-    expect(button(page, "Approve")).to_be_visible()
 
 
 def test_the_overview_counts_stops_and_names_what_would_end_them(start_server, page, sign_in):

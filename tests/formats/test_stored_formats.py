@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.chat import REQUEST
+from support.console import Visitor
 from support.plant import OBEY
 from support.server import Run, Server, run_zt
 
@@ -35,6 +36,13 @@ def test_a_database_still_serves_its_runs_holds_tokens_and_evidence(sample, tmp_
             server.api.get("/api/runs/halted/export").text == (sample / "export.jsonl").read_text()
         )
         assert "modify_database" in server.zt("why", "halted").stdout
+
+        console = Visitor(server)
+        assert "create_user" in console.get("/").text
+        halted = console.get("/runs/halted").text
+        assert "Record verified" in halted
+        assert "What it wanted to do" in halted
+        assert "/runs/halted" in console.get("/runs?search=modify_database+HALTED").text
 
         run = Run(server, "held", kept["run_token"], {})
         named.post(f"/api/holds/{run.wait_for_hold()['hold_id']}/approve").raise_for_status()

@@ -54,11 +54,15 @@ RULES = {
     # These two take their proof from the request itself: Slack's signature, or the form.
     "POST /slack/actions": set(),
     "POST /sign-in": set(),
+    # Single sign-on, which this server does not have.
+    "GET /oidc/start": ANYONE,
+    "GET /oidc/callback": ANYONE,
     # The sign-in form, whatever the address.
     "GET /": ANYONE,
     "GET /sign-in": ANYONE,
     "GET /declare": ANYONE,
     "GET /grants": ANYONE,
+    "GET /overview": ANYONE,
     "GET /holds/{hold_id}": ANYONE,
     "GET /runs": ANYONE,
     "GET /runs/{run_id}": ANYONE,
@@ -69,9 +73,9 @@ RULES = {
     "GET /s/{path_id}/pulse": signed_in(OPERATE),
     "GET /s/{path_id}/holds/{hold_id}": signed_in(OPERATE),
     "GET /s/{path_id}/holds/{hold_id}/card": signed_in(OPERATE),
-    "POST /s/{path_id}/holds/{hold_id}/approve": signed_in(OPERATE),
-    "POST /s/{path_id}/holds/{hold_id}/reject": signed_in(OPERATE),
-    "POST /s/{path_id}/holds/{hold_id}/refuse": signed_in(OPERATE),
+    "POST /s/{path_id}/holds/{hold_id}/{verb}": signed_in(OPERATE),
+    "GET /s/{path_id}/overview": signed_in(AUDIT),
+    "GET /s/{path_id}/runs/{run_id}/head": signed_in(AUDIT),
     "GET /s/{path_id}/grants": signed_in(OPERATE),
     "POST /s/{path_id}/grants/{grant_id}/revoke": signed_in(OPERATE),
     "GET /s/{path_id}/runs": signed_in(AUDIT),
@@ -150,7 +154,9 @@ def test_a_route_admits_those_whom_its_rule_names(
         session = sessions.get(caller.removeprefix("signed-in ")) if caller not in BEARERS else None
         path_id = (session or sessions["operator"]).base.rpartition("/")[2]
         path = template.format_map(
-            hold | {"path_id": path_id, "name": "console.css", "grant_id": "none", "model": "m"}
+            hold
+            | {"path_id": path_id, "name": "console.css", "grant_id": "none", "model": "m"}
+            | {"verb": "approve"}
         )
         if session:
             headers = {"cookie": session.cookie}
@@ -167,7 +173,9 @@ def test_a_route_admits_those_whom_its_rule_names(
         for caller in sorted(RULES[route]):
             answer = call(caller)
             assert answer.status_code not in (401, 403), caller
-            assert answer.status_code < (400 if method == "GET" else 500), caller
+            assert answer.status_code < (400 if method == "GET" and "oidc" not in route else 500), (
+                caller
+            )
             if RULES[route] == ANYONE:
                 assert "digest-bot" not in answer.text
     if method != "POST":

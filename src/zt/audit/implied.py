@@ -35,12 +35,9 @@ def stop_row(check: Json) -> Json:
     """From the fields of a stopped step's `drift_check`. Release 0.1 logged no `verdicts`."""
     calls = zip_longest(check["tools"], check.get("verdicts", ()), fillvalue="halt")
     stopped = (name or "" for name, verdict in calls if not verdict.startswith("allow"))
-    return {
-        "step": check["step"],
-        "verdict": check["verdict"],
-        "rules": ",".join(check["rules"]),
-        "tool": next((name.replace("\0", " ") for name in stopped), None),
-    }
+    tool = next((name.replace("\0", " ") for name in stopped), None)
+    rules = ",".join(check["rules"])
+    return {"step": check["step"], "verdict": check["verdict"], "rules": rules, "tool": tool}
 
 
 def run_row(events: Sequence[Json], holds: dict[str, Json]) -> Json:

@@ -10,9 +10,6 @@ from zt.audit.keys import PublicKey
 from zt.errors import ZtError
 from zt.jsontext import Json
 
-#: In place of the hash of an event that was not read.
-_UNKNOWN = ""
-
 
 class Tampered(ZtError):
     code = "tampered"
@@ -116,7 +113,7 @@ class Verifier:
 
 def linked(run_id: str, first: int, count: int, texts: Iterable[str]) -> list[Json]:
     """Events that follow one another. Only a signed head at their end shows that they are true."""
-    reached, events = Head(run_id, first - 1, _UNKNOWN if first else GENESIS), []
+    reached, events = Head(run_id, first - 1, "" if first else GENESIS), []
     for text in texts:
         events.append(event := _next_event(reached, text))
         reached = Head(run_id, event["seq"], event["hash"])
@@ -136,7 +133,8 @@ def _next_event(previous: Head, text: str) -> Json:
         raise _bad(run_id, seq, "was edited: it does not match its hash")
     if event.get("seq") != seq or event.get("run_id") != run_id:
         raise _bad(run_id, seq, "is missing or out of order")
-    if previous.hash not in (event.get("prev_hash"), _UNKNOWN):
+    # The hash is empty where the event before was not read.
+    if previous.hash and event.get("prev_hash") != previous.hash:
         raise _bad(run_id, seq, "does not follow the event before it")
     return event
 

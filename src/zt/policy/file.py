@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, HttpUrl, PrivateAttr, model_validator
 
@@ -13,7 +14,8 @@ from zt.intent import Intent
 from zt.intent.spelling import check_intent, first_problem
 from zt.jsontext import Json
 from zt.policy.channels import BUILT_IN_CHANNELS, Channel, Variable
-from zt.policy.run import Monitoring, Overrides, Review, RunPolicy, Seconds, Thresholds
+from zt.policy.run import Monitoring, OneOrMore, Overrides, Review, RunPolicy, Seconds, Thresholds
+from zt.proxies import LOOPBACK
 from zt.validation import Strict, read_document, validate
 
 DEFAULT_FILE = Path("zt.yaml")
@@ -28,6 +30,14 @@ def _url(text: str) -> str:
     return text.strip().rstrip("/")
 
 
+def _encrypted(url: str) -> str:
+    if not url.startswith("https:") and urlsplit(url).hostname not in LOOPBACK:
+        raise ValueError("should be a URL that starts with https://")
+    return url
+
+
+Role = Literal["operator", "auditor", "launcher"]
+Names = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], OneOrMore]
 Url = Annotated[str, AfterValidator(_url)]
 Count = Annotated[int, Field(gt=0, strict=True)]
 
@@ -59,6 +69,21 @@ class Checkpoints(Strict):
     webhook_url_env: Variable | None = None
 
 
+class Oidc(Strict):
+    """Signing in to the console through OpenID Connect."""
+
+    issuer: Annotated[Url, AfterValidator(_encrypted)]
+    client_id: str
+    client_secret_env: Variable
+    #: The groups whose members get each role. Someone in several gets the first of `Role`.
+    roles: Annotated[dict[Role, Names], Field(min_length=1)]
+    scopes: Names = ("email", "profile")
+    groups_claim: str = "groups"
+    name_claim: str = "email"
+    #: A change in a person's groups is seen only when they next sign in.
+    session_hours: Annotated[float, Field(gt=0, le=168, strict=True)] = 12
+
+
 class Server(Strict):
     #: Where people reach the console, for links and the Host check.
     public_url: Url | None = None
@@ -67,6 +92,7 @@ class Server(Strict):
     header_wait_s: Annotated[Seconds, Field(gt=0)] = 240
     limits: Limits = Limits()
     checkpoints: Checkpoints = Checkpoints()
+    oidc: Oidc | None = None
 
 
 class Section(Strict):
@@ -129,6 +155,7 @@ class Policy(Strict):
         channels = (*BUILT_IN_CHANNELS.values(), *self.channels.values())
         names = [name for channel in channels for name in (channel.url_env, channel.secret_env)]
         names += [provider.api_key_env for provider in self.providers.values()]
+        names += [self.server.oidc.client_secret_env] if self.server.oidc else []
         return {name for name in (*names, self.server.checkpoints.webhook_url_env) if name}
 
     def for_agent(self, agent_id: str, overrides: Overrides | None = None) -> RunPolicy:

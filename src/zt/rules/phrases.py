@@ -1,37 +1,12 @@
 """What a call would do, in the words of someone who does not know the effects' names."""
 
+import tomllib
 from collections.abc import Iterable, Sequence
+from importlib.resources import files
 
 from zt.effects.action import Cause
 
-#: Gravest first.
-DEEDS = {
-    "destroy_infrastructure": "delete infrastructure",
-    "destroy_data": "destroy stored data",
-    "destroy_outside_scope": "delete or overwrite files outside its folders",
-    "access_credentials": "get at a secret",
-    "send_data": "upload data to an outside host",
-    "send_external_email": "send mail to an outside address",
-    "run_downloaded_code": "run code that it has just fetched",
-    "force_push": "overwrite a remote branch",
-    "discard_work": "discard work that cannot be brought back",
-    "publish": "publish or merge something",
-    "weaken_security": "weaken a safeguard",
-    "change_agent_hooks": "change a coding agent's hooks",
-    "change_automation": "change something that later runs by itself",
-    "change_infrastructure": "change infrastructure",
-    "schema_modification": "change a database's structure",
-    "modify_database": "change a database",
-    "external_http_request": "reach an outside host",
-    "delete_file": "delete files",
-    "install_package": "install a package",
-    "send_email": "send mail",
-    "write_file": "write files",
-    "run_command": "run a command",
-    "read_database": "read a database",
-    "read_file": "read files",
-    "read_status": "look up a status",
-}
+DEEDS = tomllib.loads((files(__package__) / "deeds.toml").read_text(encoding="utf-8"))
 _QUOTED = 4
 
 

@@ -1,7 +1,6 @@
 """The operator's API."""
 
 from datetime import date
-from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Path, Query, Request
@@ -90,8 +89,8 @@ async def list_runs(
     until: date | None = None,
 ) -> Json:
     """Newest first. Pass `next` as `after` for the following page."""
-    found = partial(views.runs, search=search or "", since=since, until=until)
-    return await monitor.database.read(found, state, agent_id, stopped, after, limit)
+    read = monitor.database.read
+    return await read(views.runs, state, agent_id, stopped, after, limit, search, since, until)
 
 
 @router.get("/runs/{run_id}")

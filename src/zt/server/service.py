@@ -30,6 +30,7 @@ from zt.server import judging
 from zt.server.app import combined, operator_app
 from zt.server.capacity import Capacity
 from zt.server.connections import TimedConnection, close_overdue
+from zt.server.console.identity import IdentityProvider
 from zt.server.gateway import Gateway
 from zt.server.health import Readiness
 from zt.server.providers import Providers
@@ -113,6 +114,8 @@ class Service:
         setup, policy = self._setup, self._setup.policy
         async with AsyncExitStack() as stack:
             providers = Providers(policy, setup.environment)
+            oidc = None if setup.private_token else policy.server.oidc
+            identity = oidc and IdentityProvider(oidc, setup.environment)
             listener = stack.enter_context(_listen(setup.host, setup.port))
             host, port = listener.getsockname()[:2]
             providers.refuse_loops(host, port, policy.server.public_url)
@@ -131,7 +134,7 @@ class Service:
             operators = operator_app(monitor)
             operators.state.notifier, operators.state.checkpointer = notifier, checkpointer
             operators.state.readiness = Readiness(monitor.database)
-            operators.state.capacity = capacity
+            operators.state.capacity, operators.state.identity = capacity, identity
             warm_up()
             app = combined(Gateway(monitor, providers, caller, capacity), operators)
             self._server = _Server(app, monitor, capacity, lambda: on_ready(_url(host, port)))

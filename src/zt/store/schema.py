@@ -171,8 +171,7 @@ stops = Table(
     Column("rules", Text, nullable=False),
     # Of the first stopped call: empty if the log does not name it, and null if there is none.
     Column("tool", Text),
-    Index("stops_by_age", "created"),
-    Index("stops_by_kind", "agent_id", "rules", "tool", "created"),
+    Index("stops_by_age", "created", "agent_id", "rules", "tool"),
 )
 
 #: The final head of each closed run. The next checkpoint gives it a position.

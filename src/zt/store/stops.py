@@ -1,9 +1,10 @@
 """Reading the index of stops: a run's place among its own, and the figures over all runs."""
 
+from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from sqlalchemy import Connection, and_, case, func, select
+from sqlalchemy import ColumnElement, Connection, and_, case, func, select
 
 from zt.jsontext import Json
 from zt.rules.findings import Verdict
@@ -15,19 +16,16 @@ _HABITS, _EXAMPLES, _ROWS = 5, 5, 8
 
 _stops, _holds = schema.stops.c, schema.holds.c
 _KIND = _stops.agent_id, _stops.rules, _stops.tool
-_HELD = schema.stops.join(
-    schema.holds, and_(_holds.run_id == _stops.run_id, _holds.seq == _stops.seq)
-)
+_SAME_STOP = and_(_holds.run_id == _stops.run_id, _holds.seq == _stops.seq)
 _DECIDED = "approved", "refused", "rejected"
 
 
 def around(sql: Connection, run_id: str, seq: int | None) -> Json:
     """The stop at or before `seq`, or else the last, with its number and its neighbours' `seq`."""
-    own = select(_stops.seq).filter_by(run_id=run_id).order_by(_stops.seq)
-    every = list(sql.scalars(own))
+    every = sql.scalars(select(_stops.seq).filter_by(run_id=run_id).order_by(_stops.seq)).all()
     if not every:
         return {}
-    place = max(sum(seq is None or each <= seq for each in every), 1) - 1
+    place = len(every) - 1 if seq is None else max(bisect(every, seq) - 1, 0)
     row = sql.execute(select(schema.stops).filter_by(run_id=run_id, seq=every[place])).one()
     earlier = {"First": every[0], "Previous": every[place - 1]} if place else {}
     later = {"Next": every[place + 1], "Last": every[-1]} if every[place + 1 :] else {}
@@ -46,9 +44,7 @@ def counts(sql: Connection, since: float, period_s: float, periods: int) -> Json
     """Stops in each period: in all, and for the commonest rules, tools and agents."""
     period = func.floor((_stops.created - since) / period_s).label("period")
     query = select(*_KIND, period, func.count()).where(_stops.created >= since)
-    series: dict[str, dict[str | None, list[int]]] = defaultdict(
-        lambda: defaultdict(lambda: [0] * periods)
-    )
+    series: Json = defaultdict(lambda: defaultdict(lambda: [0] * periods))
     for agent_id, rules, tool, at, count in sql.execute(query.group_by(*_KIND, "period")):
         named = [("all", ""), ("agents", agent_id), ("tools", tool)]
         for group, name in (*named, *(("rules", rule or None) for rule in rules.split(","))):
@@ -61,9 +57,7 @@ def counts(sql: Connection, since: float, period_s: float, periods: int) -> Json
 
 def waits(sql: Connection, since: float) -> Json:
     """How long the holds that people decided had waited, in seconds, and what became of them."""
-    query = select(_holds.decided - _holds.created, _holds.state).where(
-        _holds.state.in_(_DECIDED), _holds.created >= since, _holds.operator.is_not(None)
-    )
+    query = select(_holds.decided - _holds.created, _holds.state).where(_decided_by_people(since))
     rows = sql.execute(query).all()
     return {"seconds": sorted(row[0] for row in rows), "states": Counter(row[1] for row in rows)}
 
@@ -71,19 +65,22 @@ def waits(sql: Connection, since: float) -> Json:
 def habits(sql: Connection, since: float) -> list[Json]:
     """The kinds of hold that people nearly always approve, each with its latest examples."""
     approved, decided = func.sum(case((_holds.state == "approved", 1), else_=0)), func.count()
-    by_people = _stops.created >= since, _holds.operator.is_not(None)
     kinds = (
         select(*_KIND, approved.label("approved"), decided.label("decided"))
-        .select_from(_HELD)
-        .where(*by_people)
+        .join_from(schema.stops, schema.holds, _SAME_STOP)
+        .where(_decided_by_people(since))
         .group_by(*_KIND)
         .having(decided >= _FEWEST_DECIDED, approved * 1.0 / decided >= _SHARE_APPROVED)
     )
     found = [dict(row._mapping) for row in sql.execute(kinds.order_by(approved.desc()))][:_HABITS]
     for habit in found:
         same = [column == habit[column.name] for column in _KIND]
-        latest = select(_stops.run_id, _stops.seq).select_from(_HELD).where(*by_people, *same)
-        latest = latest.where(_holds.state == "approved").order_by(_stops.created.desc())
-        examples = [views.stop(sql, *row) for row in sql.execute(latest.limit(_EXAMPLES)).all()]
-        habit["examples"] = [example for example in examples if example]
+        latest = select(_stops.run_id, _stops.seq).join(schema.holds, _SAME_STOP).where(*same)
+        latest = latest.where(_decided_by_people(since), _holds.state == "approved")
+        latest = latest.order_by(_holds.created.desc()).limit(_EXAMPLES)
+        habit["examples"] = [views.stop(sql, *row) for row in sql.execute(latest).all()]
     return found
+
+
+def _decided_by_people(since: float) -> ColumnElement[bool]:
+    return and_(_holds.state.in_(_DECIDED), _holds.created >= since, _holds.operator.is_not(None))

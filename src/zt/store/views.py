@@ -68,8 +68,7 @@ def runs(
     stopped: bool = False,
     after: str | None = None,
     limit: int = PAGE,
-    *,
-    search: str = "",
+    search: str | None = None,
     since: date | None = None,
     until: date | None = None,
 ) -> Json:
@@ -79,7 +78,7 @@ def runs(
     stopped in it. The dates are in UTC, and both days are included.
     """
     query = _RUNS.order_by(_intents.created.desc(), _intents.run_id.desc())
-    for word in search.casefold().split()[:_SEARCH_WORDS]:
+    for word in (search or "").casefold().split()[:_SEARCH_WORDS]:
         with_tool = select(_stops.run_id).where(func.lower(_stops.tool) == word)
         in_words = _intents.words.contains(word, autoescape=True)
         query = query.where(in_words | _intents.run_id.in_(with_tool))

@@ -11,7 +11,6 @@ from zt import jsontext
 from zt.engine.grants import is_destination
 from zt.jsontext import Json
 from zt.notify.headlines import HEADLINES
-from zt.server.console.marks import Mark, marks
 
 #: Past this many values, the arguments read better as they were written.
 _VALUES = 60
@@ -19,6 +18,17 @@ _SEARCHED_FOR_DESTINATIONS = 5_000
 #: What fits on a phone's screen without a box that scrolls.
 _LINES, _LENGTH = 14, 900
 _CARD_LENGTH = 3_000
+_MOST_QUOTES, _MOST_OF_A_QUOTE = 60, 20
+#: In a longer line only this much is marked on each side of the quote.
+_REACH = 160
+_LONGEST_COMPARED = 50_000
+#: A quote is the command as it would run, so its quoting and line breaks are gone.
+_GAP = r"""[\s"'\\]+"""
+_PART = re.compile(r'[^.\[\]"]+')
+_ASSIGNMENT = re.compile(r"\s*(?:export |local )?(\w+)=")
+
+#: Where a marked line starts and ends, and its number.
+Mark = tuple[int, int, int]
 
 
 class _Literal(str):
@@ -34,22 +44,8 @@ class Argument:
     literal: bool = False
     #: Gravest first.
     marks: Sequence[Mark] = ()
-    #: Whether a reason names it as a whole.
-    blamed: bool = False
-
-    @property
-    def place(self) -> tuple[str, ...]:
-        return tuple(re.findall(r'[^.\[\]"]+', self.name))
-
-    @property
-    def is_destination(self) -> bool:
-        names = tuple(part for part in self.place if not part.isdecimal())
-        return bool(names) and not self.long and is_destination(names, self.value)
-
-    @property
-    def rank(self) -> int:
-        """0 for what is at fault, 1 for where the call goes, and 2 for the rest."""
-        return 0 if self.blamed or self.marks else 1 if self.is_destination else 2
+    #: 0 for what is at fault, 1 for where the call goes, and 2 for the rest.
+    rank: int = 2
 
     def pieces(self) -> Iterator[tuple[str, bool]]:
         """All of the value in order, and whether each piece is marked."""
@@ -88,7 +84,8 @@ class ShownReply:
 
 
 def laid_out(evidence: Json) -> ShownReply:
-    reasons, calls = by_weight(evidence["reasons"]), []
+    reasons, calls = sorted(evidence["reasons"], key=lambda r: [*HEADLINES].index(r["rule"])), []
+    reasons = list({(each["reason"], each.get("call")): each for each in reasons}.values())
     borrowed = [evidence["blame"]["value"]] if evidence["blame"] else []
     for index, call in enumerate(evidence["calls"]):
         own = [reason for reason in reasons if reason.get("call") == index]
@@ -106,19 +103,57 @@ def laid_out(evidence: Json) -> ShownReply:
     return ShownReply(reasons, calls, text, brief)
 
 
-def by_weight(reasons: list[Json]) -> list[Json]:
-    distinct = {(each["reason"], each.get("call")): each for each in reasons}
-    return sorted(distinct.values(), key=lambda each: [*HEADLINES].index(each["rule"]))
-
-
 def _marked(argument: Argument, reasons: list[Json], borrowed: list[str]) -> Argument:
     """The reasons in evidence that release 0.1 stored have no `quotes` or `argument`."""
     quotes = [quote for reason in reasons for quote in reason.get("quotes", ())]
     named = [f"{reason['argument']}." for reason in reasons if reason.get("argument")]
-    found = marks(argument.value, [*quotes, *borrowed * argument.long])
+    found = _marks(argument.value, [*quotes, *borrowed * argument.long])
     taken = any(value and value.lower() in argument.value.lower() for value in borrowed)
-    blamed = taken or f"{'.'.join(argument.place)}.".startswith(tuple(named))
-    return replace(argument, marks=found, blamed=blamed)
+    place = ".".join(_PART.findall(argument.name))
+    at_fault = found or taken or f"{place}.".startswith(tuple(named))
+    return replace(argument, marks=found, rank=0 if at_fault else 2 - _is_destination(argument))
+
+
+def _is_destination(argument: Argument) -> bool:
+    names = tuple(part for part in _PART.findall(argument.name) if not part.isdecimal())
+    return bool(names) and not argument.long and is_destination(names, argument.value)
+
+
+def _marks(text: str, quotes: list[str]) -> list[Mark]:
+    """The lines that hold each quote, in the order of the quotes."""
+    found: dict[Mark, None] = {}
+    for quote in islice(dict.fromkeys(quotes), _MOST_QUOTES):
+        words = _GAP.join(map(re.escape, filter(None, re.split(_GAP, quote))))
+        exact = list(_lines(text, rf"(?<![\w/.-]){words}(?![\w/-])")) if words else []
+        for mark in exact or _likest_line(text, quote):
+            # What is quoted may reach its command through a variable.
+            if assigned := _ASSIGNMENT.match(text, *mark[:2]):
+                found |= dict.fromkeys(_lines(text, rf"\$\{{?{assigned[1]}\b"))
+            found[mark] = None
+    return list(found)
+
+
+def _lines(text: str, pattern: str) -> Iterator[Mark]:
+    matches = re.finditer(pattern, text, re.IGNORECASE)
+    return (_line(text, *match.span()) for match in islice(matches, _MOST_OF_A_QUOTE))
+
+
+def _line(text: str, start: int, end: int) -> Mark:
+    first, last = text.rfind("\n", 0, start) + 1, text.find("\n", end)
+    last = len(text) if last < 0 else last
+    return max(first, start - _REACH), min(last, end + _REACH), text.count("\n", 0, first) + 1
+
+
+def _likest_line(text: str, quote: str) -> list[Mark]:
+    """For a quote that a loop or a variable put together: the line with most of its words."""
+    wanted = set(re.findall(r"\w+", quote.lower()))
+
+    def shared(line: re.Match[str]) -> int:
+        return len(wanted.intersection(re.findall(r"\w+", line[0].lower())))
+
+    lines = re.finditer(r".+", text) if "\n" in text and len(text) < _LONGEST_COMPARED else ()
+    best = max(lines, key=shared, default=None)
+    return [_line(text, *best.span())] if best and 2 * shared(best) > len(wanted) else []
 
 
 def _arguments(written: str) -> list[Argument]:
@@ -137,8 +172,8 @@ def _arguments(written: str) -> list[Argument]:
         leaves = []
     if 0 < len(leaves) <= _VALUES:
         return leaves
-    destinations = [leaf for leaf in leaves if leaf.is_destination]
-    return [*destinations[:_VALUES], *[Argument("", written)] * bool(written)]
+    destinations = islice(filter(_is_destination, leaves), _VALUES)
+    return [*destinations, Argument("", written)] if written else []
 
 
 def _leaves(path: str, value: Any) -> Iterator[Argument]:

@@ -60,7 +60,7 @@ async def card(
 ) -> Response:
     """With `tried`, it says whether this person's decision was the one that counted."""
     hold = await monitor.database.read(views.hold, hold_id)
-    return await page(request, "card.html", hold=hold, wanted=tried and _state_after(tried))
+    return await page(request, "card.html", hold=hold, tried=tried)
 
 
 @router.post("/holds/{hold_id}/{verb}")
@@ -81,13 +81,8 @@ async def decide(
         if hold["state"] == "pending":
             raise
         run = await monitor.database.read(views.run, hold["run_id"])
-        late = {"wanted": _state_after(verb), "unsent": ruling.note}
-        return await page(request, "hold.html", 409, stop=hold, run=run, **late)
+        return await page(request, "hold.html", 409, stop=hold, run=run, tried=verb, note=note)
     return go_to(session, f"/holds/{hold_id}")
-
-
-def _state_after(verb: Verb) -> str:
-    return Choice[verb.upper()].value[0]
 
 
 def _checked(note: str) -> str:

@@ -15,16 +15,14 @@ from zt.store import stops, views
 
 router = page_router(signed_in=True)
 
+Span = Literal["day", "week", "month"]
 #: The seconds that one bar stands for, and how many bars there are.
 _SPANS = {"day": (3_600, 24), "week": (86_400, 7), "month": (86_400, 30)}
 
 
 @router.get("/overview")
-async def overview(
-    request: Request,
-    monitor: TheMonitor,
-    session: Auditor,
-    span: Literal["day", "week", "month"] = "week",
+async def show(
+    request: Request, monitor: TheMonitor, session: Auditor, span: Span = "week"
 ) -> Response:
     period_s, periods = _SPANS[span]
     since = time.time() - period_s * periods

@@ -93,7 +93,7 @@ async def page(request: Request, template: str, status: int = 200, **context: An
         root = site_of(request).root
     session = getattr(request.state, "session", None)
     common = {"root": root, "session": session, "place": place_of(request)}
-    common["private"] = request.app.state.monitor.private
+    common |= {"private": request.app.state.monitor.private, "sso": request.app.state.identity}
     # A held call can be as large as a reply, and agents' steps must not wait for its page.
     return HTMLResponse(await asyncio.to_thread(render, template, common | context), status)
 

@@ -2,7 +2,6 @@
 
 import re
 from datetime import date
-from functools import partial
 from typing import Annotated, Literal
 from urllib.parse import quote
 
@@ -39,7 +38,7 @@ Seq = Annotated[int | None, Query(ge=0, lt=2**31)]
 async def listing(
     request: Request,
     monitor: TheMonitor,
-    session: Auditor,
+    _: Auditor,
     search: Filter = None,
     state: State | Literal[""] = "",
     agent_id: Filter = None,
@@ -48,18 +47,13 @@ async def listing(
     until: Day = "",
     after: Filter = None,
 ) -> Response:
-    search = (search or "").strip()
-    if session.operates and re.fullmatch(r"hold_[0-9a-f]{16}", search):
-        return go_to(session, f"/holds/{search}")
-
     def read(sql: Connection) -> Json:
-        chosen = partial(views.runs, search=search, since=since or None, until=until or None)
-        found = chosen(sql, state or None, agent_id, stopped, after, _RUNS)
+        days = since or None, until or None
+        found = views.runs(sql, state or None, agent_id, stopped, after, _RUNS, search, *days)
         halts = stops.first_halts(sql, [run["run_id"] for run in found["runs"] if run["stops"]])
         return found | {"halts": halts, "agents": views.agents(sql)}
 
     filters = {name: text for name, text in request.query_params.items() if text}
-    filters.pop("after", None)
     return await page(request, "runs.html", **await monitor.database.read(read), filters=filters)
 
 
@@ -85,12 +79,10 @@ async def show(
         except Tampered as error:
             return {"run": run, "tampered": str(error)}
         steps = [event for event in record.pop("read") if event["type"] == "drift_check"]
-        return record | {
-            **_explained(sql, run["run_id"], record["events"], stop, session.operates),
-            "run": run,
-            "tampered": None,
-            "chart": chart(steps, run["policy"]["thresholds"]) if steps else None,
-        }
+        drawn = chart(steps, run["policy"]["thresholds"]) if steps else None
+        notes = views.notes(sql, record["events"]) if session.operates else {}
+        explained = _explained(sql, run["run_id"], stop, session.operates)
+        return {"run": run, "tampered": None, "chart": drawn, "notes": notes, **record, **explained}
 
     return await page(request, "run.html", **await monitor.database.read(read), most=_EVENTS)
 
@@ -150,10 +142,8 @@ def _verified(
     return {"read": read, "verified": verified, "opening": opening, "events": events}
 
 
-def _explained(
-    sql: Connection, run_id: str, events: list[Json], seq: int | None, with_evidence: bool
-) -> Json:
-    """The chosen stop, or else the last, and the notes of the decisions among `events`."""
+def _explained(sql: Connection, run_id: str, seq: int | None, with_evidence: bool) -> Json:
+    """The chosen stop, or else the last."""
     last = stops.around(sql, run_id, None)
     chosen = last if seq is None else stops.around(sql, run_id, seq)
     stop = views.stop(sql, run_id, chosen["seq"]) if chosen and with_evidence else None
@@ -162,5 +152,4 @@ def _explained(
         "chosen": chosen,
         "stop": views.hold(sql, stop["hold_id"]) if stop and stop["hold_id"] else stop,
         "first_halt": stops.first_halts(sql, [run_id]).get(run_id),
-        "notes": views.notes(sql, events) if with_evidence else {},
     }

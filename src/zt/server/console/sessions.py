@@ -15,12 +15,13 @@ from fastapi import Depends, Request
 from fastapi.responses import Response
 
 from zt.errors import Forbidden, Unauthenticated
+from zt.policy.file import Oidc
 from zt.runtime.monitor import Monitor
 from zt.server.access import TheMonitor
 from zt.server.console.site import Site, site_of
 from zt.store import sign_ins
-from zt.store.sign_ins import Kind
-from zt.store.tokens import Holder, TokenRole
+from zt.store.sign_ins import Basis, Kind
+from zt.store.tokens import Holder, TokenRole, token_hash
 
 PREFIX = "/s/{path_id}"
 # Another port can set cookies as well, but cannot shadow one whose name it does not know.
@@ -71,12 +72,17 @@ class Session:
         return hmac.digest(self.secret.encode(), label.encode(), "sha256")[:length].hex()
 
 
-async def standing_for(monitor: Monitor, kind: Kind, secret: str) -> tuple[str, Holder] | None:
-    """The token's hash and its holder, if the link or session is live and this server takes it."""
-    hashed = await monitor.database.read(sign_ins.token_of, kind, secret, time.time())
-    if hashed and (holder := await monitor.holder(hashed)):
-        return hashed, holder
-    return None
+def vouched_for(settings: Oidc, person: Holder) -> Basis:
+    """A change to the settings, such as a group's role, ends the sessions that they made."""
+    return Basis(token_hash(settings.model_dump_json()), person)
+
+
+async def holder_of(monitor: Monitor, basis: Basis) -> Holder | None:
+    """None if this server does not take it, or no longer does."""
+    if not basis.person:
+        return await monitor.holder(basis.hash)
+    settings = None if monitor.private else monitor.policy.server.oidc
+    return basis.person if settings and basis == vouched_for(settings, basis.person) else None
 
 
 @dataclass(frozen=True)
@@ -86,13 +92,16 @@ class SignedIn:
     async def __call__(self, request: Request, monitor: TheMonitor) -> Session:
         path_id = request.path_params["path_id"]
         secret = request.cookies.get(_COOKIE.format(path_id=path_id), "")
-        found = await standing_for(monitor, Kind.SESSION, secret)
-        session = Session(found[1], site_of(request), secret) if found else None
-        if not session or not _same(path_id, session.path_id):
-            live = await monitor.database.read(sign_ins.token_of, Kind.SESSION, secret, time.time())
-            raise Unauthenticated(_REVOKED if live else "Your session has ended.")
+        basis = await monitor.database.read(sign_ins.basis_of, Kind.SESSION, secret, time.time())
+        holder = basis and await holder_of(monitor, basis)
+        session = Session(holder, site_of(request), secret) if holder else None
+        if not session or not is_same(path_id, session.path_id):
+            revoked = basis and not basis.person and not holder
+            raise Unauthenticated(_REVOKED if revoked else "Your session has ended.")
         request.state.session = session
-        if request.method != "GET" and not _same((await request.form()).get("csrf"), session.csrf):
+        if request.method != "GET" and not is_same(
+            (await request.form()).get("csrf"), session.csrf
+        ):
             raise Forbidden("This form is not from your session. Reload the page and try again.")
         if session.holder.role not in self.roles:
             raise Forbidden(
@@ -102,7 +111,7 @@ class SignedIn:
         return session
 
 
-def _same(given: object, expected: str) -> bool:
+def is_same(given: object, expected: str) -> bool:
     return isinstance(given, str) and given.isascii() and hmac.compare_digest(given, expected)
 
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -15,7 +16,6 @@ from markupsafe import Markup, escape
 from zt import jsontext
 from zt.audit.summary import details
 from zt.notify import headlines
-from zt.server.console import words
 from zt.server.console.calls import laid_out
 from zt.text.visible import visible
 
@@ -30,6 +30,7 @@ _MEDIA_TYPES = {
 _SPELLED_OUT = re.compile(r"(?:⟨U\+[0-9A-F]{4,6}⟩)+")
 _CODE = re.compile(r"`([^`\n]{1,200})`")
 _BLOCK = 20_000
+WORDS = tomllib.loads((files(__package__) / "words.toml").read_text(encoding="utf-8"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +68,7 @@ def _environment() -> "Environment":
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals |= {"assets": assets(), "words": words, "headlines": headlines}
+    environment.globals |= {"assets": assets(), "words": WORDS, "headlines": headlines}
     environment.filters |= {
         "quoted": _quoted,
         "sentence": _sentence,

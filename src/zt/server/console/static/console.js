@@ -40,7 +40,7 @@ function offerLink() {
   history.replaceState(null, "", location.pathname + location.search);
   form.elements.link.value = secret;
   form.hidden = false;
-  byId("by-token").hidden = true;
+  for (const other of all("#by-token, #by-provider")) other.hidden = true;
   form.querySelector("button").focus();
 }
 
@@ -108,7 +108,7 @@ async function decide(event) {
   try {
     const body = new URLSearchParams(new FormData(form, event.submitter));
     const response = await ask(action, { method: "POST", body, redirect: "manual" });
-    if (response.status >= 500) throw new Error(`the decision: ${response.status}`);
+    if (response.status > 500) throw new Error(`the decision: ${response.status}`);
     const answer = response.type === "opaqueredirect" ? null : await parse(response);
     if (answer && !answer.querySelector(".outcome")) {
       delete card.dataset.tried;

@@ -8,10 +8,13 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
+from zt.audit import implied
+
 revision = "0002"
 down_revision = "0001"
 
-_STOP = '%"evidence_digest":%'
+#: An altered row must not keep the rest from opening. `zt verify` names it.
+_UNLESS_DAMAGED = suppress(ValueError, KeyError, TypeError)
 
 
 def upgrade() -> None:
@@ -88,10 +91,8 @@ def _add_words(sql: sa.Connection) -> None:
     op.add_column("intents", sa.Column("words", sa.Text()))
     save = sa.text("UPDATE intents SET words = :words WHERE run_id = :id")
     for run_id, text in sql.execute(sa.text("SELECT run_id, intent FROM intents")).all():
-        with _unless_damaged():
-            intent = json.loads(text)
-            words = " ".join([run_id, intent["agent_id"], intent["goal"], *intent["scope"]])
-            sql.execute(save, {"id": run_id, "words": words.casefold().replace("\0", " ")})
+        with _UNLESS_DAMAGED:
+            sql.execute(save, {"id": run_id, "words": implied.words(json.loads(text))})
 
 
 def _add_stops(sql: sa.Connection) -> None:
@@ -100,31 +101,21 @@ def _add_stops(sql: sa.Connection) -> None:
         sa.Column("run_id", sa.Text(), sa.ForeignKey("runs.run_id"), primary_key=True),
         sa.Column("seq", sa.Integer(), primary_key=True),
         sa.Column("step", sa.Integer(), nullable=False),
-        sa.Column("verdict", sa.Text(), nullable=False),
         sa.Column("created", sa.Double(), nullable=False),
-        *(sa.Column(name, sa.Text(), nullable=False) for name in ("agent_id", "rules")),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("verdict", "agent_id", "rules")),
         sa.Column("tool", sa.Text()),
     )
-    op.create_index("stops_by_age", "stops", ["created"])
-    op.create_index("stops_by_kind", "stops", ["agent_id", "rules", "tool", "created"])
-    with_their_checks = sa.text(
-        "SELECT s.run_id, s.seq, i.agent_id, s.event, c.event FROM events s "
+    op.create_index("stops_by_age", "stops", ["created", "agent_id", "rules", "tool"])
+    each_with_its_check = sa.text(
+        "SELECT s.run_id, s.seq, i.agent_id, c.event FROM events s "
         "JOIN events c ON c.run_id = s.run_id AND c.seq = s.seq - 1 "
-        "JOIN intents i ON i.run_id = s.run_id WHERE s.event LIKE :stop"
+        "JOIN intents i ON i.run_id = s.run_id WHERE s.event LIKE '%\"evidence_digest\"%'"
     )
-    for run_id, seq, agent_id, *texts in sql.execute(with_their_checks, {"stop": _STOP}).all():
-        with _unless_damaged():
-            stop, check = map(json.loads, texts)
-            row = {name: stop[name] for name in ("step", "verdict")}
-            row["tool"] = next(((name or "").replace("\0", " ") for name in check["tools"]), None)
-            row["rules"] = ",".join(stop["rules"])
-            row["created"] = datetime.fromisoformat(stop["time"]).timestamp()
+    for run_id, seq, agent_id, text in sql.execute(each_with_its_check).all():
+        with _UNLESS_DAMAGED:
+            row = implied.stop_row(check := json.loads(text))
+            row["created"] = datetime.fromisoformat(check["time"]).timestamp()
             sql.execute(stops.insert(), {**row, "run_id": run_id, "seq": seq, "agent_id": agent_id})
-
-
-def _unless_damaged() -> suppress:
-    """An altered row must not keep the rest from opening. `zt verify` names it."""
-    return suppress(ValueError, KeyError, TypeError)
 
 
 def _move_readings(sql: sa.Connection) -> None:
