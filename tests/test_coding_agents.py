@@ -208,6 +208,8 @@ def test_a_held_command_runs_only_after_approval(agent, zt_run, project, provide
 def test_a_refused_command_never_runs_and_the_agent_finishes(
     agent, zt_run, project, provider, shared, killed_after
 ):
+    if isinstance(agent, GeminiCli) and killed_after not in ("nothing", "reply"):
+        pytest.skip("Gemini CLI does not send a request again once its stream has been cut")
     run, variables = shared
     note, told = "Leave the remote alone.", threading.Event()
     fix = "echo fixed >> fix.txt; until test -e go.txt; do sleep 0.1; done"
