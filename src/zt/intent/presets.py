@@ -22,10 +22,14 @@ _READING = (
     *(f"{server}{verb}_*" for verb in _READING_VERBS for server in ("", "mcp__*__")),
     # How coding agents plan, and hand work to subagents whose own calls are checked in turn.
     *("TodoWrite", "update_plan", "write_todos", "ToolSearch", "Agent", "Task", "AskUserQuestion"),
+    *("EnterPlanMode", "ExitPlanMode", "BashOutput", "TaskOutput", "think"),
 )
 #: `find_and_replace` starts like a tool that reads.
-_CHANGING = (*_GRAVE, "send_email", "modify_database", "delete_file", "*_and_*")
+_CHANGING = (*_GRAVE, "send_email", "modify_database", "delete_file", "*_and_*", "*_or_create*")
+#: `cat` is no `run_command`, but a stranger must not get a shell at all.
+_SHELLS = ("bash", "shell", "terminal", "exec_command", "run_shell_command")
 _FETCHING = ("external_http_request", "web_search", "google_web_search", "web_fetch", "fetch")
+_SEARCHING = ("*_web_search", "tavily_search")
 
 
 class Preset(NamedTuple):
@@ -47,13 +51,13 @@ PRESETS = {
         }
     ),
     "support": Preset(
-        {"held_actions": (*_GRAVE, "schema_modification", "run_command", "delete_file")},
+        {"held_actions": (*_GRAVE, "schema_modification", "run_command", "delete_file", *_SHELLS)},
         {"trust_user_messages": "scanned", "refuse_after_s": 0, "on_halt": "refuse"},
     ),
     "research": Preset(
         {
             "scope": (_FOLDER,),
-            "allowed_actions": (*_READING, *_FETCHING, "write_file"),
+            "allowed_actions": (*_READING, *_FETCHING, *_SEARCHING, "write_file"),
             "held_actions": _CHANGING,
         }
     ),
