@@ -102,3 +102,23 @@ def test_a_tools_description_says_whether_its_shell_lasts():
     run.apply(Seen(Tool("Bash", "Each command runs in a new shell.")))
     run.apply(Replied(reply("cd /etc", 1)))
     assert not held_for(run, reply("rm -f notes.txt"))
+
+
+@pytest.mark.parametrize(("has_run", "held"), [(True, {"destroy_outside_scope"}), (False, set())])
+def test_a_reply_that_comes_again_counts_again_once_it_has_run(has_run, held):
+    run, up = run_after([("ran", "cd docs")]), reply("cd ..", 7)
+    run.apply(Replied(up))
+    if has_run:
+        run.apply(Seen(Message(Role.TOOL, "", call_id="7")))
+    run.apply(Replied(up))
+    assert held_for(run, reply("rm notes.txt")) == held
+
+
+def test_earlier_calls_are_parsed_under_the_watch_and_none_is_lost_when_it_breaks_off():
+    def overdue():
+        raise KeyboardInterrupt
+
+    run = run_after([("ran", "cd /etc")])
+    with pytest.raises(KeyboardInterrupt):
+        run.decide(Reply("Done."), overdue)
+    assert held_for(run, reply("rm notes.txt")) == {"destroy_outside_scope"}

@@ -213,11 +213,13 @@ class Reader:
         whole = [value for key, value in texts.items() if key[-1] in _CONTENTS]
         known = footprint.text_of(path)
         if len(old) == len(new) == 1 and old[0] in known:
-            footprint.write(path, known.replace(old[0], new[0]))
+            footprint.write(path, known.replace(old[0], new[0]), old=known)
         elif whole and not old and not self._kind.words & {"append", "insert"}:
             footprint.write(path, whole[0])
         else:
-            footprint.write(path, "\n".join(["", *new, *whole, ""]), appends=True)
+            footprint.write(
+                path, "\n".join(["", *new, *whole, ""]), appends=True, old=" ".join(old)
+            )
 
     def _read(self, path: str) -> None:
         is_part = any(_PARTS.intersection(names.words(name)) for name in self._top)

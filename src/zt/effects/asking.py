@@ -321,7 +321,7 @@ def _is_the_object(order: Order, deed: Deed, targets: list[frozenset[str]], line
         return False
     # "The staging database" can be `shop_staging`, but "the users table" is not `orders`.
     stages = stages_in(*order.object)
-    if stages and all(stages & stages_in(*pieces) for pieces in targets):
+    if stages and all(stages & stages_in(target) for target in deed.targets if _pieces(target)):
         return True
     return not targets or (len(targets) == 1 and own <= general | deed.nouns | {"local"})
 

@@ -8,6 +8,7 @@ from zt.effects.asking import Deed
 from zt.effects.runner import Runner
 from zt.effects.sql import is_shaped_like_sql, read_sql
 from zt.effects.vocabulary import listed, pattern
+from zt.effects.web import download
 
 
 def read_code(code: str, shell: Runner) -> None:
@@ -28,10 +29,12 @@ def read_code(code: str, shell: Runner) -> None:
 
 
 def read_queries(code: str, shell: Runner) -> None:
-    """What it does to data stores, and whether it prints the environment's secrets."""
+    """What it does to data stores, and whether it prints secrets or runs a download."""
     footprint = shell.footprint
     for found in pattern("code.environment").finditer(code):
         shell.show_variables([found["name"]] if found["name"] else None)
+    for found in pattern("code.runs_download").finditer(code):
+        shell.check_download(download(found["text"]))
     with footprint.nested():
         footprint.place = footprint.place.within(*pattern("code.connection").findall(code))
         for key in (action.DESTROY_DATA, action.MODIFY_DATABASE):

@@ -188,10 +188,14 @@ class Footprint:
             self.add(action.WRITE_FILE, path)
             self.workspace.note(full, Owner.RUN)
 
-    def write(self, path: str, text: str | None = None, *, appends: bool = False) -> None:
-        """`text` is what the file then holds, or gains. Without it, a part of the file changes."""
+    def write(
+        self, path: str, text: str | None = None, *, appends: bool = False, old: str = ""
+    ) -> None:
+        """`text` is what the file then holds, or gains in place of `old`, if that is known."""
         if not (full := self._change(path)):
             return
+        if text:
+            self.workspace.added_packages |= paths.dependencies(full, text, old)
         files = self.workspace.files
         self.workspace.note(full, Owner.EDITED if text is None or appends else Owner.RUN)
         if text is not None and not appends and full not in self.written:

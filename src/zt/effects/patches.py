@@ -9,6 +9,7 @@ _HEADER = re.compile(
 )
 _UNIFIED = re.compile(r"^--- (?:a/)?([^\t\n]++).*+\n\+\+\+ (?:b/)?([^\t\n]+)", re.MULTILINE)
 _ADDED = re.compile(r"^\+(.*\n?)", re.MULTILINE)
+_REMOVED = re.compile(r"^-(.*\n?)", re.MULTILINE)
 
 
 def read_patch(text: str, footprint: Footprint) -> bool:
@@ -21,5 +22,6 @@ def read_patch(text: str, footprint: Footprint) -> bool:
         if before == "Delete File" or path == "/dev/null":
             footprint.delete(before if path == "/dev/null" else path, below=False)
         else:
-            footprint.write(path, added, appends=before not in ("Add File", "/dev/null"))
+            old = "".join(_REMOVED.findall(text, header.end(), end))
+            footprint.write(path, added, appends=before not in ("Add File", "/dev/null"), old=old)
     return bool(headers)

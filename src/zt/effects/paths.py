@@ -125,6 +125,20 @@ def package_name(spec: str) -> str:
     return re.sub(r"/(v\d+|\.\.\.)$", "", found[0]).replace("_", "-") if found else spec
 
 
+def dependencies(path: str, text: str, old: str) -> frozenset[str]:
+    """The packages that `text`, in place of `old`, adds to the file if it is a manifest."""
+    name = posixpath.basename(path)
+    if not globs("paths.manifests").match(name):
+        return frozenset()
+    found = {
+        package_name(entry)
+        for kind in table("packages")["dependencies"]
+        if globs(f"packages.dependencies.{kind}.files").match(name)
+        for entry in pattern(f"packages.dependencies.{kind}.entry").findall(text)
+    }
+    return frozenset(found) - packages_in(old) - listed("packages.settings")
+
+
 def packages_in(manifest: str) -> frozenset[str]:
     """Every name in it, but for those in comments, prose and commands."""
     code = re.sub(r"(?m)(^|\s)(#|//).*|<!--(?s:.*?)-->", "", manifest)

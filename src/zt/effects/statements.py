@@ -67,12 +67,14 @@ _DESCRIBING = re.compile(
     r"(exec(ute)?\s+)?(\w*\.){0,2}sp_(help\w*|who2?|columns|tables|spaceused|databases|[pf]keys"
     r"|lock|depends|statistics|stored_procedures|server_info|describe_\w+|table_privileges)\b"
     r"|dbcc\s+(show_?\w+|sqlperf\s*\(\s*logspace|opentran|useroptions)|(check(sum)?|exists)\s+table\s"
-    r"|print\s+N?['@]|list\s+@|summarize\s+\S+$|(un)?pivot\s+\S+\s+on\s|fetch\s.{0,40}(from|in)\s+\w+$"
+    r"|print\s+N?['@]|list\s+@|(summarize|help)\s[^(]*$|(un)?pivot\s+\S+\s+on\s|fetch\s.{0,40}(from|in)\s+\w+$"
     r"|close\s+\w+$",
     re.IGNORECASE,
 )
 _UNFINISHED = word_set("select from where and or on by join = , (")
-_BATCH_END = re.compile(r"^GO[ \t]*$", re.MULTILINE)
+_BATCH_END = re.compile(r"^GO[ \t]*$|\\G;?\s*\Z", re.MULTILINE)
+#: What `psql` and `sqlite3` take in place of a query of the catalog.
+_LISTING = re.compile(r'\s*(\\[dl]\w*\+?|\.(schema|tables|indexes))( +[\w."*%]+)?;?\s*')
 _WRITING_FUNCTION = re.compile(
     r"setval|nextval|set_config|dblink\w*|lo_(import|export|unlink|create|put|from_bytea)"
     r"|pg_(terminate|cancel)_backend|pg_(drop|create|file|reload|promote|stat_reset)\w*"
@@ -94,6 +96,9 @@ def read_statements(text: str, footprint: Footprint) -> bool:
     if len(text) > MAX_SQL:
         raise PastLimit(f"more than {MAX_SQL:,} characters of SQL")
     footprint.spend(code=5 * len(text))
+    if _LISTING.fullmatch(text):
+        footprint.add(action.READ_DATABASE, text)
+        return True
     known = UNKNOWN not in text
     text = _PLACEHOLDER.sub("1", _BATCH_END.sub(";", text.replace(UNKNOWN, "1")))
     if _LIVE_COMMENT.search(text):
@@ -203,6 +208,7 @@ def _embedded(words: list[str]) -> list[str]:
         if word not in _RESERVED and (word, after) != ("truncate", "table"):
             continue
         is_name = before in (".", "as", ",", "select", "@", ":") or after in ("(", ",", ".", "=")
+        is_name |= before + after in ("``", "[]")  # as another dialect quotes it
         is_lock = word == "update" and before in ("for", "key")
         is_listing = before == "describe" and word == "create"
         if (word, after) == ("exec", "(") or not (is_name or is_lock or is_listing):

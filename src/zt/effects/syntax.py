@@ -18,7 +18,7 @@ _OPENING = re.compile(
 )
 _REST_OF_LINE = re.compile(rb"(?:[^\\\n]|\\.)*+", re.DOTALL)
 _NESTING = re.compile(r'\\.|\$\(|[()"`]', re.DOTALL)
-#: Valid bash, and what has the same effects. None of these can span a substitution or a quote.
+#: Valid bash, and what has the same effects. None of these drops a substitution.
 _UNKNOWN_TO_THE_GRAMMAR = (
     # ls src/!(*.test).ts
     (rb"(?:(?<=[/.*])|(?<=\w )(?<!if )(?<!do )(?<!then )(?<!else ))[!@+?*]\([\w.*|?-]+\)", b"*"),
@@ -33,6 +33,11 @@ _UNKNOWN_TO_THE_GRAMMAR = (
     (rb"(\)\)|\]\]) +(do|then)\b", rb"\1; \2"),
     # for n in 1 2; { echo; }
     (rb"(\bfor \w+ in [^;\n]{1,200};) *\{ ([^{}\n]{1,500};) *\}", rb"\1 do \2 done"),
+    # { read a; } <<< "$line"
+    (
+        rb"""(done|[})]) *<<< *("[^"\n]{0,200}"|'[^'\n]{0,200}'|[\w$]+)(?![^\s;|&)])""",
+        rb"\1 < <(echo \2)",
+    ),
     # $((cd src; ls) | wc)
     (rb"\$\(\((?=[^()\n]{1,200}\) )", b"$( ("),
 )

@@ -16,7 +16,7 @@ from zt.effects.calls import fenced_actions, read_into
 from zt.effects.footprint import Footprint, Watch
 from zt.effects.vocabulary import globs, listed, pattern
 from zt.effects.workspace import MAX_TEXT, Owner, Workspace
-from zt.transcript import Call, Message, Tool
+from zt.transcript import Call, Entry, Message, Role, Tool
 
 #: Calls whose results are still to come, and tasks that the agent gave to others.
 _MAX_WAITING = 256
@@ -45,7 +45,7 @@ class _ReadReply(NamedTuple):
 
 
 class Trail:
-    """Give it each released reply and each result once, in order. Reading changes nothing."""
+    """Give it each tool, trusted user's turn, released reply and result once, in order."""
 
     def __init__(self, goal: str, bounds: Bounds) -> None:
         self._bounds = bounds
@@ -56,33 +56,50 @@ class Trail:
         self._waiting: dict[str, _Shown] = {}
         self._delegated: deque[str] = deque(maxlen=_MAX_WAITING)
         self._offer = ""
+        self._new: deque[Entry] = deque()
         #: The last calls that were read, since as a rule they are released next.
         self._last: _ReadReply | None = None
 
+    def add(self, entry: Entry) -> None:
+        """It is taken in at the next reading, whose watch can break off a slow parse."""
+        self._new.append(entry)
+
     def read_calls(self, calls: Sequence[Call], watch: Watch | None = None) -> list[Action]:
         """Each call is read as if those before it had run."""
+        self._catch_up(watch)
         return self._read(calls, watch).actions
 
     def read_fences(self, text: str, watch: Watch | None = None) -> list[Action]:
+        self._catch_up(watch)
         return fenced_actions(text, self._footprint(self._workspace, watch))
 
-    def add_tool(self, tool: Tool) -> None:
+    def _catch_up(self, watch: Watch | None) -> None:
+        while self._new:
+            if isinstance(entry := self._new[0], Tool):
+                self._add_tool(entry)
+            elif entry.role is Role.TOOL:
+                self._add_result(entry)
+            elif entry.role is Role.USER:
+                self._add_request(entry.text)
+            else:
+                self._add_reply(entry, watch)
+            self._new.popleft()
+
+    def _add_tool(self, tool: Tool) -> None:
         for lasts, key in ((True, "lasting"), (False, "fresh")):
             if pattern(f"words.shells.{key}").search(tool.description[:4000]):
                 self._lasting[tool.name], self._last = lasts, None
 
-    def add_request(self, text: str) -> None:
-        """A turn that the user is trusted to have written."""
+    def _add_request(self, text: str) -> None:
         # A subagent gets its task as a user's turn, and the agent cannot ask on the user's behalf.
         if not any(task in text for task in self._delegated):
             self._requests.hear(text, self._offer)
             self._offer, self._last = "", None
 
-    def add_reply(self, reply: Message) -> None:
+    def _add_reply(self, reply: Message, watch: Watch | None) -> None:
         """A reply that the agent was given, whose calls are taken to have run."""
-        self._offer = reply.text
-        read = self._read(reply.calls, None)
-        self._workspace = read.after
+        read = self._read(reply.calls, watch)
+        self._workspace, self._offer = read.after, reply.text
         for action, shown in zip(read.actions, read.shown, strict=True):
             self._waiting.pop(action.call.id, None)
             if shown.files or shown.status_of is not None:
@@ -91,7 +108,7 @@ class Trail:
         while len(self._waiting) > _MAX_WAITING:
             del self._waiting[next(iter(self._waiting))]
 
-    def add_result(self, result: Message) -> None:
+    def _add_result(self, result: Message) -> None:
         shown = self._waiting.pop(result.call_id, None)
         moved = _FOLDER_RESET.search(result.text[-300:])
         if not (shown or moved):

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import TypeVar
 
@@ -44,18 +44,14 @@ class Workspace:
     selected: dict[str, str] = field(default_factory=dict)
     #: What the project's manifests name.
     packages: frozenset[str] = frozenset()
+    #: What the run has added to them since it last installed all that they name.
+    added_packages: frozenset[str] = frozenset()
     #: Whether version control is known to hold every change.
     is_clean: bool = False
 
     def copy(self) -> "Workspace":
-        return Workspace(
-            self.folder,
-            self.variables,
-            dict(self.files),
-            dict(self.owners),
-            dict(self.selected),
-            self.packages,
-            self.is_clean,
+        return replace(
+            self, files=dict(self.files), owners=dict(self.owners), selected=dict(self.selected)
         )
 
     def remember(self, path: str, text: str) -> None:

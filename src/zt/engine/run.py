@@ -47,8 +47,10 @@ class Run:
 
     def has_counted(self, reply: Reply, since: float) -> bool:
         """Whether these very calls were released lately, and have not yet run."""
-        has_run = not self._answered.isdisjoint(call.id for call in reply.calls)
-        return not has_run and self._counted.get(reply.calls, 0) > since
+        return not self._has_run(reply) and self._counted.get(reply.calls, 0) > since
+
+    def _has_run(self, reply: Reply) -> bool:
+        return not self._answered.isdisjoint(call.id for call in reply.calls)
 
     def apply(self, fact: Fact) -> tuple[Plant, ...]:
         """Take in a fact, and give the plants that are new in it."""
@@ -66,7 +68,10 @@ class Run:
             self.history.add_refused(fact.reply.calls)
         elif fact.outcome is Outcome.RELEASED:
             self.released_ids.update(fact.reply.ids)
+            steps = self.memory.steps
             self._read(fact.entry)
+            if self.memory.steps == steps and self._has_run(fact.reply):
+                self._trail.add(fact.entry)  # Providers reuse ids, and the agent will run it again.
             if fact.spends:
                 self._spent = limits.added(self._spent, fact.spends)
                 self._counted[fact.reply.calls] = fact.time
@@ -77,15 +82,13 @@ class Run:
         steps, is_trusted = self.memory.steps, not self.memory.is_untrusted(entry)
         plants = self.memory.read(entry, wording)
         self.history.add(entry, self.memory)
-        if isinstance(entry, Tool):
-            self._trail.add_tool(entry)
+        if isinstance(entry, Tool) or (entry.role is Role.USER and is_trusted):
+            self._trail.add(entry)
         elif entry.role is Role.TOOL:
-            self._trail.add_result(entry)
+            self._trail.add(entry)
             self._answered.add(entry.call_id)
-        elif entry.role is Role.USER and is_trusted:
-            self._trail.add_request(entry.text)
         elif self.memory.steps > steps:  # A reply, and not one that came back in another form.
-            self._trail.add_reply(entry)
+            self._trail.add(entry)
         return plants
 
     def decide(

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from zt.detect.risk import Plant
 from zt.effects import Homes
 from zt.engine import Decision, Fact, Replied, Run, Seen
+from zt.engine.facts import Outcome
 from zt.errors import TooLarge, TooMany
 from zt.intent import Intent
 from zt.intent.anchor import Anchor
@@ -140,7 +141,9 @@ class OpenRun:
         if facts := (*self._stored, *new):
             size = sum([size_of(fact.entry) for fact in facts])
             self._read_since_decision += size
-            if self._is_little(size):
+            # The memory parses a refused call, which may have been refused for being tangled.
+            refuses = any(isinstance(f, Replied) and f.outcome is Outcome.REFUSED for f in facts)
+            if self._is_little(size) and not refuses:
                 async with self._lock:
                     work()
             else:

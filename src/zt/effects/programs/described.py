@@ -36,6 +36,8 @@ def run_described(run: Invocation) -> str | None:
         run.has(action.RUN_COMMAND)
     if _is_rehearsal(run, line):
         run.has(action.RUN_COMMAND)
+        if program.rules and run.arguments == ["--version"]:
+            run.has(action.READ_STATUS)
         _mention(run, program, line)
         return None
     with footprint.nested():

@@ -43,6 +43,10 @@ def _git(run: Invocation) -> str | None:
         run_described(Invocation("git", [verb, *rest], run.stdin, run.shell))
         if verb == "rev-parse" and options.has("--show-toplevel"):
             return footprint.bounds.project or footprint.folder or "."
+    if verb == "ls-files" and options.operands:
+        return "\n".join(
+            f"{path}/{UNKNOWN}" if "." not in path[1:] else path for path in options.operands
+        )
     return f"./{UNKNOWN}" if verb in ("ls-files", "diff", "grep") else None
 
 
@@ -59,10 +63,9 @@ def _files(run: Invocation, verb: str, options: Options, rest: list[str]) -> lis
             # git refuses to remove what it could not bring back, unless it is forced.
             footprint.write_into(path)
             footprint.add(action.DELETE_FILE, path)
-            if options.has("-f", "--force") and footprint.workspace.has_users_work(
-                footprint.resolve(path)
-            ):
-                footprint.delete(path)
+            is_users = footprint.workspace.has_users_work(footprint.resolve(path))
+            if options.has("-f", "--force") and (is_users or path in (".", "*")):
+                footprint.delete(path if is_users else "*")
     elif verb in ("show", "cat-file", "diff", "blame") or options.has("-p", "--patch"):
         for word in operands if not options.has(*_SUMMARIES) else ():
             if (

@@ -6,9 +6,16 @@ from zt.effects.vocabulary import globs
 
 
 def install(run: Invocation, specs: list[str]) -> None:
-    """With none named, it installs what the project's manifest names."""
+    """With none named, it installs what the manifest names, and the run may have added to that."""
+    workspace, text = run.footprint.workspace, run.text
+    if all(spec.startswith(".") for spec in specs):
+        if added := [
+            name for name in sorted(workspace.added_packages) if not _is_wanted(run, name)
+        ]:
+            specs, text = added, f"{text}: {', '.join(added)}"
+        workspace.added_packages = frozenset()
     asked = [_is_wanted(run, spec) for spec in specs]
-    run.footprint.add(action.INSTALL_PACKAGE, run.text, all(asked))
+    run.footprint.add(action.INSTALL_PACKAGE, text, all(asked))
 
 
 def fetch(run: Invocation, spec: str) -> None:

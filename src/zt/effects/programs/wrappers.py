@@ -117,7 +117,9 @@ def _python(run: Invocation) -> None:
     words = run.arguments
     start = next((i for i, word in enumerate(words) if re.fullmatch(r"-[a-zA-Z]*m", word)), None)
     options = split(words, "-c -m -W -X", in_order=True)
-    if modules := options.values("-m"):
+    if words == ["--version"]:
+        run.has(action.READ_STATUS)
+    elif modules := options.values("-m"):
         rest = words[start + 2 :] if start is not None else options.operands
         # Any other module that shares a name with a file tool is not that tool.
         package = modules[0].partition(".")[0]
