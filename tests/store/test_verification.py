@@ -22,7 +22,7 @@ from zt.audit.keys import PublicKey, SigningKey
 from zt.audit.verify import Tampered, Verifier
 from zt.cli import main
 
-TABLES = "events", "grants", "facts", "holds", "evidence", "runs", "intents", "ledger"
+TABLES = "events", "grants", "facts", "holds", "evidence", "stops", "runs", "intents", "ledger"
 
 
 @pytest.fixture(scope="module")
