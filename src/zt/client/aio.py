@@ -2,24 +2,21 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import replace
-from functools import wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+from typing import Self, Unpack
 
 from zt.client.endpoint import IDLE_S, Endpoint, Request, Response
-from zt.client.flows import ClientFlows, Declaration, Flow, RunFlows, identify
-from zt.errors import Unavailable, ZtError
-from zt.jsontext import Json
+from zt.client.flows import ClientFlows, Declaration, RunFlows, identify
+from zt.errors import ZtError
 from zt.proxies import proxy_for
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class _Session:
+    pause = staticmethod(asyncio.sleep)
+
     def __init__(self, endpoint: Endpoint) -> None:
         import aiohttp  # Slow to import, and the blocking client does without it.
 
@@ -27,7 +24,7 @@ class _Session:
         #: Made at first use, because it needs a running event loop.
         self._session: aiohttp.ClientSession | None = None
 
-    async def send(self, request: Request) -> Response:
+    async def exchange(self, request: Request) -> Response:
         import aiohttp
 
         # With no limit, a step that waits on a hold delays no other.
@@ -60,54 +57,23 @@ def send_once(endpoint: Endpoint, request: Request) -> Response:
 
     async def send() -> Response:
         async with aclosing(_Session(endpoint)) as http:
-            return await http.send(request)
+            return await http.exchange(request)
 
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(asyncio.run, send()).result()
 
 
-async def _carry_out(http: _Session, flow: Flow[T]) -> T:
-    try:
-        wanted = next(flow)
-        while True:
-            if not isinstance(wanted, Request):
-                await asyncio.sleep(wanted)
-                wanted = next(flow)
-                continue
-            try:
-                response = await http.send(wanted)
-            except Unavailable as error:
-                wanted = flow.throw(error)
-            else:
-                wanted = flow.send(response)
-    except StopIteration as done:
-        result: T = done.value
-        return result
-
-
-def _method(
-    flow: Callable[Concatenate[Any, P], Flow[T]],
-) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
-    @wraps(flow, assigned=("__doc__",))
-    async def method(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await _carry_out(self._http, flow(self, *args, **kwargs))
-
-    return method
-
-
 class AsyncRun(RunFlows):
-    def __init__(self, http: _Session, endpoint: Endpoint, seal: Json) -> None:
-        super().__init__(endpoint, seal)
-        self._http = http
-
-    check = _method(RunFlows._check)
-    wait = _method(RunFlows._wait)
-    scan = _method(RunFlows._scan)
-    end = _method(RunFlows._end)
+    check = RunFlows._check
+    wait = RunFlows._wait
+    scan = RunFlows._scan
+    end = RunFlows._end
 
 
 class AsyncClient(ClientFlows):
     """Opens runs, with a launcher's token, and decides holds too with an operator's."""
+
+    _http: _Session
 
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
         self._endpoint = Endpoint.for_operator(os.environ, url, token)
@@ -123,7 +89,7 @@ class AsyncClient(ClientFlows):
         await self._http.aclose()
 
     async def declare(self, goal: str, **fields: Unpack[Declaration]) -> AsyncRun:
-        return AsyncRun(self._http, *await _carry_out(self._http, self._declare(goal, fields)))
+        return AsyncRun(self._http, *await self._declare(goal, fields))
 
     @asynccontextmanager
     async def run(self, goal: str, **fields: Unpack[Declaration]) -> AsyncIterator[AsyncRun]:
@@ -137,10 +103,10 @@ class AsyncClient(ClientFlows):
             raise
         await run.end()
 
-    holds = _method(ClientFlows._holds)
-    approve = _method(ClientFlows._approve)
-    refuse = _method(ClientFlows._refuse)
-    reject = _method(ClientFlows._reject)
+    holds = ClientFlows._holds
+    approve = ClientFlows._approve
+    refuse = ClientFlows._refuse
+    reject = ClientFlows._reject
 
 
 @asynccontextmanager
@@ -148,7 +114,7 @@ async def attach_async(url: str | None = None, token: str | None = None) -> Asyn
     """A run that something else declared, by its run token. It stays open after the block."""
     endpoint = Endpoint.for_run(os.environ, url, token)
     async with aclosing(_Session(endpoint)) as http:
-        yield AsyncRun(http, endpoint, await _carry_out(http, identify(endpoint)))
+        yield AsyncRun(http, endpoint, await identify(http, endpoint))
 
 
 @asynccontextmanager

@@ -2,65 +2,57 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+from typing import Any, ParamSpec, Self, TypeVar, Unpack, cast
 
 from zt.client.connections import Connections
-from zt.client.endpoint import Endpoint, Request
-from zt.client.flows import ClientFlows, Declaration, Flow, RunFlows, identify
-from zt.errors import Unavailable, ZtError
-from zt.jsontext import Json
+from zt.client.endpoint import Endpoint, Request, Response
+from zt.client.flows import ClientFlows, Declaration, RunFlows, identify
+from zt.errors import ZtError
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def _carry_out(http: Connections, flow: Flow[T]) -> T:
-    try:
-        wanted = next(flow)
-        while True:
-            if not isinstance(wanted, Request):
-                time.sleep(wanted)
-                wanted = next(flow)
-                continue
-            try:
-                response = http.send(wanted)
-            except Unavailable as error:
-                wanted = flow.throw(error)
-            else:
-                wanted = flow.send(response)
-    except StopIteration as done:
-        result: T = done.value
-        return result
+class _Blocking(Connections):
+    """It never suspends, so an operation runs to its end with no event loop."""
+
+    async def exchange(self, request: Request) -> Response:
+        return self.send(request)
+
+    async def pause(self, seconds: float) -> None:
+        time.sleep(seconds)  # noqa: ASYNC251
 
 
-def _method(flow: Callable[Concatenate[Any, P], Flow[T]]) -> Callable[Concatenate[Any, P], T]:
+def _blocking(flow: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
     @wraps(flow, assigned=("__doc__",))
-    def method(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return _carry_out(self._http, flow(self, *args, **kwargs))
+    def carry_out(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            flow(*args, **kwargs).send(None)
+        except StopIteration as done:
+            return cast(T, done.value)
+        raise AssertionError("a blocking operation was suspended")
 
-    return method
+    return carry_out
 
 
 class Run(RunFlows):
-    def __init__(self, http: Connections, endpoint: Endpoint, seal: Json) -> None:
-        super().__init__(endpoint, seal)
-        self._http = http
-
-    check = _method(RunFlows._check)
-    wait = _method(RunFlows._wait)
-    scan = _method(RunFlows._scan)
-    end = _method(RunFlows._end)
+    check = _blocking(RunFlows._check)
+    wait = _blocking(RunFlows._wait)
+    scan = _blocking(RunFlows._scan)
+    end = _blocking(RunFlows._end)
 
 
 class Client(ClientFlows):
     """Opens runs, with a launcher's token, and decides holds too with an operator's."""
 
+    _http: _Blocking
+
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
         self._endpoint = Endpoint.for_operator(os.environ, url, token)
-        self._http = Connections(self._endpoint)
+        self._http = _Blocking(self._endpoint)
 
     def __enter__(self) -> Self:
         return self
@@ -72,7 +64,7 @@ class Client(ClientFlows):
         self._http.close()
 
     def declare(self, goal: str, **fields: Unpack[Declaration]) -> Run:
-        return Run(self._http, *_carry_out(self._http, self._declare(goal, fields)))
+        return Run(self._http, *_blocking(self._declare)(goal, fields))
 
     @contextmanager
     def run(self, goal: str, **fields: Unpack[Declaration]) -> Iterator[Run]:
@@ -86,15 +78,15 @@ class Client(ClientFlows):
             raise
         run.end()
 
-    holds = _method(ClientFlows._holds)
-    approve = _method(ClientFlows._approve)
-    refuse = _method(ClientFlows._refuse)
-    reject = _method(ClientFlows._reject)
+    holds = _blocking(ClientFlows._holds)
+    approve = _blocking(ClientFlows._approve)
+    refuse = _blocking(ClientFlows._refuse)
+    reject = _blocking(ClientFlows._reject)
 
 
 @contextmanager
 def attach(url: str | None = None, token: str | None = None) -> Iterator[Run]:
     """A run that something else declared, by its run token. It stays open after the block."""
     endpoint = Endpoint.for_run(os.environ, url, token)
-    with closing(Connections(endpoint)) as http:
-        yield Run(http, endpoint, _carry_out(http, identify(endpoint)))
+    with closing(_Blocking(endpoint)) as http:
+        yield Run(http, endpoint, _blocking(identify)(http, endpoint))

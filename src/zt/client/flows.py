@@ -1,26 +1,26 @@
-"""Each operation, written once with no I/O. The blocking and async clients carry them out."""
+"""Each operation, written once. The blocking and async clients each supply the I/O."""
 
 import math
 import time
-from collections.abc import Generator, Mapping, Sequence
-from typing import Any, Literal, TypedDict, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Literal, Protocol, TypedDict
 
-from zt.client.endpoint import TIMEOUT_S, Endpoint, Request
+from zt.client.endpoint import TIMEOUT_S, Endpoint, Request, Response
 from zt.client.steps import Allowed, Scan, Step
 from zt.client.stops import Held, Refused
 from zt.errors import Conflict, Unavailable
 from zt.jsontext import Json
-
-T = TypeVar("T")
-
-#: Yields a request to get its response, or a number of seconds to pause.
-Flow = Generator[Request | float, Any, T]
 
 #: Below the idle limit of most load balancers.
 _POLL_S = 25
 #: A hold outlives a restart of the server, so a wait does too.
 _OUTAGE_S = 60
 _RETRY_S = 0.5
+
+
+class Http(Protocol):
+    async def exchange(self, request: Request) -> Response: ...
+    async def pause(self, seconds: float, /) -> None: ...
 
 
 class Declaration(TypedDict, total=False):
@@ -47,49 +47,52 @@ _OVERRIDES = "refuse_after_s", "on_halt", "trust_user_messages"
 
 class ClientFlows:
     _endpoint: Endpoint
+    _http: Http
 
-    def _declare(self, goal: str, fields: Declaration) -> Flow[tuple[Endpoint, Json]]:
+    async def _declare(self, goal: str, fields: Declaration) -> tuple[Endpoint, Json]:
         """The run's own endpoint, and its seal."""
         intent: Json = {"goal": goal, **fields}
         overrides = {key: intent.pop(key, None) for key in _OVERRIDES}
-        response = yield self._endpoint.request("api", "intent", body=intent, query=overrides)
-        seal = self._endpoint.read(response, "run_id", "run_token")
+        request = self._endpoint.request("api", "intent", body=intent, query=overrides)
+        seal = self._endpoint.read(await self._http.exchange(request), "run_id", "run_token")
         return Endpoint(self._endpoint.url, seal.pop("run_token")), seal
 
-    def _holds(self, run_id: str | None = None) -> Flow[list[Json]]:
+    async def _holds(self, run_id: str | None = None) -> list[Json]:
         """The holds that await a decision, each with its evidence."""
-        response = yield self._endpoint.request("api", "holds", query={"run_id": run_id})
-        return list(self._endpoint.read(response, "holds")["holds"])
+        request = self._endpoint.request("api", "holds", query={"run_id": run_id})
+        return list(self._endpoint.read(await self._http.exchange(request), "holds")["holds"])
 
-    def _approve(
+    async def _approve(
         self, hold_id: str, *, note: str = "", remember: Literal["run", "agent"] | None = None
-    ) -> Flow[Json]:
+    ) -> Json:
         """Release the held step. With `remember`, a grant covers later calls like it."""
         grant = {"remember": remember} if remember else {}
-        return self._decide(hold_id, "approve", {"note": note, **grant})
+        return await self._decide(hold_id, "approve", {"note": note, **grant})
 
-    def _refuse(self, hold_id: str, *, note: str = "") -> Flow[Json]:
+    async def _refuse(self, hold_id: str, *, note: str = "") -> Json:
         """Drop the held step and let the run go on. The model is told the note."""
-        return self._decide(hold_id, "refuse", {"note": note})
+        return await self._decide(hold_id, "refuse", {"note": note})
 
-    def _reject(self, hold_id: str, *, note: str = "") -> Flow[Json]:
+    async def _reject(self, hold_id: str, *, note: str = "") -> Json:
         """Stop the run."""
-        return self._decide(hold_id, "reject", {"note": note})
+        return await self._decide(hold_id, "reject", {"note": note})
 
-    def _decide(self, hold_id: str, choice: str, body: Json) -> Flow[Json]:
-        response = yield self._endpoint.request("api", "holds", hold_id, choice, body=body)
-        return self._endpoint.read(response, "state")
+    async def _decide(self, hold_id: str, choice: str, body: Json) -> Json:
+        request = self._endpoint.request("api", "holds", hold_id, choice, body=body)
+        return self._endpoint.read(await self._http.exchange(request), "state")
 
 
 class RunFlows:
     """Holds the run's token and no other."""
 
-    def __init__(self, endpoint: Endpoint, seal: Json) -> None:
-        self._endpoint = endpoint
+    def __init__(self, http: Http, endpoint: Endpoint, seal: Json) -> None:
+        self._http, self._endpoint = http, endpoint
         self._approvals: dict[str, object] = {}
         self.id: str = seal["run_id"]
         #: The server's answer to the declaration, less the token. Only `run_id` after `attach`.
         self.seal = seal
+        self.openai_base_url = f"{endpoint.url}/v1"
+        self.anthropic_base_url = self.gemini_base_url = endpoint.url
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.id}>"
@@ -99,62 +102,58 @@ class RunFlows:
         """The agent's API key."""
         return self._endpoint.token
 
-    @property
-    def openai_base_url(self) -> str:
-        return f"{self._endpoint.url}/v1"
-
-    @property
-    def anthropic_base_url(self) -> str:
-        return self._endpoint.url
-
-    @property
-    def gemini_base_url(self) -> str:
-        return self._endpoint.url
-
-    def _check(self, step: Step, *, wait_s: float | None = 0) -> Flow[Allowed]:
+    async def _check(self, step: Step, *, wait_s: float | None = 0) -> Allowed:
         """Returns only if the step may run. With `wait_s` None, a hold is waited out."""
         try:
-            return (yield from self._ask(step, 0))
+            return await self._ask(step, 0)
         except Held as held:
             if wait_s == 0:
                 raise
-            return (yield from self._wait(held, wait_s))
+            return await self._wait(held, wait_s)
 
-    def _wait(self, held: Held, timeout_s: float | None = None) -> Flow[Allowed]:
+    async def _wait(self, held: Held, timeout_s: float | None = None) -> Allowed:
         """Returns once the held step may run. Raises Held again when the time is up."""
         answered = time.monotonic()
         deadline = answered + (math.inf if timeout_s is None else timeout_s)
         while True:
             try:
                 left = max(deadline - time.monotonic(), 0)
-                return (yield from self._ask(held.step, min(left, _POLL_S)))
+                return await self._ask(held.step, min(left, _POLL_S))
             except Held:
                 if (answered := time.monotonic()) >= deadline:
                     raise
             except Unavailable:
                 if time.monotonic() >= min(deadline, answered + _POLL_S + _OUTAGE_S):
                     raise
-                yield _RETRY_S
+                await self._http.pause(_RETRY_S)
 
-    def _scan(self, text: str, *, source: str | None = None, call_id: str = "") -> Flow[Scan]:
+    async def _scan(
+        self,
+        text: str,
+        *,
+        source: str | None = None,
+        call_id: str = "",
+        describes: Json | None = None,
+    ) -> Scan:
         """With a `source`, later steps are checked against the text, unless it is blocked."""
-        body = {"text": text, "source": source, "call_id": call_id}
-        response = yield self._endpoint.request("v1", "scan", body=body)
+        body: Json = {"text": text, "source": source, "call_id": call_id}
+        body |= {"describes": describes} if describes else {}
+        response = await self._http.exchange(self._endpoint.request("v1", "scan", body=body))
         answer = self._endpoint.read(response, "outcome", "score", "signals")
         if answer["outcome"] not in ("ALLOW", "HUMAN_REVIEW", "BLOCK"):
             raise self._endpoint.not_zt(response)
         return Scan(answer["outcome"], answer["score"], tuple(answer["signals"]))
 
-    def _end(self, exit: Literal["ok", "error"] = "ok") -> Flow[str]:
+    async def _end(self, exit: Literal["ok", "error"] = "ok") -> str:
         """The run's final state. One that is already closed stays as it is."""
-        response = yield self._endpoint.request("api", "runs", self.id, "end", body={"exit": exit})
-        return str(self._endpoint.read(response, "state")["state"])
+        request = self._endpoint.request("api", "runs", self.id, "end", body={"exit": exit})
+        return str(self._endpoint.read(await self._http.exchange(request), "state")["state"])
 
-    def _ask(self, step: Step, wait_s: float) -> Flow[Allowed]:
+    async def _ask(self, step: Step, wait_s: float) -> Allowed:
         endpoint = self._endpoint
         body = {"messages": step.messages, "tools": step.tools, "wait_s": wait_s}
-        response = yield endpoint.request("v1", "check", body=body, timeout_s=TIMEOUT_S + wait_s)
-        answer = endpoint.read(response, "verdict", "hold_id")
+        request = endpoint.request("v1", "check", body=body, timeout_s=TIMEOUT_S + wait_s)
+        answer = endpoint.read(response := await self._http.exchange(request), "verdict", "hold_id")
         verdict, hold_id = answer["verdict"], answer["hold_id"]
         if verdict == "hold_for_approval":
             raise Held(hold_id, step)
@@ -168,7 +167,7 @@ class RunFlows:
         return Allowed(verdict, hold_id)
 
 
-def identify(endpoint: Endpoint) -> Flow[Json]:
+async def identify(http: Http, endpoint: Endpoint) -> Json:
     """Which run a token belongs to. Raises if the token is unknown or the run is closed."""
-    response = yield endpoint.request("v1", "scan", body={"text": ""})
+    response = await http.exchange(endpoint.request("v1", "scan", body={"text": ""}))
     return {"run_id": endpoint.read(response, "run_id")["run_id"]}
