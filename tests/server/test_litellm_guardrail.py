@@ -125,6 +125,25 @@ def test_a_name_is_one_run_for_each_of_litellms_callers(key, naming):
     assert key.steps() == [2, 1]
 
 
+@pytest.mark.parametrize("header", ["x-amzn-trace-id", "x-session-id", "traceparent"])
+def test_an_id_that_is_new_on_each_call_does_not_free_a_halted_conversation(key, header):
+    def call():
+        trace = uuid.uuid4().hex if header == "traceparent" else str(uuid.uuid4())
+        return Call(key, litellm_trace_id=trace, request_headers={header: "[present]"})
+
+    assert call().both(made := calls(POST)) == NONE
+    assert "halted" in reason(call().both(calls(MODIFY), after(made, "ok")))
+    assert "halted" in reason(call().request(after(made, "ok")))
+
+
+def test_conversations_in_one_opentelemetry_trace_share_no_run(key):
+    trace = uuid.uuid4().hex
+    for ticket in ("Where is order 7?", "Refund order 8"):
+        said = [{"role": "user", "content": ticket}]
+        assert Call(key, litellm_trace_id=trace).both(calls(POST), said) == NONE
+    assert key.steps() == [1, 1]
+
+
 def test_what_zt_cannot_check_is_blocked_with_the_cause(key):
     assert "pre_call" in reason(Call(key).reply(calls(POST)))
     hidden = Call(key, request_headers={"x-zt-run": "[present]"})

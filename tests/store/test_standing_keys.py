@@ -214,6 +214,31 @@ def test_a_halted_conversation_stays_halted_and_no_other_is(key, server, provide
     assert key.chat("It is 09:00.").say("hi").status_code == 200
 
 
+def test_a_halted_conversation_cannot_go_on_by_dropping_its_last_message(key, provider):
+    provider.script(Turn("Which metrics?"), HALTED, HELLO, HELLO)
+    chat = key.chat()
+    chat.say("hi")
+    assert [code(chat.say(text)) for text in ("All of them", "Try again")] == ["run_halted"] * 2
+    other = key.chat()
+    assert [other.say(text).status_code for text in ("hi", "Try again")] == [200, 200]
+
+
+def test_an_ended_conversations_digests_expire_and_a_halted_ones_stay(server, provider):
+    key = add_key(server)
+    provider.script(ALLOWED, ALLOWED, ALLOWED, HELLO)
+    chats = [key.chat() for _ in range(3)]
+    for number, chat in enumerate(chats):
+        chat.say(f"Post digest {number}")
+    for run, how in zip(key.runs(), ("end", "end", "halt"), strict=True):
+        server.api.post(f"/api/runs/{run.id}/{how}")
+    chats[1].give("ok")
+    own = f"FROM conversations WHERE key_name = '{key.name}'"
+    server.sql(f"UPDATE conversations SET expires = expires - 1e9 WHERE key_name = '{key.name}'")
+    eventually(lambda: len(server.sql(f"SELECT run_id {own}")) == 2)
+    assert {row[0] for row in server.sql(f"SELECT run_id {own}")} == {r.id for r in key.runs()[2:]}
+    assert code(chats[2].give("ok")) == "run_halted"
+
+
 def test_a_halted_first_request_stops_its_copies_only_for_a_time(key, server, provider):
     provider.script(HALTED, HELLO)
     assert [code(key.chat().say("hi")) for _ in "12"] == ["run_halted"] * 2

@@ -28,6 +28,8 @@ from zt.wire.splicing import Parts
 PATH = "/beta/litellm_basic_guardrail_api"
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+#: One trace of OpenTelemetry's can span many conversations, and one conversation many traces.
+_OTEL_TRACE = re.compile(r"[0-9a-f]{32}")
 _INSTEAD = "Put zt in front of LiteLLM or behind it, in place of the guardrail."
 
 
@@ -80,6 +82,10 @@ class _Check:
         about = asked.request_data or {}
         self._caller = key.scope("litellm", about.get("user_api_key_hash"))
         self._scope = key.scope(self._caller, about.get("user_api_key_end_user_id"))
+        self._trace = asked.litellm_trace_id or ""
+        self._is_session = bool({"x-litellm-session-id", "x-litellm-trace-id"} & {*self._headers})
+        if _OTEL_TRACE.fullmatch(self._trace) and not self._is_session:
+            self._trace = ""
         self._call = key.mark(self._caller, f"call {asked.litellm_call_id}")
 
     async def request(self) -> None:
@@ -97,8 +103,8 @@ class _Check:
             turn = await key.begin(key.mark(self._caller, name), [self._call])
         else:
             clues = await compute(self._data, lambda: key.clues(self._scope, shown))
-            # It is new on each call, unless the caller gave one in the body.
-            trace = key.mark(self._caller, f"trace {asked.litellm_trace_id or self._call}")
+            # It is new on each call, unless LiteLLM took it from the body or a header.
+            trace = key.mark(self._caller, f"trace {self._trace or self._call}")
             turn = await key.begin(clues._replace(ids=[trace, *clues.ids]), [self._call, trace])
         await monitor.sync(run := await key.run_of(turn))
         await run.observe(monitor.admit(run, (*shown.tools, *shown.messages)))
@@ -122,9 +128,7 @@ class _Check:
     def _name(self) -> str:
         if (name := self._headers.get("x-zt-run")) == "[present]":
             raise Unsupported("Add x-zt-run to the guardrail's extra_headers, so that zt gets it.")
-        trace = self._asked.litellm_trace_id or ""
-        sent = any(header.endswith(("session-id", "trace-id")) for header in self._headers)
-        return name or (trace if sent or not _UUID.fullmatch(trace) else "")
+        return name or (self._trace if self._is_session or not _UUID.fullmatch(self._trace) else "")
 
     def _unseen(self, why: str) -> None:
         if self._key.pattern.policy.enforced:

@@ -67,7 +67,7 @@ def begin(tx: Transaction, opener: Opener, which: str | Clues, ids: Sequence[str
     if row and row.state in _STOPPED:
         return Turn(row.conversation_id, row.turn, row.token_hash)
     own = row.conversation_id if row else which if isinstance(which, str) else new_id("talk")
-    values: Json = {"turn": row.turn + 1 if row else 1, "busy": 1}
+    values: Json = {"turn": row.turn + 1 if row else 1, "busy": 1, "expires": None}
     if isinstance(which, Clues):
         values |= {"place": which.trail.place, "recent": " ".join(which.trail.recent)}
         values["whole"] = int(not row or (row.whole and row.place in which.places))
@@ -95,7 +95,7 @@ def end(tx: Transaction, key: str, scope: str, turn: Turn, replies: Sequence[Rep
     """Note the released reply, which is the last of `replies`, or that there was none."""
     tokens.lock(tx, key)
     digest, row = tx.key.digest, by_id(tx.sql, turn.conversation_id)
-    if not row.place:
+    if not (row and row.place):
         return
     ids = [id_mark(scope, name, digest) for reply in replies for name in ids_in(reply)]
     marks: dict[str, int | None] = dict.fromkeys(ids)
@@ -113,8 +113,13 @@ def end(tx: Transaction, key: str, scope: str, turn: Turn, replies: Sequence[Rep
 
 def _recognised(tx: Transaction, clues: Clues) -> Row[Any] | None:
     wanted = {*clues.ids, *clues.places, *clues.answered, *clues.unanswered}
-    rows = tx.sql.execute(_BY_MARK.where(_marks.mark.in_(wanted)))
-    marked = {row.mark: row for row in rows if row.until_turn in (None, row.turn)}
+    marked = {
+        row.mark: row
+        for row in tx.sql.execute(_BY_MARK.where(_marks.mark.in_(wanted)))
+        if row.until_turn in (None, row.turn)
+        # An app may drop the request that was stopped, and go on from an earlier reply.
+        or (row.state in _STOPPED and row.mark in clues.answered[-2:])
+    }
 
     def first(marks: Iterable[str]) -> Row[Any] | None:
         return next((marked[mark] for mark in marks if mark in marked), None)

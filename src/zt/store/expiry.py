@@ -11,7 +11,7 @@ from zt.store.holds import latest_end
 from zt.store.journal import locked
 
 _AT_ONCE = 200
-_EXPIRING = schema.evidence, schema.sign_ins, schema.grants
+_EXPIRING = schema.evidence, schema.sign_ins, schema.grants, schema.conversations
 _CAN_IDLE = (State.SEALED, State.RUNNING)
 
 

@@ -80,9 +80,8 @@ class Journal:
         sql.execute(delete(schema.facts).where(schema.facts.c.run_id == self.run_id))
         sql.execute(delete(schema.grants).filter_by(run_id=self.run_id, remember="run"))
         expires = self.tx.now + self._row.evidence_days * 86_400
-        sql.execute(
-            update(evidence).where(evidence.c.run_id == self.run_id).values(expires=expires)
-        )
+        for table in (evidence, schema.conversations) if move is Move.END else (evidence,):
+            sql.execute(update(table).filter_by(run_id=self.run_id).values(expires=expires))
         sql.execute(insert(schema.ledger).values(self.head.as_json()))
 
     def _save(self) -> None:

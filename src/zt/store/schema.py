@@ -216,6 +216,9 @@ conversations = Table(
     Column("recent", Text),
     # 1 while `place` covers all that the run has read: nothing was ever trimmed or changed.
     Column("whole", Integer, nullable=False),
+    # Set while its run has ended. A stopped one is kept, so that it stays stopped.
+    Column("expires", Double),
+    Index("conversations_by_expiry", "expires"),
     Index("conversations_by_place", "place"),
     Index("conversations_by_run", "run_id"),
 )
@@ -226,9 +229,12 @@ marks = Table(
     metadata,
     Column("mark", Text, primary_key=True),
     # Null once two conversations have made the same mark.
-    Column("conversation_id", Text, ForeignKey("conversations.conversation_id")),
+    Column(
+        "conversation_id", Text, ForeignKey(conversations.c.conversation_id, ondelete="CASCADE")
+    ),
     # Null for a mark that holds for good.
     Column("until_turn", Integer),
+    Index("marks_by_conversation", "conversation_id"),
 )
 
 #: The console's one-time links and sessions.

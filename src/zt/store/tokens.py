@@ -85,11 +85,9 @@ def add(
 async def revoke(database: Database, name: str, operator: str) -> Json:
     """A standing key's open runs are halted, each by itself so that no other run has to wait."""
 
-    def mark(tx: Transaction) -> Json:
-        live = update(_table).where(_table.c.name == name, _table.c.revoked.is_(None))
-        if not tx.sql.execute(live.values(revoked=tx.now)).rowcount:
-            raise NotFound(f"There is no live token named {name}. `zt token list` shows them.")
-        return {"name": name, "revoked": timestamp(tx.now)}
+    def mark(tx: Transaction) -> float | None:
+        live = update(_table).filter_by(name=name, revoked=None).values(revoked=tx.now)
+        return tx.now if tx.sql.execute(live).rowcount else None
 
     async def halt(run_id: str) -> None:
         with suppress(Conflict):
@@ -97,19 +95,14 @@ async def revoke(database: Database, name: str, operator: str) -> Json:
 
     own = select(schema.conversations.c.run_id).filter_by(key_name=name).join(schema.runs)
     own = own.where(schema.runs.c.state.in_(TRANSITIONS)).order_by(schema.runs.c.active.desc())
-
-    async def halt_all() -> None:
-        open_runs = await database.read(lambda sql: sql.scalars(own).all())
-        for start in range(0, len(open_runs), _HALTS_AT_ONCE):
-            await asyncio.gather(*map(halt, open_runs[start : start + _HALTS_AT_ONCE]))
-
-    try:
-        revoked = await database.write(mark)
-    except NotFound:
-        await halt_all()  # An earlier try may have been cut short.
-        raise
-    await halt_all()
-    return revoked
+    revoked = await database.write(mark)
+    # Even if it was revoked before, since that try may have been cut short.
+    open_runs = await database.read(lambda sql: sql.scalars(own).all())
+    for start in range(0, len(open_runs), _HALTS_AT_ONCE):
+        await asyncio.gather(*map(halt, open_runs[start : start + _HALTS_AT_ONCE]))
+    if not revoked:
+        raise NotFound(f"There is no live token named {name}. `zt token list` shows them.")
+    return {"name": name, "revoked": timestamp(revoked)}
 
 
 def holder(sql: Connection, hashed: str) -> Holder | None:

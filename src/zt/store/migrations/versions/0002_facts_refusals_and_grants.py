@@ -76,15 +76,19 @@ def _add_standing_keys() -> None:
         sa.Column("place", sa.Text()),
         sa.Column("recent", sa.Text()),
         sa.Column("whole", sa.Integer(), nullable=False),
+        sa.Column("expires", sa.Double()),
     )
+    op.create_index("conversations_by_expiry", "conversations", ["expires"])
     op.create_index("conversations_by_place", "conversations", ["place"])
     op.create_index("conversations_by_run", "conversations", ["run_id"])
+    owner = sa.ForeignKey("conversations.conversation_id", ondelete="CASCADE")
     op.create_table(
         "marks",
         sa.Column("mark", sa.Text(), primary_key=True),
-        sa.Column("conversation_id", sa.Text(), sa.ForeignKey("conversations.conversation_id")),
+        sa.Column("conversation_id", sa.Text(), owner),
         sa.Column("until_turn", sa.Integer()),
     )
+    op.create_index("marks_by_conversation", "marks", ["conversation_id"])
 
 
 def _add_words(sql: sa.Connection) -> None:
