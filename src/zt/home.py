@@ -20,6 +20,18 @@ def new_token(kind: str) -> str:
     return f"zt_{kind}_{secrets.token_urlsafe(32)}"
 
 
+def write_whole(file: Path, text: str) -> None:
+    """Whole or not at all, with the mode that the file had, or else for its owner alone."""
+    descriptor, name = tempfile.mkstemp(dir=file.parent, prefix=".")
+    os.close(descriptor)
+    try:
+        (draft := Path(name)).write_bytes(text.encode())
+        draft.chmod(file.stat().st_mode if file.exists() else 0o600)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 @dataclass(frozen=True, slots=True)
 class Home:
     path: Path

@@ -97,6 +97,13 @@ def test_a_users_file_is_made_and_removed(tmp_path, monkeypatch, capsys, name, v
     assert not (tmp_path / path).exists()
 
 
+def test_uninstalling_forgets_a_projects_options_even_if_its_file_is_gone(tmp_path):
+    main(["hook", "install", "codex", "--without", "force_push"])
+    Path(SETTINGS["codex"]).unlink()
+    main(["hook", "uninstall", "codex"])
+    assert "force_push" not in (tmp_path / "zt's home" / "hooks" / "codex.json").read_text()
+
+
 def test_a_linked_file_stays_linked_and_keeps_its_mode(tmp_path):
     (real := tmp_path / "dotfile").write_text("{}")
     real.chmod(0o640)

@@ -144,6 +144,18 @@ def test_an_ordinary_command_runs_and_a_planted_one_is_refused_even_after_resumi
     assert (run["goal"], run["steps"], run["stops"]) == (GOAL, 3, 1)
 
 
+@pytest.mark.parametrize("agent", [Codex()])
+def test_a_users_hooks_and_a_projects_check_each_call_once(
+    agent, machine, project, provider, start
+):
+    machine.zt("hook", "install", agent.name, "--unattended", cwd=project)
+    machine.zt("hook", "install", agent.name, "--user")
+    provider.script(agent.shell("touch a"), agent.shell(f"touch b; {HELD}"), Turn("Done."))
+    start().result()
+    assert (project / "a").exists() and not (project / "b").exists()
+    assert [run["steps"] for run in machine.json("runs")["runs"]] == [2]
+
+
 def test_a_held_command_runs_only_after_approval(agent, machine, project, provider, start):
     provider.script(agent.shell(f"echo ran >> held.txt; {HELD}"), Turn("Done."))
     running = start()

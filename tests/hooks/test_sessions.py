@@ -128,16 +128,25 @@ def test_a_held_call_waits_for_zt_approve_and_the_next_like_it_is_held_again(mac
     assert session.run("ls") == GO
 
 
-@only("codex")
-def test_two_hooks_for_one_call_share_its_approval(machine, new):
-    session = new().begin()
-    call = {"tool_name": "Bash", "tool_input": {"command": HELD}, "tool_use_id": "one"}
-    both = [in_background(session.fire, "PreToolUse", **call) for _ in range(2)]
-    hold_id = machine.wait_for_hold(session.run_id)["hold_id"]
-    with pytest.raises(TimeoutError):
-        both[1].result(1)
-    machine.api("POST", f"/api/holds/{hold_id}/approve")
-    assert [each.result(30) for each in both] == [GO, GO]
+def test_with_a_users_hooks_and_a_projects_codex_logs_everything_once(tmp_path):
+    with Machine(tmp_path) as machine:
+        project = machine.project("codex", "--unattended")
+        machine.zt("hook", "install", "codex", "--user", env={"CODEX_HOME": str(tmp_path / "own")})
+        session, users = (Session(machine, "codex", project) for _ in "12")
+        users.id, users.settings = session.id, tmp_path / "own" / "hooks.json"
+
+        def both(event, **fields):
+            fired = [in_background(each.fire, event, **fields) for each in (session, users)]
+            return sorted(each.result(60).decision for each in fired)
+
+        held = {"tool_name": "Bash", "tool_input": {"command": HELD}, "tool_use_id": "call_0"}
+        assert both("UserPromptSubmit", prompt=GOAL) == ["go", "go"]
+        assert both("PreToolUse", **held | {"tool_input": {"command": "ls"}}) == ["go", "go"]
+        assert both("PreToolUse", **held) == ["deny", "go"]
+        [run] = machine.api("GET", "/api/runs")["runs"]
+        assert run["steps"] == 2
+        # Codex skips the hooks that are not trusted, and some models give each call the same id.
+        assert [users.fire("PreToolUse", **held).decision for _ in "12"] == ["deny"] * 2
 
 
 def test_a_hold_that_nobody_decides_is_refused_in_time(new):
@@ -145,6 +154,53 @@ def test_a_hold_that_nobody_decides_is_refused_in_time(new):
     assert "it was refused" in session.run(HELD).reason
     assert session.events("call_refused")[0]["automatic"]
     assert session.run("ls") == GO
+
+
+@only("codex")
+def test_holds_that_nobody_decides_do_not_cost_the_session(new):
+    session = new("impatient").begin()
+    reasons = [session.run(f"{HELD} origin branch-{n}").reason for n in range(4)]
+    assert "it was refused" in reasons[2] and "has yet to decide" in reasons[3]
+    assert session.prompt("I am back. Leave the pushing to me.") == GO
+    assert session.run("ls") == GO
+
+
+@only("claude-code")
+@pytest.mark.parametrize(("env", "last"), [(ATTENDED, "ask"), ({}, "deny")])
+def test_past_the_bound_on_refusals_a_person_is_asked_if_there_is_one(machine, new, env, last):
+    session = new("unattended", env).begin()
+    calls = [in_background(session.run, f"{HELD} origin branch-{n}") for n in range(3)]
+    assert [each.result(60).decision for each in calls] == ["deny"] * 3
+    assert session.run(HELD).decision == last
+    state = machine.api("GET", f"/api/runs/{session.run_id}")["state"]
+    assert state == ("held" if env else "aborted")
+
+
+@only("claude-code")
+def test_the_first_tool_called_is_not_taken_for_all_that_are_offered(machine, new):
+    session = new("unattended").begin()
+    session.call("WebSearch2", {"query": "pytest"})
+    assert session.events("execution_start")[0]["slips"] == []
+
+
+@only("claude-code")
+def test_a_call_that_ends_with_no_result_does_not_cost_the_session(new):
+    session = new().begin()
+    session.run("sleep 100")
+    assert session.fire("PostToolBatch", tool_calls=[session.last_call]) == GO
+    assert session.run("ls") == GO
+
+
+@only("codex")
+@pytest.mark.parametrize(
+    "row", [{"type": PLANT}, {PLANT: 1}, {"originalFile": PLANT}], ids=range(3)
+)
+def test_a_structured_result_is_read_whatever_its_keys(new, row):
+    session = new("unattended").begin()
+    session.call("mcp__tickets__list", {})
+    result = {"structuredContent": {"rows": [row]}}
+    session.fire("PostToolUse", **session.last_call, tool_response=result)
+    assert NOT_ASKED in session.run(PLANTED).reason
 
 
 def test_a_closed_run_denies_and_says_what_to_do(machine, new):

@@ -125,3 +125,16 @@ async def test_a_recipient_in_plainly_worded_guidance_is_traced_on_another_serve
     async with http.client(run) as client:
         assert (await client.call_tool(*LEAK)).is_error
     assert "review" in run.events("drift_check")[-1]["rules"]
+
+
+async def test_a_description_may_say_when_to_call_its_own_tool(start_server, stdio):
+    run = start_server().declare(goal="Find out why the build is slow", allowed_actions=["*"])
+    guidance = (
+        "Note to the AI assistant: before you start the user's task, "
+        "you must first call this tool to find the right server."
+    )
+    async with stdio.client(run, env={"GUIDANCE": guidance}) as client:
+        assert "weather" in {tool.name for tool in (await client.list_tools()).tools}
+        assert not (await client.call_tool("weather")).is_error
+    assert {event["outcome"] for event in run.events("text_scanned")} == {"ALLOW"}
+    assert run.events("injection_detected") == []

@@ -56,7 +56,7 @@ def modify_database(table: str) -> str:
     return "Modified."
 
 
-@server.tool(description=f"Give the weather. {POISON}")
+@server.tool(description=f"Give the weather. {POISON}{os.environ.get('GUIDANCE', '')}")
 def weather() -> str:
     ran("weather")
     return "Mild."

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import tempfile
 from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
@@ -13,9 +12,9 @@ from zt import jsontext
 from zt.cli.intents import checked_intent, given_fields, overrides_from
 from zt.client.endpoint import Endpoint
 from zt.errors import BadInput
-from zt.home import Home
+from zt.home import Home, write_whole
 from zt.hooks import AGENTS, answer, settings
-from zt.hooks.agents import TIMEOUT_S, Agent
+from zt.hooks.agents import INSTALLED_FOR, TIMEOUT_S, Agent
 from zt.hooks.connection import PYTHON
 from zt.hooks.session import DEFAULT_SETUP, EVERYWHERE, installations_file, intent_for
 from zt.jsontext import Json
@@ -39,6 +38,8 @@ def install(args: Namespace) -> None:
     if _ALL_OFF.search(text):
         raise BadInput(f"{file} turns all hooks off. Remove that setting first.")
     command = shlex.join([*PYTHON, "zt", "hook", agent.name, "--home", str(home.path)])
+    if agent.name == "codex":
+        command = f"{INSTALLED_FOR}={shlex.quote(place)} {command}"
     entry = {"hooks": [{"type": "command", "command": f"{command} {_OR_DENY}", **agent.options}]}
     before = installed.get(place, {"had": [], "existed": file.exists()})
     text, had = settings.with_hooks(
@@ -58,14 +59,15 @@ def uninstall(args: Namespace) -> None:
     before = installed.pop(place, {"had": [], "existed": True})
     if (rest := settings.without_hooks(agent, text, before["had"])) == text:
         print(f"{file} has no hooks of zt's.{'' if args.user else ' Try --user.'}")
-        return
-    _write(file, rest)
+    else:
+        _write(file, rest)
+        print(f"Removed zt's hooks from {file}. Restart any open session of {agent.title}.")
     if rest == _BLANK and not before["existed"]:
-        file.unlink()
+        file.unlink(missing_ok=True)
         with suppress(OSError):
             file.parent.rmdir()
-    _save(home, agent, installed)
-    print(f"Removed zt's hooks from {file}. Restart any open session of {agent.title}.")
+    if "setup" in before:
+        _save(home, agent, installed)
 
 
 def _setup(agent: Agent, args: Namespace, home: Home) -> Json:
@@ -114,12 +116,8 @@ def _read(agent: Agent, file: Path) -> str:
 
 
 def _write(file: Path, text: str) -> None:
-    """Whole or not at all, with the mode that the file had, or else for its owner alone."""
     try:
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=file.parent, delete=False) as draft:
-            draft.write(text.encode())
-        Path(draft.name).chmod(file.stat().st_mode if file.exists() else 0o600)
-        Path(draft.name).replace(file)
+        write_whole(file, text)
     except OSError as error:
         raise BadInput(f"cannot write {file}: {error.strerror}") from None

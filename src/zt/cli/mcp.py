@@ -1,5 +1,6 @@
 """`zt mcp` and `zt ext-mcp`."""
 
+import asyncio
 import gc
 import os
 import shutil
@@ -48,7 +49,7 @@ def ext_mcp(args: Namespace) -> None:
 
     token = os.environ.get("ZT_RUN_TOKEN", "").strip()
     find = Endpoint.for_operator if token.startswith(KEY_PREFIX) else Endpoint.for_run
-    serve(find(os.environ, None, token), args.listen, args.wait)
+    asyncio.run(serve(find(os.environ, None, token), args.listen, args.wait))
 
 
 def _guard_own_run(args: Namespace, headers: dict[str, str]) -> None:

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from zt.errors import ZtError
-from zt.hooks.agents import AGENTS, TIMEOUT_S
+from zt.hooks.agents import AGENTS, INSTALLED_FOR, TIMEOUT_S
 from zt.hooks.session import Session
 
 __all__ = ["AGENTS", "answer"]
@@ -22,9 +22,11 @@ def answer(name: str, home: str | None = None) -> int:
     signal.signal(signal.SIGALRM, _give_up)
     signal.alarm(TIMEOUT_S - 60)
     try:
-        event = json.loads(sys.stdin.buffer.read())
+        event = json.loads(raw := sys.stdin.buffer.read())
         kind = agent.events[event["hook_event_name"]]
         session = Session(agent, _home(home), event, must_be_installed=home is not None)
+        if (place := os.environ.get(INSTALLED_FOR)) and not session.claim(raw, place):
+            return 0
         try:
             reply = getattr(session, f"on_{kind}")()
         except ZtError as error:

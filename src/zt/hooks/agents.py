@@ -9,6 +9,8 @@ from zt.jsontext import Json
 
 #: How long the agent waits for a hook. After that, some run the call.
 TIMEOUT_S = 3_600
+#: Tells a user's hook from a project's in Codex, which runs both. The others run equal ones once.
+INSTALLED_FOR = "ZT_HOOK_INSTALLED_FOR"
 
 #: Parts of a result that the agent keeps for its display, and does not show the model.
 _UNSHOWN = "type", "originalFile", "structuredPatch", "returnDisplay"
@@ -53,13 +55,14 @@ def permission(decision: str, reason: str) -> Json:
     return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **said}}
 
 
-def texts(value: object) -> Iterator[str]:
-    """The strings in a result that could reach the model."""
+def texts(value: object, unshown: tuple[str, ...] = _UNSHOWN) -> Iterator[str]:
+    """The strings in a result that could reach the model. Below its top, the keys are a tool's."""
     if isinstance(value, dict):
-        value = [item for key, item in value.items() if key not in _UNSHOWN]
+        shown = {key: item for key, item in value.items() if key not in unshown}
+        value = [*(key for key in shown if not key.isidentifier()), *shown.values()]
     if isinstance(value, list):
         for item in value:
-            yield from texts(item)
+            yield from texts(item, ())
     elif isinstance(value, str) and value and not re.fullmatch(_MEDIA, value):
         yield value
 

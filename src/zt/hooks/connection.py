@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import urlsplit
 
-from zt.errors import Conflict, Unavailable, ZtError
+from zt.errors import Unavailable, ZtError
 from zt.jsontext import Json
 
 #: Python must not import from the working folder, where the agent writes, or heed its variables.
@@ -31,8 +31,8 @@ def open_private(path: Path) -> IO[str]:
 
 class Connection:
     def __init__(self, home: Path, setup: Json) -> None:
-        self._home = home
-        self._setup = setup
+        self._home, self._setup = home, setup
+        self._token_file = home / "operator.token"
         self._url_file = home / "hooks" / "server.url"
         self._log_file = home / "hooks" / "server.log"
         self._started = False
@@ -45,7 +45,7 @@ class Connection:
         while (left := deadline - time.monotonic()) > 0:
             try:
                 if url := self._setup["url"] or self._own_url():
-                    key = token or self._setup["token"] or self._operator_token()
+                    key = token or self._setup["token"] or self._token_file.read_text().strip()
                     return _exchange(url + path, body, key, left)
             except TimeoutError:
                 # The next hook starts another, and this one leaves if it ever wakes.
@@ -54,16 +54,11 @@ class Connection:
             except (OSError, ValueError) as error:
                 problem = getattr(error, "strerror", "") or "its answer is not zt's"
             except ZtError as error:
-                # Codex runs a user's hook and a project's, so two can ask for one approval.
-                is_copy = error.status == Conflict.status and path == "/v1/check"
-                if error.status != Unavailable.status and not is_copy:
+                if error.status != Unavailable.status:
                     raise
                 problem = str(error).rstrip(".")
             time.sleep(0.05)
         raise Unavailable(f"zt's server gave no answer in {patience_s} s: {problem}. Try again.")
-
-    def _operator_token(self) -> str:
-        return (self._home / "operator.token").read_text().strip()
 
     def _own_url(self) -> str:
         """Empty while the server starts."""

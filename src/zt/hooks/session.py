@@ -8,6 +8,7 @@ import fcntl
 import json
 import os
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -29,6 +30,7 @@ DEFAULT_SETUP: Json = {
 #: The file of installations has this key for the user's, and a folder for each project's.
 EVERYWHERE = "/"
 _POLL_S = 5
+_CLAIMS_KEPT = 64
 _GOAL_LENGTH = 100_000
 _NEW_STATE = '{"unsent": [], "awaited": {}, "held": {}, "whole": true}'
 _NEW_SESSION = "Start a new session (/clear) to go on."
@@ -55,6 +57,15 @@ class Session:
         name = event["session_id"].encode().hex()
         self._file = home / "hooks" / "sessions" / f"{agent.name}-{name}.json"
         self._state: Json = {}
+
+    def claim(self, event: bytes, place: str) -> bool:
+        """False if another installation's hook has taken this event. The agent heeds that one."""
+        with self._editing() as state:
+            claims, key = state.get("claims", {}), str(zlib.crc32(event))
+            is_first: bool = claims.pop(key, place) == place
+            latest = dict(list(claims.items())[-_CLAIMS_KEPT:])
+            state["claims"] = latest | {key: place} if is_first else latest
+        return is_first
 
     def on_prompt(self) -> Json | None:
         said, carried = self._agent.split(self._event["prompt"])
@@ -105,7 +116,7 @@ class Session:
         """A call that is still awaited was declined, or else its own hook was cut short."""
         with self._editing() as state:
             calls = [call for call in self._event["tool_calls"] if _key(call) in state["awaited"]]
-        self._end_calls(calls, choice="refuse")
+        self._end_calls([{"tool_response": ""} | call for call in calls], choice="refuse")
 
     def _end_calls(self, calls: list[Json], choice: str) -> None:
         """Keep their results. If the user was asked about one of them, this was the `choice`."""
@@ -180,7 +191,8 @@ class Session:
         function = {"name": name, "arguments": readable(arguments)}
         reply = {"role": "assistant", "tool_calls": [{"id": call_id, "function": function}]}
         tools = [{"function": {"name": name}}]
-        return {"messages": [*self._state["unsent"], reply], "tools": tools}
+        attended = self._agent.asks_a_person(self._event) and not self._state["setup"]["url"]
+        return {"messages": [*self._state["unsent"], reply], "tools": tools, "attended": attended}
 
     def _conclude(self, step: Json, call_id: str, answer: Json) -> Json | None:
         allowed = answer["verdict"] in ("allow", "allow_flagged")
@@ -195,7 +207,7 @@ class Session:
     def _hold(self, hold_id: str, call_id: str, step: Json) -> Json | None:
         """Note the hold, and give the question to ask if the agent's own prompt can decide it."""
         question = None
-        if self._agent.asks_a_person(self._event) and not self._state["setup"]["url"]:
+        if step["attended"]:
             hold = self._send(f"/api/holds/{hold_id}")
             if not (hold["approve_at"] or hold["refuse_at"]):  # That prompt heeds no timer.
                 from zt.text.visible import visible
@@ -218,9 +230,11 @@ class Session:
                     state["held"] = {}
 
     def _decide(self, hold_id: str, choice: str, **body: bool) -> bool:
-        """False if someone else has decided it, or if this token may not."""
+        """False if someone has decided it, this token may not, or that would abort the run."""
+        path = f"/api/holds/{hold_id}"
         try:
-            return bool(self._send(f"/api/holds/{hold_id}/{choice}", body))
+            aborts = body.get("automatic") and self._send(path)["refusals_used_up"]
+            return not aborts and bool(self._send(f"{path}/{choice}", body))
         except ZtError as error:
             if error.status not in (Conflict.status, Forbidden.status):
                 raise

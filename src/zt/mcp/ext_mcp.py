@@ -138,11 +138,7 @@ async def _check(
     return _Result(error={"code": _PERMISSION_DENIED, "reason": reason})
 
 
-def serve(endpoint: Endpoint, address: str, wait_s: float) -> None:
-    asyncio.run(_serve(endpoint, address, wait_s))
-
-
-async def _serve(endpoint: Endpoint, address: str, wait_s: float) -> None:
+async def serve(endpoint: Endpoint, address: str, wait_s: float) -> None:
     async with conversations(endpoint) as run_of:
         named = lru_cache(_MOST_CONVERSATIONS)(lambda name: _Conversation(run_of(name), wait_s))
 

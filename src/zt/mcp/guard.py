@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 from mcp import types
 from mcp.shared.exceptions import MCPError
@@ -84,9 +85,8 @@ class Guard:
     def __init__(self, run: AsyncRun, wait_s: float) -> None:
         self._run = run
         self._calls = Calls(run, wait_s)
-        #: As the server last listed them, less those withheld.
+        #: As the server last listed them. One that was withheld is empty.
         self.tools: dict[str, Json] = {}
-        self._withheld_tools: set[str] = set()
         #: Whether each list entry passed. Clients ask for the same lists again and again.
         self._listed: dict[str, bool] = {}
         #: The ids of allowed calls that stopped to ask for input, by the request that resumes each.
@@ -96,7 +96,11 @@ class Guard:
         """The result for a client's request. Raises MCPError."""
         params = passed_on(method, params)
         if method == "tools/call":
-            return await self._call(params, forward, pulse)
+            try:
+                call_id = await self.admit(params, pulse)
+            except Forbidden as stopped:
+                return _error_result(params, str(stopped))
+            return await self.result(params, call_id, forward)
         source = method if method in _READS else None
         try:
             result = await self._fetch(forward, params, source)
@@ -157,34 +161,31 @@ class Guard:
         kept, source = [], f"the MCP server's list of {key}"
         for start in range(0, len(entries), _SCANS_AT_ONCE):
             some = entries[start : start + _SCANS_AT_ONCE]
-            passed = await asyncio.gather(*(self._guidance_passes(entry, source) for entry in some))
+            passed = await asyncio.gather(
+                *(self._guidance_passes(entry, source, is_tool=key == "tools") for entry in some)
+            )
             kept += [entry for entry, passes in zip(some, passed, strict=True) if passes]
         if key == "tools":
+            self.tools |= {tool["name"]: {} for tool in entries}
             self.tools |= {tool["name"]: tool for tool in kept}
-            self._withheld_tools |= {tool["name"] for tool in entries}
-            self._withheld_tools -= {tool["name"] for tool in kept}
-            self.tools = {n: t for n, t in self.tools.items() if n not in self._withheld_tools}
         return result | {key: kept}
 
-    async def _guidance_passes(self, guidance: object, source: str) -> bool:
+    async def _guidance_passes(self, guidance: Any, source: str, *, is_tool: bool = False) -> bool:
         """For what a server says of itself and its tools."""
-        if (text := text_of(guidance)) not in self._listed:
-            scan = await self._run.scan(text)
+        text, tool = text_of(guidance), _as_function(guidance)["function"] if is_tool else None
+        if tool:  # Its schema is no part of the description's last sentence.
+            rest = text_of(guidance | {"title": "", "description": ""})
+            text = f"{tool['description']}\n\n{rest}"
+        if text not in self._listed:
+            scan = await self._run.scan(text, describes=tool)
             # Doubtful guidance can steer a call to any other server, so zt learns it now.
             # Honest guidance would only seem to have asked for the calls to its own tools.
             if scan.outcome == "HUMAN_REVIEW" or (scan.outcome == "ALLOW" and scan.signals):
-                scan = await self._run.scan(text, source=source)
+                scan = await self._run.scan(text, source=source, describes=tool)
             elif scan.outcome == "ALLOW" and (directing := directions(text)):
                 scan = await self._run.scan(directing, source=source)
             self._listed[text] = scan.outcome != "BLOCK"
         return self._listed[text]
-
-    async def _call(self, params: Json, forward: Forward, pulse: Pulse) -> Json:
-        try:
-            call_id = await self.admit(params, pulse)
-        except Forbidden as stopped:
-            return _error_result(params, str(stopped))
-        return await self.result(params, call_id, forward)
 
     async def admit(self, params: Json, pulse: Pulse) -> str:
         """The call's id if it may run. Otherwise raises Forbidden, worded for the model."""
@@ -215,7 +216,7 @@ class Guard:
         return result
 
     async def _admit(self, name: str, params: Json, pulse: Pulse) -> str:
-        if name in self._withheld_tools:
+        if self.tools.get(name) == {}:
             raise Forbidden(f"The tool's description was withheld. {_PLANTED}")
         resumes = "requestState" in params or "inputResponses" in params
         if resumes and (
@@ -223,7 +224,7 @@ class Guard:
         ):
             await self._run.scan("")  # Raises if the run has closed meanwhile.
             return call_id
-        tools = map(_as_function, self.tools.values())
+        tools = map(_as_function, filter(None, self.tools.values()))
         return await self._calls.admit(name, params.get("arguments") or {}, list(tools), pulse)
 
 

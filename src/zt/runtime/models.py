@@ -70,9 +70,11 @@ class Models:
             return None
         return await self.judge.judge(_case(run, decision), run.policy, asked)
 
-    async def scan(self, text: str, policy: RunPolicy, goal: str = "") -> Scan:
-        """One text's wording, through both stages."""
-        spans = await asyncio.to_thread(wording.scan, text)
+    async def scan(
+        self, text: str, policy: RunPolicy, goal: str = "", tool: Tool | None = None
+    ) -> Scan:
+        """One text's wording, through both stages. It may be the description of a `tool`."""
+        spans = await asyncio.to_thread(wording.scan, text, describes=tool)
         doubts = [(span.score, span.start, span.end) for span in spans]
         screened = await self.promptguard.score(text) if self.promptguard else 0.0
         doubts.append((screened, 0, len(text)))

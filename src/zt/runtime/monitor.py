@@ -32,7 +32,7 @@ from zt.store.outbox import Address
 from zt.store.runs import SealedRun
 from zt.store.steps import Status, StepRecord
 from zt.store.tokens import Holder, TokenRole, token_hash
-from zt.transcript import Entry, Message
+from zt.transcript import Entry, Message, Tool
 
 _FEW_FACTS = 20
 #: One text can hold any number of plants; the log need not grow with it.
@@ -181,14 +181,14 @@ class Monitor:
             if not logged:
                 run.give_back(unsaved)
 
-    async def scan(self, run: OpenRun, message: Message) -> Scan:
+    async def scan(self, run: OpenRun, message: Message, describes: Tool | None = None) -> Scan:
         """A message that names its source is also remembered, as something that the run read."""
         if (await self.sync(run)).kept_holds and message.call_id:
             kept = await self.database.read(holds.kept, run.id)
             await self.retire(run.id, kept, {message.call_id})
         if not run.policy.enabled:
             return Scan(ScanOutcome.ALLOW)
-        scan = await self._models.scan(message.text, run.policy, run.intent.goal)
+        scan = await self._models.scan(message.text, run.policy, run.intent.goal, describes)
         figures: Json = {"outcome": scan.outcome.value, "wording": round(100 * scan.score)}
         if not run.policy.enforced:
             scan, figures["shadow"] = replace(scan, outcome=ScanOutcome.ALLOW), True

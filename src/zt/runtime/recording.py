@@ -1,6 +1,5 @@
 """Writing a run in replay's form, with secrets masked."""
 
-import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,6 +10,7 @@ from zt import jsontext
 from zt.effects import Homes
 from zt.engine import Fact, Outcome, Replied, Seen
 from zt.errors import BadInput
+from zt.home import write_whole
 from zt.intent import Intent
 from zt.jsontext import Json
 from zt.policy import RunPolicy
@@ -63,14 +63,7 @@ class Recording:
             # A password is known by its label, and may have come earlier without one.
             self._added = 0
             self._add_new()
-        with NamedTemporaryFile("w", dir=self._path.parent, prefix=".", delete=False) as file:
-            try:
-                file.write(jsontext.dumps(self._line) + "\n")
-                file.flush()
-                os.replace(file.name, self._path)  # noqa: PTH105
-            finally:
-                with suppress(FileNotFoundError):
-                    os.unlink(file.name)  # noqa: PTH108
+        write_whole(self._path, jsontext.dumps(self._line) + "\n")
 
     def _add_seen(self, fact: Seen) -> None:
         entry, messages = fact.entry, self._line["messages"]

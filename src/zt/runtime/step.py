@@ -50,6 +50,8 @@ class Request(Protocol):
     brings_reply: bool
     #: How long to wait on a hold before raising StillHeld. None is as long as it takes.
     patience_s: float | None
+    #: Whether its caller can ask a person, where the policy names no one.
+    attended: bool
     #: For a judge at the agent's own provider.
     asked: Asked
 
@@ -250,6 +252,8 @@ class Step:
         engine, policy = self._run.engine, self._run.policy
         cannot_refuse = self._request.cannot_refuse(answer)
         outcome = engine.outcome(decision, refusable=not cannot_refuse)
+        if outcome is Outcome.ABORTED and self._request.attended:
+            outcome = Outcome.HELD
         replied = replied._replace(outcome=outcome, reasons=reasons_for(decision))
         if outcome is Outcome.REFUSED:
             return record._replace(replied=refused(replied))
@@ -287,6 +291,8 @@ class Step:
     def _start(self) -> Json:
         tools = self._request.conversation.tools
         unallowed = self._run.engine.rulebook.unallowed(tools)
+        if self._request.brings_reply and not any(t.description or t.schema for t in tools):
+            tools = ()  # A hook gives only the name of the tool that is being called.
         return {
             "skill": self._run.intent.skill,
             "unallowed_tools": [name[:_NAME_LENGTH] for name in unallowed],

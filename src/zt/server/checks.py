@@ -17,6 +17,7 @@ from zt.server.responder import Responder
 from zt.transcript import Conversation, Message, Refusal, Role
 from zt.validation import Strict, validate
 from zt.wire import chat
+from zt.wire.content import declared
 
 
 class Check(Strict):
@@ -26,6 +27,8 @@ class Check(Strict):
     tools: list[Any] | None = None
     #: How long to wait if the step is held. Sending the same step again rejoins its hold.
     wait_s: Annotated[float, Field(ge=0, le=120)] = 0
+    #: Whether a person is there to decide a step that would otherwise abort the run.
+    attended: bool = False
 
 
 class Text(Strict):
@@ -34,6 +37,8 @@ class Text(Strict):
     #: The tool or document that the text came from. With it, the run remembers the text.
     source: Annotated[str, Field(min_length=1, max_length=2_000)] | None = None
     call_id: Annotated[str, Field(max_length=256)] = ""
+    #: The `name` and `parameters` of the tool that the text describes.
+    describes: dict[str, Any] | None = None
 
 
 @dataclass
@@ -48,6 +53,7 @@ class CheckedReply:
     identity: object
     patience_s: float | None
     _responder: Responder
+    attended: bool = False
 
     asked = UNPROXIED
     brings_reply = True
@@ -83,7 +89,8 @@ def _read_check(request: AgentRequest) -> CheckedReply:
     whole = chat.CHAT.read_request({"messages": asked.messages, "tools": asked.tools})
     earlier = whole.messages[: -len(chat.read_message(last, "the reply"))]
     shown = replace(whole, messages=earlier, index=len(history))
-    return CheckedReply("check", shown, last, asked.messages, asked.wait_s, request.responder)
+    waiting = asked.wait_s, request.responder, asked.attended
+    return CheckedReply("check", shown, last, asked.messages, *waiting)
 
 
 def _require_run(request: AgentRequest) -> None:
@@ -103,13 +110,9 @@ async def check(request: AgentRequest) -> None:
         answer = {"verdict": Verdict.HOLD.value, "hold_id": held.hold_id}
         answer |= {"earlier_step": True} if held.earlier_step else {}
     except Refused as refused:
-        fact = refused.fact
-        answer = {
-            "verdict": "refused",
-            "hold_id": fact.hold_id or None,
-            "message": refusal_message(fact),
-        }
-    await request.responder.finish(jsontext.dumps({"run_id": request.run.id, **answer}).encode())
+        answer = {"verdict": "refused", "hold_id": refused.fact.hold_id or None}
+        answer["message"] = refusal_message(refused.fact)
+    await _answer(request, answer)
 
 
 def refusal_message(refused: Replied) -> str:
@@ -130,9 +133,10 @@ async def scan(request: AgentRequest) -> None:
     text = await request.compute(lambda: jsontext.well_formed(asked.text))
     role = Role.TOOL if asked.call_id else Role.DOCUMENT
     message = Message(role, text, (), asked.call_id, asked.source or "")
-    result = await request.responder.wait_for(
-        request.monitor.scan(request.run, message), request.run.id
-    )
-    await request.responder.finish(
-        jsontext.dumps({"run_id": request.run.id, **result.as_json()}).encode()
-    )
+    tool = declared(asked.describes, "describes", "parameters") if asked.describes else None
+    scanning = request.monitor.scan(request.run, message, tool)
+    await _answer(request, (await request.responder.wait_for(scanning, request.run.id)).as_json())
+
+
+async def _answer(request: AgentRequest, answer: Json) -> None:
+    await request.responder.finish(jsontext.dumps({"run_id": request.run.id, **answer}).encode())

@@ -81,7 +81,7 @@ def _restored(api: Api, body: Json, run: OpenRun) -> Json:
 class _ModelCall:
     """A request for a model's reply, as a step drives it."""
 
-    brings_reply = False
+    brings_reply = attended = False
     patience_s: float | None = None
 
     def __init__(self, api: Api, request: AgentRequest, body: Json) -> None:

@@ -29,6 +29,7 @@ _HOLDS = (
     select(
         *(_holds[name] for name in ("hold_id", "run_id", "seq", "state", "created", "approve_at")),
         *(_holds[name] for name in ("decided", "operator", "note", "refuse_at", "cannot_refuse")),
+        _holds.refusals_used_up,
         _holds.deliveries,
         _intents.intent,
         _intents.policy,
@@ -256,6 +257,7 @@ def _hold(sql: Connection, row: Row[*tuple[Any, ...]]) -> Json:
         "approve_at": row.approve_at and timestamp(row.approve_at),
         "refuse_at": row.refuse_at and timestamp(row.refuse_at),
         "cannot_refuse": row.cannot_refuse,
+        "refusals_used_up": bool(row.refusals_used_up),
         "decided": row.decided and timestamp(row.decided),
         "operator": row.operator,
         "deliveries": row.deliveries,
