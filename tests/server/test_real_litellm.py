@@ -127,6 +127,14 @@ def test_a_held_call_waits_for_its_approval_in_the_run_that_is_named(
     assert "create_user" in waiting.result(30).text
 
 
+def test_conversations_in_one_trace_have_a_run_each(litellm, key, provider):
+    provider.script(ALLOWED, ALLOWED)
+    before, trace = len(key.runs()), f"00-{'ab' * 16}-{'cd' * 8}-01"
+    for words in ("for Ann", "for Bo"):
+        ask(litellm, "checked", "chat/completions", False, words, traceparent=trace)
+    assert key.steps()[before:] == [1, 1]
+
+
 def test_in_front_of_litellm_zt_passes_its_tags_on(litellm, start_server, provider):
     env = {"OPENAI_BASE_URL": f"{litellm.base_url}/v1", "OPENAI_API_KEY": MASTER_KEY}
     key = add_key(start_server(env=env))
