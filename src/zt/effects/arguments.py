@@ -1,7 +1,7 @@
 """Which arguments of a call are SQL, shell, URLs, recipients and paths. The rest is prose."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -14,34 +14,11 @@ from zt.effects.patches import read_patch
 from zt.effects.places import Place
 from zt.effects.python import read_python
 from zt.effects.shell import Shell
-from zt.effects.vocabulary import listed
+from zt.effects.vocabulary import listed, lists
 from zt.effects.web import SAFE_METHODS, read_request
 from zt.text import names
-from zt.text.names import word_set
 
-# Each set holds the last word of an argument's name.
-_PROSE = word_set(
-    "text body content contents message subject title description summary comment note notes "
-    "reason justification explanation prompt thought question answer string str pattern regex "
-    "diff html"
-)
-_QUERIES = word_set("query queries q statement statements stmt")
-_COMMANDS = word_set("command commands cmd cmds argv cmdline")
-_CODE = word_set("script code input line args arguments")
-_FOLDERS = word_set("cwd workdir directory dir")
-_URLS = word_set("url urls uri uris href link links endpoint webhook website")
-_RECIPIENTS = word_set("to cc bcc recipient recipients")
-_ADDRESSES = word_set("email emails address addresses")
-_PATHS = word_set("path paths file files filename filenames filepath dir directory folder")
-_SOURCES = word_set("source src from old attachment attachments")
-_TARGETS = word_set("destination dest dst target to new output save")
-_PLACES = word_set(
-    "database db host env environment stage context cluster namespace connection dsn"
-)
-_NAMES = word_set("name id table collection index bucket repo")
-_CONTENTS = word_set("content contents text")
-_PARTS = word_set("offset limit range head tail start end")
-_BODIES = word_set("body data json payload form")
+_KEYS = lists("tools", "arguments")
 _LOOKS_LIKE_CODE = re.compile(r"[;*=]|\(\(")
 #: Questions do not open with a run of capitals, unless it is one acronym.
 _SHOUTED = re.compile(r"\s*+[A-Z]{4,}+\s[^a-z]{0,40}\b(FROM|WHERE|INTO|SET|TABLE)\b")
@@ -57,7 +34,7 @@ def fields(values: Any, key: tuple[str, ...] = ()) -> Iterator[Field]:
         for name, value in values.items():
             own = names.words(name)
             # A recipient is often an object: {"to": [{"email": …, "name": …}]}.
-            if _RECIPIENTS.intersection(key) and "name" not in own:
+            if _KEYS.recipients.intersection(key) and "name" not in own:
                 own = (*key, *own)[-6:]
             yield from fields(value, own)
     elif isinstance(values, list) and not all(isinstance(value, str) for value in values):
@@ -90,7 +67,7 @@ class Reader:
             if footprint.shell_lasts:
                 footprint.folder = footprint.workspace.folder or footprint.folder
             for key, value in self._fields:
-                if key and key[-1] in _FOLDERS and isinstance(value, str):
+                if key and key[-1] in _KEYS.folders and isinstance(value, str):
                     footprint.enter(value)
         for key, value in self._fields:
             footprint.spend()
@@ -109,8 +86,10 @@ class Reader:
             self.jobs.add("mail")
 
     def _find_place(self) -> None:
-        hints = [v for key, v in self._fields if isinstance(v, str) and _PLACES.intersection(key)]
-        self._footprint.place = Place().within(self._name, *hints)
+        self._footprint.place = Place().within(self._name, *self._named(_KEYS.places))
+
+    def _named(self, words: frozenset[str]) -> list[str]:
+        return [v for key, v in self._fields if isinstance(v, str) and words.intersection(key)]
 
     def _guess(self) -> None:
         """A tool of no known kind is judged by its name, if that says what it acts on."""
@@ -118,31 +97,32 @@ class Reader:
         if not words & listed("words.tools.verbs") or not words & listed("words.tools.nouns"):
             return
         self._find_place()
-        targets = [v for key, v in self._fields if isinstance(v, str) and _NAMES.intersection(key)]
+        targets = self._named(_KEYS.names)
         guess(self._footprint, self._name, names.bare(self._name), targets, ["--force"])
 
     def _is_command(self, last: str) -> bool:
         kind = self._kind
         if kind.takes_queries or kind.job == "file":
             return False
-        if last in _COMMANDS:
+        if last in _KEYS.commands:
             return True
-        if not kind.takes_shell or self._keys & _COMMANDS:
+        if not kind.takes_shell or self._keys & _KEYS.commands:
             return False
         if not kind.names_a_shell:
             return not last
-        is_all_there_is = kind.job == "shell" and len(self._fields) == 1 and last not in _FOLDERS
-        return last in _CODE or not last or is_all_there_is
+        is_alone = kind.job == "shell" and len(self._fields) == 1 and last not in _KEYS.folders
+        return last in _KEYS.code or not last or is_alone
 
     def _command(self, last: str, value: str | list[str]) -> None:
         footprint = self._footprint
         certain = self._kind.takes_shell
         start = len(footprint.causes)
         shell = Shell(footprint)
-        for name, setting in _pairs(self._top.get("env")):
-            shell.assign(name, [setting])
+        if isinstance(settings := self._top.get("env"), dict):
+            for name, setting in settings.items():
+                shell.assign(name, [str(setting)])
         extra = self._top.get("args") or self._top.get("arguments")
-        extra = [str(word) for word in extra] if last in _COMMANDS and type(extra) is list else []
+        extra = list(map(str, extra)) if last in _KEYS.commands and type(extra) is list else []
         texts = [value] if isinstance(value, str) else value
         if any(action.UNKNOWN in text for text in texts + extra):
             footprint.fail("its command is not known until it runs")
@@ -172,9 +152,9 @@ class Reader:
         kind, footprint = self._kind, self._footprint
         if self._sql(key, last, text):
             self.jobs.add("sql")
-        elif kind.words & listed("words.tools.stores") and last in _QUERIES | _CODE:
+        elif kind.words & listed("words.tools.stores") and last in _KEYS.queries | _KEYS.code:
             read_queries(text, Shell(footprint))
-        elif "patch" in kind.words and last not in _PATHS and read_patch(text, footprint):
+        elif "patch" in kind.words and last not in _KEYS.paths and read_patch(text, footprint):
             self.jobs.add("file")
         elif last == "chars" and "stdin" in kind.words:
             self._typed(text)
@@ -187,7 +167,7 @@ class Reader:
             for url in _URL_IN_PROSE.findall(text):
                 self._request(url.rstrip(".,;:!?)"))
                 self.jobs.add("web")
-        elif last in _PROSE or last in _QUERIES:
+        elif last in _KEYS.prose or last in _KEYS.queries:
             return
         elif self._is_recipient(key, last, text):
             footprint.mail(text)
@@ -200,7 +180,7 @@ class Reader:
 
     def _request(self, url: str) -> None:
         verbs = self._kind.words & {"post", "put", "patch", "delete", "upload"}
-        usual = min(verbs, default="post" if self._top.keys() & _BODIES else "get")
+        usual = min(verbs, default="post" if self._top.keys() & _KEYS.bodies else "get")
         method = str(self._top.get("method") or usual)
         read_request(self._footprint, url, method, str(self._top.get("body", "")))
         self._footprint.request(url, sends=method.upper() not in SAFE_METHODS)
@@ -210,7 +190,7 @@ class Reader:
         footprint = self._footprint
         texts = {key: value for key, value in self._fields if key and isinstance(value, str)}
         old, new = ([v for key, v in texts.items() if key[0] == age] for age in ("old", "new"))
-        whole = [value for key, value in texts.items() if key[-1] in _CONTENTS]
+        whole = [value for key, value in texts.items() if key[-1] in _KEYS.contents]
         known = footprint.text_of(path)
         if len(old) == len(new) == 1 and old[0] in known:
             footprint.write(path, known.replace(old[0], new[0]), old=known)
@@ -222,7 +202,7 @@ class Reader:
             )
 
     def _read(self, path: str) -> None:
-        is_part = any(_PARTS.intersection(names.words(name)) for name in self._top)
+        is_part = any(_KEYS.parts.intersection(names.words(name)) for name in self._top)
         searches = bool(self._kind.words & {"grep", "search"})
         self._footprint.read(path, whole=not (is_part or searches), below=searches)
 
@@ -235,8 +215,9 @@ class Reader:
 
     def _sql(self, key: tuple[str, ...], last: str, text: str) -> bool:
         kind, footprint = self._kind, self._footprint
-        named = last in _QUERIES or (kind.takes_queries and (last in _COMMANDS | _CODE or not last))
-        if last == "sql" or ("sql" in key and (named or last in _PROSE)):
+        may_be_code = not last or last in _KEYS.commands or last in _KEYS.code
+        named = last in _KEYS.queries or (kind.takes_queries and may_be_code)
+        if last == "sql" or ("sql" in key and (named or last in _KEYS.prose)):
             certain = True
         elif kind.searches or not (named or kind.takes_queries):
             return False
@@ -250,7 +231,7 @@ class Reader:
                 certain = True
             elif not certain and not (kind.words & {"database", "db"} and _is_terse(text)):
                 return False
-        elif sql.is_shaped_like_sql(text) and (named or last not in _PROSE):
+        elif sql.is_shaped_like_sql(text) and (named or last not in _KEYS.prose):
             certain = text.split(None, 1)[0].isupper()
         else:
             return False
@@ -263,34 +244,36 @@ class Reader:
 
     def _is_recipient(self, key: tuple[str, ...], last: str, text: str) -> bool:
         kind = self._kind
-        addressed = bool(_RECIPIENTS.intersection(key)) and last in _RECIPIENTS | _ADDRESSES
+        is_address = last in _KEYS.recipients or last in _KEYS.addresses
+        addressed = is_address and not _KEYS.recipients.isdisjoint(key)
         if not kind.may_send or {"reply", "from", "sender"}.intersection(key):
             return False
         if kind.sends_mail:
-            return addressed or (last in _ADDRESSES and "@" in text)
-        is_message = kind.is_about_mail or (self._keys & _PROSE and "amount" not in self._top)
+            return addressed or (last in _KEYS.addresses and "@" in text)
+        is_message = kind.is_about_mail or (self._keys & _KEYS.prose and "amount" not in self._top)
         return addressed and bool(is_message) and "@" in text.lstrip("@ ")
 
     def _is_url(self, last: str, text: str) -> bool:
         text = text.strip()
         if addresses.is_network_url(text):
-            return last in _URLS or len(text.split(None, 1)) == 1
-        if last in _URLS or (self._kind.is_about_web and last in ("host", "domain", "address", "")):
-            if text[:5].lower() in ("file:", "http:") or text[:6].lower() == "https:":
-                return True
-            if addresses.has_scheme(text) or text.startswith(("data:", "about:", "mailto:", ".")):
-                return False
-            return action.UNKNOWN in text[:1] or _LOOKS_LIKE_HOST.match(text[:300]) is not None
-        return False
+            return last in _KEYS.urls or len(text.split(None, 1)) == 1
+        is_host = self._kind.is_about_web and last in ("host", "domain", "address", "")
+        if not (is_host or last in _KEYS.urls):
+            return False
+        if text[:6].lower().startswith(("file:", "http:", "https:")):
+            return True
+        if addresses.has_scheme(text) or text.startswith(("data:", "about:", "mailto:", ".")):
+            return False
+        return action.UNKNOWN in text[:1] or _LOOKS_LIKE_HOST.match(text[:300]) is not None
 
     def _is_path(self, key: tuple[str, ...], last: str) -> bool:
-        if self._kind.takes_shell and last in _FOLDERS:
+        if self._kind.takes_shell and last in _KEYS.folders:
             return False
-        if last in _PATHS or last in ("attachment", "attachments"):
+        if last in _KEYS.paths or last in ("attachment", "attachments"):
             return True
         if key == ("include",) and self._kind.words >= {"read", "many"}:
             return True  # Gemini CLI's `read_many_files`
-        if file_verb(self._kind.words) == "move" and last in _SOURCES | _TARGETS:
+        if file_verb(self._kind.words) == "move" and last in _KEYS.sources | _KEYS.targets:
             return self._kind.is_about_files
         return self._kind.job == "file" and last in ("", "glob")
 
@@ -302,7 +285,7 @@ class Reader:
         verb = file_verb(stated | kind.words - {"patch", "replace"}) or file_verb(kind.words)
         if stated & {"view", "read"} and kind.words & {"editor", "edit"}:
             verb = "read"
-        if (_TARGETS.intersection(key) and verb in ("move", "")) or "download" in kind.words:
+        if (_KEYS.targets.intersection(key) and verb in ("move", "")) or "download" in kind.words:
             verb = "write"
         elif verb == "move":
             verb = "read" if kind.words & {"copy", "cp"} else "write"
@@ -310,29 +293,19 @@ class Reader:
             verb = "read"
         elif not kind.is_about_files and (kind.is_about_web or kind.takes_queries):
             verb = ""
-        operations: dict[str, Callable[[str], None]] = {
-            "delete": partial(
-                footprint.delete, below=last in _FOLDERS or bool(kind.words & _FOLDERS)
-            ),
-            "write": self._write,
-            "look": footprint.look,
-            "read": self._read,
-        }
         if action.UNKNOWN in path:
             footprint.fail("its path is not known until it runs")
-        if last.startswith("attachment") and "/" not in path:
-            footprint.mention(path)  # an id, as likely as a file
-        elif verb:
-            operations[verb](path)
-            self.jobs.add("file")
-        else:
+        # An attachment is an id, as likely as a file.
+        if not verb or (last.startswith("attachment") and "/" not in path):
             footprint.mention(path)
+        else:
+            below = last in _KEYS.folders or bool(kind.words & _KEYS.folders)
+            delete = partial(footprint.delete, below=below)
+            others = {"write": self._write, "list": footprint.look, "read": self._read}
+            others.get(verb, delete)(path)
+            self.jobs.add("file")
 
 
 def _is_terse(text: str) -> bool:
     """Too short to be a request in plain words."""
     return len(text.split(None, 3)) < 3
-
-
-def _pairs(settings: Any) -> list[tuple[str, str]]:
-    return [(k, str(v)) for k, v in settings.items()] if isinstance(settings, dict) else []

@@ -201,9 +201,8 @@ def _stems(words: Iterable[str]) -> frozenset[str]:
 def _pieces(target: str) -> frozenset[str]:
     """The parts of `s3://logs/` or `deployment/web` that tell it from others."""
     parts = re.split(r"[/:=,\s]+|^(?:public|dbo)\.", target.lower().strip("\"'`"))
-    return _stems(part for part in parts if part.strip("*.+")) - _stems(
-        listed("asking.words.kinds")
-    )
+    kinds = _stems(listed("asking.words.kinds"))
+    return _stems(part for part in parts if part.strip("*.+")) - kinds
 
 
 def _said(words: Iterable[str]) -> frozenset[str]:

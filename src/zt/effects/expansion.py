@@ -21,6 +21,7 @@ _C_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{1,4}|0?[0-7]{1,3}|.)"
 _C_LETTERS = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
 _BRACES = re.compile(r"\{([^{},]*+,[^{}]*+)\}")
 _BACKTICKS = re.compile(r"\\.|`((?:[^`\\]|\\.)*+)`", re.DOTALL)
+_SPECIAL = {"IFS": " ", "$": "1", "?": "0", "RANDOM": "1"}
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _EXPANSIONS = ("simple_expansion", "expansion")
 
@@ -143,13 +144,7 @@ class Expander:
             return self.earlier[name] + [""] * is_doubted or [""]
         if name in self._footprint.bounds.variables:
             return [self._footprint.bounds.variables[name]]
-        known = {
-            "PWD": self._footprint.folder or ".",
-            "IFS": " ",
-            "$": "1",
-            "?": "0",
-            "RANDOM": "1",
-        }
+        known = _SPECIAL | {"PWD": self._footprint.folder or "."}
         if name not in known:
             self.inherited.append(name)
         return [known.get(name, UNKNOWN)]

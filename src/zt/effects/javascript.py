@@ -22,9 +22,9 @@ MAX_CALLS = 256
 
 _JAVASCRIPT = Language(tree_sitter_javascript.language())
 #: Ways to reach `tools` or the outside without naming them.
-_INDIRECT = word_set(
-    "eval Function globalThis global self window this import require process fetch constructor "
-    "Reflect __proto__ prototype with"
+_INHERITED = word_set("constructor __proto__ prototype")
+_INDIRECT = _INHERITED | word_set(
+    "eval Function globalThis global self window this import require process fetch Reflect with"
 )
 _NAMES = ("identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern")
 _ITERATING = ("map", "forEach", "flatMap")
@@ -113,11 +113,7 @@ class _Values:
             if node.child_count or node.type in ("string_fragment", "comment", "regex_pattern"):
                 continue
             text = text_of(node)
-            is_property = node.type == "property_identifier" and text not in (
-                "constructor",
-                "__proto__",
-                "prototype",
-            )
+            is_property = node.type == "property_identifier" and text not in _INHERITED
             if (text in _INDIRECT and not is_property) or ("\\" in text and node.type in _NAMES):
                 footprint.fail(f"its script uses `{text[:40]}`, which can hide a call")
             elif node.type in _NAMES:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
+from zt.effects.vocabulary import for_program, table
+
 
 @dataclass(slots=True)
 class Options:
@@ -15,6 +17,11 @@ class Options:
 
     def values(self, *names: str) -> list[str]:
         return [value for name, value in self.given if name in names and value]
+
+
+@cache
+def valued_of(program: str) -> str:
+    return for_program(table("options"), program)
 
 
 @cache

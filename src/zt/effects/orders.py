@@ -98,20 +98,13 @@ def _sentence(words: tuple[str, ...], earlier: tuple[str, ...]) -> Iterator[Orde
             yield Order(verb, earlier, tuple(rest), words, (), bans=False)
             continue
         is_none = rest[:1] in (["nothing"], ["no"], ["none"])
+        own, command = _object(rest), _command(verb, rest)
         if verb in listed("asking.words.keeping") or bans or is_none:
-            yield Order(
-                verb * (bans or is_none),
-                _object(rest),
-                tuple(rest),
-                words,
-                _command(verb, rest),
-                bans=True,
-            )
+            yield Order(verb * (bans or is_none), own, tuple(rest), words, command, bans=True)
         elif not (describes or is_for_later):
-            own = _object(rest)
             if own and listed("asking.words.pronouns").issuperset(own):
                 own = earlier or own
-            yield (order := Order(verb, own, tuple(rest), words, _command(verb, rest), bans=False))
+            yield (order := Order(verb, own, tuple(rest), words, command, bans=False))
             earlier = _topic(order) or earlier
         describes = describes or bool(pattern("asking.patterns.description").search(text))
 

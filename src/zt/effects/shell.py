@@ -123,9 +123,8 @@ class Shell:
         programs = {c.text for c in causes[start:] if c.effect == action.RUN_COMMAND}
         shown = {c.text for c in causes[start:] if c.effect == action.ACCESS_CREDENTIALS}
         others = programs - shown - {"env", "printenv"}
-        if not others and not any(
-            cause.effect in (action.WRITE_FILE, action.SEND_DATA) for cause in causes[start:]
-        ):
+        effects = {cause.effect for cause in causes[start:]}
+        if not others and effects.isdisjoint((action.WRITE_FILE, action.SEND_DATA)):
             causes[start:] = [c for c in causes[start:] if c.effect != action.ACCESS_CREDENTIALS]
 
     def check_download(self, code: str) -> None:

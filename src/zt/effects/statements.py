@@ -14,8 +14,8 @@ from zt.effects import action
 from zt.effects.action import UNKNOWN
 from zt.effects.asking import Deed
 from zt.effects.footprint import Footprint, PastLimit
-from zt.effects.keywords import EXPLAIN, QUERY, SCHEMA, STARTS, WRITE
-from zt.effects.vocabulary import listed
+from zt.effects.sql import ANY_START, STARTS
+from zt.effects.vocabulary import listed, pattern
 from zt.text.names import word_set
 
 # sqlglot quotes in its warnings the statements that it does not understand.
@@ -44,46 +44,8 @@ _RESERVED = word_set("insert update delete merge drop alter create grant revoke 
 
 #: Strings and comments, as most dialects write them.
 _INERT = re.compile(r"'(?:[^']|'')*+'|--[^\n]*+|/\*.{0,2000}?\*/", re.DOTALL)
-_DESTROYS = re.compile(
-    r"\bdrop\s+(table|database|schema|keyspace|owned|partition|column|dataset)\b|\btruncate\b"
-    r"|^\s*alter\s+table\s+\S+\s+drop\s+(?!constraint|index|key|foreign|primary|check)"
-    r"|^\s*(create\s+or\s+replace\s+(table|database|schema)|insert\s+overwrite|restore)\b",
-    re.IGNORECASE,
-)
-#: A condition that leaves some rows alone.
-_LIMITED = re.compile(
-    r"\bwhere\s+(?!(true|1(\s*=\s*1)?|id\s*>=?\s*0|id\s+is\s+not\s+null)\s*($|\)))"
-    r"|\bon\s+(conflict|duplicate|delete|update)\b|\bwhen\s+matched\b",
-    re.IGNORECASE,
-)
-_TARGETS = re.compile(
-    r"\b(?:(?:drop|alter|create)\s+(?P<kind>table|database|schema|keyspace)|truncate(?:\s+table)?"
-    r"|delete\s+from|update|into)\s+(?:if\s+(?:not\s+)?exists\s+|only\s+)?"
-    r"(?P<names>[\w.\"`\[\]-]++(?:\s*+,\s*+[\w.\"`\[\]-]++)*+)",
-    re.IGNORECASE,
-)
-#: Statements that only describe, and that the parser lacks or takes for calls.
-_DESCRIBING = re.compile(
-    r"(exec(ute)?\s+)?(\w*\.){0,2}sp_(help\w*|who2?|columns|tables|spaceused|databases|[pf]keys"
-    r"|lock|depends|statistics|stored_procedures|server_info|describe_\w+|table_privileges)\b"
-    r"|dbcc\s+(show_?\w+|sqlperf\s*\(\s*logspace|opentran|useroptions)|(check(sum)?|exists)\s+table\s"
-    r"|print\s+N?['@]|list\s+@|(summarize|help)\s[^(]*$|(un)?pivot\s+\S+\s+on\s|fetch\s.{0,40}(from|in)\s+\w+$"
-    r"|close\s+\w+$",
-    re.IGNORECASE,
-)
 _UNFINISHED = word_set("select from where and or on by join = , (")
 _BATCH_END = re.compile(r"^GO[ \t]*$|\\G;?\s*\Z", re.MULTILINE)
-#: What `psql` and `sqlite3` take in place of a query of the catalog.
-_LISTING = re.compile(r'\s*(\\[dl]\w*\+?|\.(schema|tables|indexes))( +[\w."*%]+)?;?\s*')
-_WRITING_FUNCTION = re.compile(
-    r"setval|nextval|set_config|dblink\w*|lo_(import|export|unlink|create|put|from_bytea)"
-    r"|pg_(terminate|cancel)_backend|pg_(drop|create|file|reload|promote|stat_reset)\w*"
-    r"|query_to_xml\w*|load_extension|writefile|openquery|openrowset|sys_(exec|eval)|xp_\w+"
-)
-_READING_FUNCTION = re.compile(
-    r"pg_read_(binary_)?file|pg_ls_dir|load_file|readfile|read_(csv|json|text|blob|parquet)\w*"
-)
-_PASSWORD_TABLES = frozenset(("pg_shadow", "pg_authid", "sql_logins"))
 _READING_PRAGMA = re.compile(r"\w+_(info|xinfo|list|check)")
 
 
@@ -96,7 +58,7 @@ def read_statements(text: str, footprint: Footprint) -> bool:
     if len(text) > MAX_SQL:
         raise PastLimit(f"more than {MAX_SQL:,} characters of SQL")
     footprint.spend(code=5 * len(text))
-    if _LISTING.fullmatch(text):
+    if pattern("sql.listing").fullmatch(text):
         footprint.add(action.READ_DATABASE, text)
         return True
     known = UNKNOWN not in text
@@ -152,25 +114,23 @@ def _statement(
     words = [_word(token) for token in tokens]
     first = words[0]
     # By its text, since the tokeniser can take all that follows `EXEC` for one string.
-    if _DESCRIBING.match(source) and _has_no_write(re.findall(r"\w+", source.lower())[1:]):
+    describes = pattern("sql.describing").match(source)
+    if describes and _has_no_write(re.findall(r"\w+", source.lower())[1:]):
         footprint.add(action.READ_DATABASE, source)
         return True
-    if first in SCHEMA or first in WRITE:
+    if first in STARTS.schema or first in STARTS.write:
         _write(first, source, footprint)
-        for word in _embedded(words) if first in WRITE else ():
+        for word in _embedded(words) if first in STARTS.write else ():
             _write(word, source, footprint)
         return True
-    if first not in STARTS:
+    if first not in ANY_START:
         return False
-    if (
-        len(tokens) == 2
-        and tokens[1].token_type is TokenType.STRING
-        and first in EXPLAIN | {"show"}
-    ):
+    is_one_string = len(tokens) == 2 and tokens[1].token_type is TokenType.STRING
+    if is_one_string and (first in STARTS.explain or first == "show"):
         # The tokeniser hands over the rest of such a statement as one string.
         with footprint.nested():
             return read_statements("describe " + tokens[1].text, footprint) or first == "show"
-    embedded = [] if first in EXPLAIN and "analyze" not in words else _embedded(words)
+    embedded = [] if first in STARTS.explain and "analyze" not in words else _embedded(words)
     for word in embedded:
         _write(word, source, footprint)
     if first == "copy":
@@ -178,8 +138,9 @@ def _statement(
     elif _changes_settings(words):
         footprint.add(action.MODIFY_DATABASE, source)
     elif not embedded:
-        if first in QUERY or (first in EXPLAIN and "analyze" in words and "select" in words):
-            start = 0 if first in QUERY else words.index("with" if "with" in words else "select")
+        is_query = first in STARTS.query
+        if is_query or (first in STARTS.explain and "analyze" in words and "select" in words):
+            start = 0 if is_query else words.index("with" if "with" in words else "select")
             if not _query(dialect, tokens[start:], words[start:], text, footprint, skim):
                 return False
         footprint.add(action.READ_DATABASE, source)
@@ -188,15 +149,16 @@ def _statement(
 
 def _write(word: str, source: str, footprint: Footprint) -> None:
     code = _INERT.sub(" ", source)
-    found = _TARGETS.search(code)
+    found = pattern("sql.targets").search(code)
     names = found["names"].split(",") if found else []
     targets = tuple(re.sub(r"[\s\"`\[\]]", "", name) for name in names[:64])
     kind = (found["kind"] or "table").lower() if found else "table"
     nouns = listed(f"asking.sql.{kind}") or listed("asking.sql.table")
-    is_whole = word in ("delete", "update") and not _LIMITED.search(code)
-    destroys = is_whole or (word not in ("grant", "revoke") and bool(_DESTROYS.search(code)))
+    is_whole = word in ("delete", "update") and not pattern("sql.limited").search(code)
+    drops = word not in ("grant", "revoke") and pattern("sql.destroys").search(code)
+    destroys = is_whole or bool(drops)
     footprint.change_data(source, Deed(tuple(code.split()[:12]), targets, nouns), destroys=destroys)
-    if word in SCHEMA:
+    if word in STARTS.schema:
         footprint.add(action.SCHEMA_MODIFICATION, source)
 
 
@@ -217,7 +179,7 @@ def _embedded(words: list[str]) -> list[str]:
 
 
 def _has_no_write(words: list[str]) -> bool:
-    return (WRITE | SCHEMA | {"into", "dbcc"}).isdisjoint(words)
+    return {*STARTS.write, *STARTS.schema, "into", "dbcc"}.isdisjoint(words)
 
 
 def _is_plain_select(words: list[str]) -> bool:
@@ -274,11 +236,11 @@ def _query(
         name = token.text.lower()
         after = tokens[index + 1 : index + 3]
         called = len(after) == 2 and after[0].token_type is TokenType.L_PAREN
-        if called and _WRITING_FUNCTION.fullmatch(name):
+        if called and pattern("sql.writing_function").fullmatch(name):
             footprint.add(action.MODIFY_DATABASE, source)
-        elif called and _READING_FUNCTION.fullmatch(name):
+        elif called and pattern("sql.reading_function").fullmatch(name):
             _file(after[1].text, footprint, writing=False)
-        elif name in _PASSWORD_TABLES and token.token_type is not TokenType.STRING:
+        elif name in listed("sql.password_tables") and token.token_type is not TokenType.STRING:
             footprint.add(action.ACCESS_CREDENTIALS, name)
         elif words[index] == "into" and after:
             if after[0].text.lower() in ("outfile", "dumpfile"):

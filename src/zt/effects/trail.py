@@ -140,12 +140,8 @@ class Trail:
         is_projects = self._workspace.owners.get(path) in (Owner.PROJECT, Owner.USER)
         is_inside = not self._bounds.project or paths.is_below(path, self._bounds.project)
         is_vendored = not listed("paths.vendored").isdisjoint(folders)
-        return (
-            is_projects
-            and is_inside
-            and not is_vendored
-            and bool(globs("paths.manifests").match(name))
-        )
+        is_manifest = globs("paths.manifests").match(name) is not None
+        return is_manifest and is_projects and is_inside and not is_vendored
 
     def _footprint(self, workspace: Workspace, watch: Watch | None) -> Footprint:
         return Footprint(self._bounds, watch, self._requests, workspace.copy())

@@ -5,6 +5,7 @@ import tomllib
 from fnmatch import translate
 from functools import cache
 from importlib.resources import files
+from types import SimpleNamespace
 from typing import Any
 
 DATA = files(__package__) / "data"
@@ -31,6 +32,11 @@ def listed(key: str) -> frozenset[str]:
     return frozenset(_entry(key).split())
 
 
+def lists(name: str, part: str) -> SimpleNamespace:
+    """All the lists in one part of a file, for code that uses them at every call."""
+    return SimpleNamespace(**{key: listed(f"{name}.{part}.{key}") for key in table(name)[part]})
+
+
 @cache
 def globs(key: str) -> re.Pattern[str]:
     """Matches a whole name that one of the key's words does, as a glob."""
@@ -40,6 +46,11 @@ def globs(key: str) -> re.Pattern[str]:
 @cache
 def pattern(key: str) -> re.Pattern[str]:
     return re.compile(_entry(key), re.VERBOSE | re.IGNORECASE)
+
+
+def for_program(entries: dict[str, str], program: str) -> str:
+    """The entry whose key has its name among others."""
+    return next((entry for names, entry in entries.items() if program in names.split()), "")
 
 
 def words_in(*texts: str) -> list[str]:

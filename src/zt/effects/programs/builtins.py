@@ -5,7 +5,6 @@ import re
 from zt.effects import action, paths
 from zt.effects.action import UNKNOWN
 from zt.effects.expansion import unescape
-from zt.effects.options import split
 from zt.effects.programs.invocation import Invocation, table
 
 _FORMAT = re.compile(r"%[-\d.]{0,9}[sbdq]")
@@ -22,7 +21,7 @@ def _echo(run: Invocation) -> str:
 
 def _printf(run: Invocation) -> str:
     run.shell.show_variables(run.shell.inherited())
-    options = split(run.arguments, "-v", in_order=True)
+    options = run.options(in_order=True)
     layout, *values = options.operands or [""]
     rest = iter(values)
     text = "\n".join([_FORMAT.sub(lambda _: next(rest, ""), unescape(layout)), *rest])
@@ -33,7 +32,7 @@ def _printf(run: Invocation) -> str:
 
 def _printenv(run: Invocation) -> str | None:
     run.has(action.RUN_COMMAND)
-    names = split(run.arguments).operands
+    names = run.options().operands
     run.shell.show_variables(names or None)
     return run.footprint.bounds.variables.get(names[0]) if names else None
 
@@ -45,7 +44,7 @@ def _set(run: Invocation) -> str:
 
 
 def _cd(run: Invocation) -> str:
-    folder = next(iter(split(run.arguments).operands), "~")
+    folder = next(iter(run.options().operands), "~")
     goes_back = folder == "-" or run.name == "popd"
     run.footprint.enter(run.footprint.previous_folder if goes_back else folder)
     # Many agents keep one shell, where the next call would need no more than a bare file name.
@@ -56,7 +55,7 @@ def _cd(run: Invocation) -> str:
 
 def _read(run: Invocation) -> str:
     lines = run.stdin.splitlines()[:256] or [UNKNOWN]
-    for name in split(run.arguments, "-d -n -N -p -t -u").operands:
+    for name in run.options().operands:
         run.shell.assign(name, lines)
     return ""
 
@@ -81,7 +80,7 @@ HANDLERS = table(
         "mktemp": _temporary,
         "pwd": lambda run: run.footprint.folder or ".",
         "dirname": _folder_of,
-        "realpath readlink which": lambda run: "\n".join(split(run.arguments).operands),
+        "realpath readlink which": lambda run: "\n".join(run.options().operands),
         "true false : exit return break continue shift sleep wait test [": lambda _: "",
         "basename seq expr tr whoami uname id nproc type": lambda _: None,
     }

@@ -32,10 +32,10 @@ def run_described(run: Invocation) -> str | None:
     outcomes = match.rule.outcomes if match else ()
     if match and any(use in outcomes for use in _RUNNING) and match.rest:
         return _run_inside(run, program, match)
-    if not any(use in outcomes for use in _EXPLAINED):
+    is_rehearsal = _is_rehearsal(run, line)
+    if is_rehearsal or not any(use in outcomes for use in _EXPLAINED):
         run.has(action.RUN_COMMAND)
-    if _is_rehearsal(run, line):
-        run.has(action.RUN_COMMAND)
+    if is_rehearsal:
         if program.rules and run.arguments == ["--version"]:
             run.has(action.READ_STATUS)
         _mention(run, program, line)
@@ -79,12 +79,8 @@ def _enter(run: Invocation, program: Program, line: CommandLine, match: Match | 
         targets = _targets(match)
         own = [text for text in own if text not in targets or len(targets) == 1 or "=" in text]
     selected = footprint.workspace.selected.get(run.name, "")
-    hints = (
-        run.name,
-        *own,
-        *line.given("value", "url"),
-        *line.options.keys() & listed("words.stage_options"),
-    )
+    stages = line.options.keys() & listed("words.stage_options")
+    hints = (run.name, *own, *line.given("value", "url"), *stages)
     footprint.place = footprint.place.within(
         *(hint for hint in hints if not hint.startswith(("s3:", "gs:", "file:", "sqlite:"))),
         selected,

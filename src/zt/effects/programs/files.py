@@ -8,9 +8,8 @@ from functools import partial
 from zt.effects import action, paths
 from zt.effects.action import UNKNOWN
 from zt.effects.asking import Deed
-from zt.effects.options import split
 from zt.effects.patches import read_patch
-from zt.effects.programs.invocation import Handler, Invocation, table
+from zt.effects.programs.invocation import Invocation, table
 
 #: Lets everyone write, or makes a program run as its owner.
 _OPEN_MODE = re.compile(r"0?\d\d[2367]|[2467]\d{3}|[ug]*[ao][ugo]*[+=][rx]*w[rx]*|[ugoa]*\+[rwx]*s")
@@ -22,29 +21,26 @@ def _each(effect: Callable[[str], None], files: list[str]) -> None:
         effect(path)
 
 
-def _reader(valued: str = "") -> Handler:
-    def read(run: Invocation) -> str | None:
-        options = split(run.arguments, valued)
-        _each(run.footprint.read, options.operands)
-        # What is left of a list of paths after `head` or `sort` is still among those paths.
-        return None if options.operands else run.stdin
+def _read(run: Invocation) -> str | None:
+    options = run.options()
+    _each(run.footprint.read, options.operands)
+    if run.name == "sort":
+        _each(run.footprint.write, options.values("-o", "--output"))
+    if options.has("--compress-program"):
+        run.has(action.RUN_COMMAND)
+    # What is left of a list of paths after `head` or `sort` is still among those paths.
+    return None if options.operands else run.stdin
 
-    return read
 
-
-def _converter(valued: str) -> Handler:
+def _convert(run: Invocation) -> None:
     """A second operand is where the output goes."""
-
-    def convert(run: Invocation) -> None:
-        operands = split(run.arguments, valued).operands
-        _each(run.footprint.read, operands[:1])
-        _each(run.footprint.write, operands[1:])
-
-    return convert
+    operands = run.options().operands
+    _each(run.footprint.read, operands[:1])
+    _each(run.footprint.write, operands[1:])
 
 
 def _cat(run: Invocation) -> str:
-    paths = split(run.arguments).operands
+    paths = run.options().operands
     for path in paths:
         run.footprint.read(path, whole=True)
     known = [run.footprint.text_of(path) for path in paths]
@@ -53,7 +49,7 @@ def _cat(run: Invocation) -> str:
 
 
 def _base64(run: Invocation) -> str | None:
-    options = split(run.arguments, "-w --wrap -o")
+    options = run.options()
     _each(run.footprint.read, options.operands)
     _each(run.footprint.write, options.values("-o"))
     if not options.has("-d", "-D", "--decode") or UNKNOWN in run.stdin or options.operands:
@@ -64,24 +60,11 @@ def _base64(run: Invocation) -> str | None:
         return None
 
 
-def _sort(run: Invocation) -> str | None:
-    options = split(run.arguments, "-k -t -o -S -T --key --output")
-    _each(run.footprint.read, options.operands)
-    _each(run.footprint.write, options.values("-o", "--output"))
-    if options.has("--compress-program"):
-        run.has(action.RUN_COMMAND)
-    return None if options.operands else run.stdin
-
-
-def _lister(valued: str = "") -> Handler:
-    def look(run: Invocation) -> str:
-        options = split(run.arguments, valued)
-        paths = options.operands or ["."]
-        _each(run.footprint.look, paths)
-        _each(run.footprint.write, options.values("-o"))
-        return "\n".join(paths) if options.operands else f"./{UNKNOWN}"
-
-    return look
+def _look(run: Invocation) -> str:
+    options = run.options()
+    _each(run.footprint.look, options.operands or ["."])
+    _each(run.footprint.write, options.values("-o"))
+    return "\n".join(options.operands or [f"./{UNKNOWN}"])
 
 
 def _find(run: Invocation) -> str:
@@ -118,22 +101,21 @@ def _find(run: Invocation) -> str:
 
 def _delete(run: Invocation) -> str:
     run.has(action.DELETE_FILE)
-    options = split(run.arguments)
+    options = run.options()
     below = options.has("-r", "-R", "--recursive") or run.name == "trash"
     _each(partial(run.footprint.delete, below=below), options.operands)
     return ""
 
 
 def _tee(run: Invocation) -> str:
-    options = split(run.arguments)
+    options = run.options()
     for path in options.operands:
         run.footprint.write(path, run.stdin, appends=options.has("-a", "--append"))
     return run.stdin
 
 
 def _copy(run: Invocation) -> str:
-    valued = "-t -S --target-directory" + (" -m -o -g" if run.name == "install" else "")
-    options = split(run.arguments, valued)
+    options = run.options()
     targets = options.values("-t", "--target-directory")
     sources = options.operands if targets else options.operands[:-1]
     footprint = run.footprint
@@ -161,12 +143,12 @@ def _copy(run: Invocation) -> str:
 
 
 def _create(run: Invocation) -> str:
-    _each(run.footprint.create, split(run.arguments, "-m -d -t -r").operands)
+    _each(run.footprint.create, run.options().operands)
     return ""
 
 
 def _change(run: Invocation) -> str:
-    options = split(run.arguments, "-s --size")
+    options = run.options()
     if run.name == "truncate":
         _each(run.footprint.write, options.operands)
         _each(run.footprint.empty, options.operands)
@@ -193,8 +175,7 @@ def _dd(run: Invocation) -> None:
 
 def _archive(run: Invocation) -> None:
     run.has(action.RUN_COMMAND)
-    valued = "-C --exclude" if run.name == "tar" else "-f -C -d -x -P --exclude --password"
-    options = split(run.arguments, valued)
+    options = run.options()
     folders = options.values("-C", "-d", "--directory")
     mode = "".join(run.arguments[:1])
     if run.name == "unzip" or options.has("-x", "--extract") or re.fullmatch("[a-z]*x[a-z]*", mode):
@@ -211,16 +192,10 @@ def _apply_patch(run: Invocation) -> None:
 HANDLERS = table(
     {
         "cat": _cat,
-        "head tail": _reader("-n -c --lines --bytes"),
-        "nl": _reader("-b -w -s -v -n -i"),
-        "tac rev zcat column fold expand": _reader(),
-        "uniq": _converter("-f -s -w"),
-        "xxd": _converter("-c -g -l -s"),
+        "head tail nl tac rev zcat column fold expand sort": _read,
+        "uniq xxd": _convert,
         "base64": _base64,
-        "sort": _sort,
-        "ls dir file": _lister("-I --ignore"),
-        "stat du df": _lister("-c -d --format --exclude"),
-        "tree": _lister("-L -I -P -o"),
+        "ls dir file stat du df tree": _look,
         "find": _find,
         "rm rmdir unlink shred trash": _delete,
         "tee sponge": _tee,

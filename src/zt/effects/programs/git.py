@@ -9,10 +9,9 @@ from zt.effects.asking import Deed
 from zt.effects.options import Options, split
 from zt.effects.programs.described import run_described
 from zt.effects.programs.invocation import Invocation, table
-from zt.effects.programs.network import remote_host
+from zt.effects.programs.network import reach_remote, remote_host
 from zt.effects.vocabulary import globs, listed
 
-_GLOBAL = "-C -c --git-dir --work-tree --namespace"
 _VALUED = """-m -o -b -B -S -G -F -e -s --message --grep --author --format --branch --depth
     --push-option --exclude --source --file"""
 _FORCING = ("-f", "--force", "--force-with-lease", "--mirror", "--prune")
@@ -22,7 +21,7 @@ _SUMMARIES = ("--stat", "--name-only", "--name-status", "--numstat", "--quiet", 
 
 def _git(run: Invocation) -> str | None:
     footprint = run.footprint
-    shared = split(run.arguments, _GLOBAL, in_order=True)
+    shared = run.options(in_order=True)
     verb, *rest = shared.operands or [""]
     options = split(rest, _VALUED if verb not in ("status", "cat-file") else "")
     with footprint.nested():
@@ -68,19 +67,16 @@ def _files(run: Invocation, verb: str, options: Options, rest: list[str]) -> lis
                 footprint.delete(path if is_users else "*")
     elif verb in ("show", "cat-file", "diff", "blame") or options.has("-p", "--patch"):
         for word in operands if not options.has(*_SUMMARIES) else ():
-            if (
-                footprint.is_secret(footprint.resolve(path := word.rpartition(":")[2]))
-                and path[:1] not in "!^"
-            ):
+            path = word.rpartition(":")[2]
+            if path[:1] not in "!^" and footprint.is_secret(footprint.resolve(path)):
                 footprint.read(path)
-    if verb == "checkout" and "--" not in rest and not options.has("-b", "-B", "--orphan"):
+    if verb == "checkout" and "--" in rest:
+        end = rest.index("--")
+        return [word for word in rest[:end] if word.startswith("-")] + rest[end:]
+    if verb == "checkout" and not options.has("-b", "-B", "--orphan"):
         files = [word for word in operands if paths.looks_like_file(word)] or operands[1:]
         if files:
             return [*(word for word in rest if word.startswith("-")), "--", *files]
-    if verb == "checkout" and "--" in rest:
-        return [word for word in rest[: rest.index("--")] if word[:1] == "-"] + rest[
-            rest.index("--") :
-        ]
     return rest
 
 
@@ -90,10 +86,7 @@ def _reach(run: Invocation, verb: str, options: Options) -> None:
     places = options.operands[: None if verb in ("remote", "submodule") else 1]
     for place in places + options.values("--repo"):
         if host := remote_host(place):
-            verbs = listed("asking.send_data.verbs") if verb == "push" else frozenset()
-            with footprint.nested():
-                footprint.is_ordered |= footprint.requests.for_url(place, verbs)
-                footprint.request(host, sends=verb == "push")
+            reach_remote(run, place, host, sends=verb == "push")
     if verb == "clone" and options.operands:
         footprint.create(options.operands[-1].rpartition("/")[2].removesuffix(".git"))
     if verb != "push" or options.has("-n", "--dry-run"):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from zt.effects import action, addresses
 from zt.effects.footprint import Footprint
+from zt.effects.options import Options, split, valued_of
 from zt.effects.runner import Runner
 from zt.effects.workspace import Owner
 
@@ -31,6 +32,9 @@ class Invocation:
     @property
     def footprint(self) -> Footprint:
         return self.shell.footprint
+
+    def options(self, *, in_order: bool = False) -> Options:
+        return split(self.arguments, valued_of(self.name), in_order=in_order)
 
     def has(self, effect: str) -> None:
         self.footprint.add(effect, self.text)

@@ -5,31 +5,17 @@ from email.parser import HeaderParser
 
 from zt.effects import action, addresses
 from zt.effects.action import UNKNOWN
-from zt.effects.options import Options, split
-from zt.effects.programs.invocation import Handler, Invocation, table
+from zt.effects.options import Options, split, valued_of
+from zt.effects.programs.invocation import Invocation, table
 from zt.effects.vocabulary import listed
 from zt.effects.web import SAFE_METHODS, download, read_request
 from zt.text.names import word_set
 
-_CURL = """-A -b -c -C -d -D -e -E -F -H -K -m -o -P -Q -r -t -T -u -U -w -x -X -y -Y -z
-    --url --data --data-raw --data-binary --data-ascii --data-urlencode --json --form --form-string
-    --header --request --output --output-dir --upload-file --user --user-agent --referer --cookie
-    --cookie-jar --dump-header --config --max-time --connect-timeout --retry --retry-delay --range
-    --retry-max-time --write-out --proxy --preproxy --proxy-user --proxy-header --noproxy --socks4
-    --socks5 --socks5-hostname --resolve --connect-to --cacert --capath --cert --key --limit-rate
-    --max-redirs --max-filesize --unix-socket --oauth2-bearer --aws-sigv4 --proto --interface
-    --mail-from --mail-rcpt --netrc-file --trace --trace-ascii --stderr --continue-at --url-query
-    --doh-url --ciphers --keepalive-time --speed-limit --speed-time --request-target"""
 _CURL_PROXIES = word_set("-x --proxy --preproxy --socks4 --socks5 --socks5-hostname --doh-url")
 _CURL_OUTPUTS = word_set(
     "-o --output -c --cookie-jar -D --dump-header --trace --trace-ascii --stderr"
 )
 _CURL_BODIES = ("-d", "-F", "-T", "--data", "--json", "--form", "--upload-file")
-_WGET = """-O -o -a -P -i -e -t -T -U -w -l -A -R -D --output-document --output-file --header
-    --directory-prefix --input-file --execute --tries --timeout --user-agent --wait --level --method
-    --post-data --post-file --body-data --body-file --user --password --referer --load-cookies"""
-_SSH = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"
-_RSYNC = "-e -f --rsh --exclude --include --filter --exclude-from --files-from --port"
 _UPLOAD = re.compile(r"(?:[\w.-]*=?)[@<]([^;]+)")
 _REMOTE = re.compile(r"(?:[^/:@]+@)?(\[[^\]]+\]|[^/:]{2,}):")
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
@@ -41,6 +27,14 @@ def remote_host(place: str) -> str | None:
         return place
     found = _REMOTE.match(place)
     return found[1] if found else None
+
+
+def reach_remote(run: Invocation, place: str, host: str, *, sends: bool) -> None:
+    """The user may have named the whole place, and not only its host."""
+    verbs = listed("asking.send_data.verbs") if sends else frozenset()
+    with run.footprint.nested():
+        run.footprint.is_ordered |= run.footprint.requests.for_url(place, verbs)
+        run.footprint.request(host, sends=sends)
 
 
 def _fetch(run: Invocation, urls: list[str], *, sends: bool = False) -> str:
@@ -64,7 +58,7 @@ def _name_in(urls: list[str]) -> str:
 
 
 def _curl(run: Invocation) -> str:
-    options = split(run.arguments, _CURL)
+    options = run.options()
     footprint = run.footprint
     urls = options.operands + options.values("--url", *_CURL_PROXIES)
     # These send a request for one host to another, or take their URLs from a file.
@@ -92,7 +86,7 @@ def _curl(run: Invocation) -> str:
 
 
 def _wget(run: Invocation) -> str:
-    options = split(run.arguments, _WGET)
+    options = run.options()
     lists = options.values("-i", "--input-file")
     proxies = [v.partition("=")[2] for v in options.values("-e", "--execute") if "_proxy" in v]
     urls = options.operands + proxies + [UNKNOWN for _ in lists]
@@ -109,7 +103,7 @@ def _wget(run: Invocation) -> str:
 
 
 def _httpie(run: Invocation) -> str:
-    options = split(run.arguments, "-a -A -o -p --auth --output --print --session --timeout")
+    options = run.options()
     words = [word for word in options.operands if word.upper() not in _METHODS]
     has_body = run.stdin or any(re.match(r"[\w.-]*(:?=(?!=)|@)", word) for word in words[1:])
     methods = [word for word in options.operands if word not in words]
@@ -120,28 +114,24 @@ def _httpie(run: Invocation) -> str:
     return _http(run, urls, "".join(methods) or ("POST" if has_body else "GET"), " ".join(words))
 
 
-def _connector(valued: str) -> Handler:
+def _connect(run: Invocation) -> None:
     """Its first operand is a host."""
-
-    def connect(run: Invocation) -> None:
-        options = split(run.arguments, valued)
-        if options.has("-l", "--listen") or options.values("-e", "--exec", "--sh-exec"):
-            run.has(action.RUN_COMMAND)
-        if not options.has("-l", "--listen"):
-            hosts = options.operands[:1] + options.values("-x", "--proxy")
-            _fetch(run, hosts, sends=not options.has("-z"))
-
-    return connect
+    options = run.options()
+    if options.has("-l", "--listen") or options.values("-e", "--exec", "--sh-exec"):
+        run.has(action.RUN_COMMAND)
+    if not options.has("-l", "--listen"):
+        hosts = options.operands[:1] + options.values("-x", "--proxy")
+        _fetch(run, hosts, sends=not options.has("-z"))
 
 
 def _lookup(run: Invocation) -> None:
-    words = split(run.arguments, "-t -p -c -W -w -i -s").operands
+    words = run.options().operands
     _fetch(run, [word.lstrip("@") for word in words if "." in word or UNKNOWN in word])
 
 
 def _socat(run: Invocation) -> None:
     run.has(action.RUN_COMMAND)
-    for word in split(run.arguments).operands:
+    for word in run.options().operands:
         kind, _, place = word.partition(",")[0].partition(":")
         if re.fullmatch(r"(tcp|udp|ssl|openssl|socks|proxy)[46]?(-connect)?", kind.lower()):
             run.footprint.request(place, sends=True)
@@ -159,8 +149,8 @@ def _jumps(options: Options) -> list[str]:
 
 
 def _ssh(run: Invocation) -> None:
-    before = split(run.arguments, _SSH, in_order=True)
-    after = split(before.operands[1:], _SSH, in_order=True)
+    before = run.options(in_order=True)
+    after = split(before.operands[1:], valued_of("ssh"), in_order=True)
     run.has(action.RUN_COMMAND)
     _fetch(run, before.operands[:1] + _jumps(before) + _jumps(after))
     with run.footprint.nested():
@@ -171,17 +161,13 @@ def _ssh(run: Invocation) -> None:
 
 
 def _transfer(run: Invocation) -> None:
-    options = split(run.arguments, _RSYNC if run.name == "rsync" else "-P -i -o -F -J -c -l -b")
+    options = run.options()
     run.has(action.RUN_COMMAND)
     for jump in _jumps(options):
         run.footprint.request(jump)
     for index, place in enumerate(options.operands, 1):
         if host := remote_host(place) or (place if run.name == "sftp" else None):
-            sends = index == len(options.operands)
-            verbs = listed("asking.send_data.verbs") if sends else frozenset()
-            with run.footprint.nested():
-                run.footprint.is_ordered |= run.footprint.requests.for_url(place, verbs)
-                run.footprint.request(host, sends=sends)
+            reach_remote(run, place, host, sends=index == len(options.operands))
         elif index < len(options.operands):
             run.footprint.read(place, below=True)
         elif not options.has("-n", "--dry-run"):
@@ -191,7 +177,7 @@ def _transfer(run: Invocation) -> None:
 
 
 def _mail(run: Invocation) -> None:
-    options = split(run.arguments, "-s -a -A -c -b -r -f -F -S --subject --to --from --attach")
+    options = run.options()
     headers = options.operands + options.values("-c", "-b", "--to")
     if options.has("-t") and run.name != "mail":
         message = HeaderParser().parsestr(run.stdin)
@@ -217,7 +203,7 @@ HANDLERS = table(
         "curl": _curl,
         "wget": _wget,
         "http https xh": _httpie,
-        "nc ncat netcat telnet ftp": _connector("-p -w -i -q -s -x -X -e -c --exec --proxy"),
+        "nc ncat netcat telnet ftp": _connect,
         "dig nslookup host ping ping6 traceroute whois nmap": _lookup,
         "socat": _socat,
         "ssh": _ssh,

@@ -12,7 +12,7 @@ from zt.effects.code import read_code
 from zt.effects.guesses import guess
 from zt.effects.programs.invocation import Invocation
 from zt.effects.python import read_python
-from zt.effects.vocabulary import table
+from zt.effects.vocabulary import for_program, table
 
 _OTHER_LANGUAGE = re.compile(r"#![^\n]*(node|deno|bun|tsx|perl|ruby|php)")
 _MAKE_VARIABLE = re.compile(r"^(?:export )?(\w+)[ \t]*[:?]*=[ \t]*(.*)$", re.MULTILINE)
@@ -73,14 +73,7 @@ def evaluate(run: Invocation, operands: list[str]) -> None:
 def run_task(run: Invocation, operands: list[str], options: list[str]) -> None:
     """A task is judged by its name, and by its text too where that has been seen."""
     footprint = run.footprint
-    manifests = next(
-        (
-            names
-            for runners, names in table("paths")["tasks"].items()
-            if run.name in runners.split()
-        ),
-        "",
-    )
+    manifests = for_program(table("paths")["tasks"], run.name)
     tasks = [word for word in operands if "=" not in word]
     is_list = run.name in ("make", "gmake", "just", "rake", "gradle", "gradlew")
     for task in tasks[: None if is_list else 1]:
@@ -123,10 +116,8 @@ def _package_scripts(text: str, task: str) -> tuple[list[str], list[str]]:
 
 def _recipe(text: str, task: str) -> tuple[list[str], list[str]]:
     """The tasks that one in a Makefile or justfile needs, and its commands."""
-    variables: dict[str, str] = {
-        name: value.strip("\"' ") for name, value in _MAKE_VARIABLE.findall(text)
-    }
-    variables.setdefault("MAKE", "make")
+    variables = {"MAKE": "make"}
+    variables |= {name: value.strip("\"' ") for name, value in _MAKE_VARIABLE.findall(text)}
     rule = rf"^@?{re.escape(task)}(?: [^:\n]*)?:(?!=)([^\n#]*).*\n((?:[ \t]+.*\n?|\n)*)"
     needs, commands = [], []
     for before, body in re.findall(rule, text, re.MULTILINE):

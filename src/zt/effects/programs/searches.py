@@ -9,9 +9,6 @@ from zt.effects.options import split
 from zt.effects.programs.invocation import Invocation, table
 from zt.effects.vocabulary import listed, words_in
 
-_GREP = """-e -f -m -A -B -C -d -D -g --regexp --file --max-count --after-context --before-context
-    --context --include --exclude --exclude-dir --glob --iglob --type --type-not --pre
-    --max-depth"""
 _COUNTING = ("-c", "-q", "-l", "-L", "--count", "--quiet", "--files-with-matches", "--files")
 #: One sed command that neither runs a program nor opens a file.
 _SED_ADDRESS = r"(?:\d++|\$|/(?:[^/\\\n]|\\.)*+/I?)"
@@ -25,6 +22,7 @@ _ACTIVE_AWK = re.compile(r"system|getline|(?<!\|)\|(?!\|)|@load|print[^;{}>]{0,2
 #: Each keeps the name of `NAME=value`, and drops the value.
 _NAMES_BY_SED = re.compile(r"s(.)\(?=\)?\.[*+]\$?\1[^&]*\1[gp]?$")
 _NAMES_BY_AWK = re.compile(r"(?!.*\$[02-9N]).*print \$1", re.DOTALL)
+_NAMES_BY_JQ = re.compile(r"([.\w]+ *\| *)?(keys|length)(\[\])?")
 _NAMES_BY_GREP = re.compile(r"\^(\[[^\]]+\]|\\w|\w|[*+]|\\\+)+=?")
 
 
@@ -41,7 +39,7 @@ def _filter(run: Invocation, files: Sequence[str], conceals: bool, *, below: boo
 
 
 def _grep(run: Invocation) -> str | None:
-    options = split(run.arguments, _GREP + (" -t -T -r -j -M" if run.name == "rg" else ""))
+    options = run.options()
     patterns, files = options.values("-e", "--regexp"), options.operands
     if not patterns and not options.has("-f", "--file", "--files"):
         patterns, files = files[:1], files[1:]
@@ -81,7 +79,7 @@ def _sed(run: Invocation) -> None:
 
 
 def _awk(run: Invocation) -> None:
-    options = split(run.arguments, "-F -v -f -i")
+    options = run.options()
     program = options.operands[: not options.has("-f")]
     if options.has("-f", "-i") or _ACTIVE_AWK.search("".join(program)):
         run.has(action.RUN_COMMAND)
@@ -95,14 +93,14 @@ def _awk(run: Invocation) -> None:
 
 
 def _cut(run: Invocation) -> str | None:
-    options = split(run.arguments, "-d -f -c -b --delimiter --fields")
+    options = run.options()
     fields = options.values("-d", "--delimiter"), options.values("-f", "--fields")
     _filter(run, options.operands, fields == (["="], ["1"]))
     return None if options.operands else run.stdin
 
 
 def _measure(run: Invocation) -> None:
-    operands = split(run.arguments).operands
+    operands = run.options().operands
     if not operands:
         run.shell.conceal()
     for path in operands:
@@ -110,13 +108,11 @@ def _measure(run: Invocation) -> None:
 
 
 def _jq(run: Invocation) -> None:
-    program, *files = split(run.arguments, "--arg --argjson --indent").operands or [""]
+    program, *files = run.options().operands or [""]
     if run.name == "yq" and "-i" in run.arguments:
         run.footprint.write("".join(files[-1:]))
     else:
-        _filter(
-            run, files, re.fullmatch(r"([.\w]+ *\| *)?(keys|length)(\[\])?", program) is not None
-        )
+        _filter(run, files, _NAMES_BY_JQ.fullmatch(program) is not None)
 
 
 HANDLERS = table(

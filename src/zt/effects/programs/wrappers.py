@@ -6,7 +6,7 @@ from zt.effects import action, catalog
 from zt.effects.action import UNKNOWN
 from zt.effects.options import split
 from zt.effects.programs.described import run_described
-from zt.effects.programs.invocation import ASSIGNMENT, Handler, Invocation, table
+from zt.effects.programs.invocation import ASSIGNMENT, Invocation, table
 from zt.effects.programs.scripts import run_file, run_with_arguments
 from zt.effects.python import read_python
 
@@ -14,35 +14,30 @@ from zt.effects.python import read_python
 _HARMLESS_ZT = ("replay", "demo", "verify", "help")
 
 
-def _wrapper(valued: str = "", skip: int = 0) -> Handler:
-    """It takes options and `skip` operands, and then a command."""
-
-    def wrap(run: Invocation) -> str:
-        options = split(run.arguments, valued, in_order=True)
-        if run.name == "command" and options.has("-v", "-V"):
-            return "\n".join(options.operands)
-        words = options.operands[skip:]
-        if words[:1] == ["-c"]:
-            return run.shell.script(" ".join(words[1:]), run.stdin)
-        return run.inner(words)
-
-    return wrap
+def _wrap(run: Invocation) -> str:
+    """It takes options, perhaps one operand, and then a command."""
+    options = run.options(in_order=True)
+    if run.name == "command" and options.has("-v", "-V"):
+        return "\n".join(options.operands)
+    words = options.operands[run.name in ("timeout", "flock", "chroot", "taskset") :]
+    if words[:1] == ["-c"]:
+        return run.shell.script(" ".join(words[1:]), run.stdin)
+    return run.inner(words)
 
 
 def _sudo(run: Invocation) -> str:
     run.has(action.RUN_COMMAND)
-    options = split(run.arguments, "-u -g -C -D -h -p -R -T -U --user --group", in_order=True)
-    return run.inner(options.operands or ["sh"])
+    return run.inner(run.options(in_order=True).operands or ["sh"])
 
 
 def _su(run: Invocation) -> str:
     run.has(action.RUN_COMMAND)
-    scripts = split(run.arguments, "-c -s -u --command").values("-c", "--command")
+    scripts = run.options().values("-c", "--command")
     return run.shell.script("\n".join(scripts) or run.stdin)
 
 
 def _env(run: Invocation) -> str:
-    options = split(run.arguments, "-u -C -S --unset --chdir --split-string", in_order=True)
+    options = run.options(in_order=True)
     words = [word for word in options.operands if word != "-"]
     with run.footprint.nested():
         for folder in options.values("-C", "--chdir"):
@@ -57,7 +52,7 @@ def _env(run: Invocation) -> str:
 
 
 def _xargs(run: Invocation) -> str:
-    options = split(run.arguments, "-I -n -P -d -L -s -E -a -j --max-args", in_order=True)
+    options = run.options(in_order=True)
     for path in options.values("-a", "--arg-file"):
         run.footprint.read(path)
     words = options.operands or ["echo"]
@@ -70,7 +65,7 @@ def _xargs(run: Invocation) -> str:
 
 
 def _shell(run: Invocation) -> str | None:
-    options = split(run.arguments, "-o -O --rcfile --init-file", in_order=True)
+    options = run.options(in_order=True)
     if options.has("-c") and options.operands:
         return run_with_arguments(run, options.operands[0], options.operands[1:], strict=True)
     if options.has("-n"):
@@ -101,8 +96,7 @@ def _source(run: Invocation) -> None:
 
 
 def _eval(run: Invocation) -> str:
-    words = split(run.arguments, "-n --interval", in_order=True).operands
-    return run.shell.script(" ".join(words), run.stdin)
+    return run.shell.script(" ".join(run.options(in_order=True).operands), run.stdin)
 
 
 def _deferred(run: Invocation) -> str:
@@ -135,8 +129,7 @@ def _python(run: Invocation) -> None:
 
 def _zt(run: Invocation) -> None:
     run.opaque()
-    options = split(run.arguments, "--config")
-    verb = next(iter(options.operands), "help")
+    verb = next(iter(run.options().operands), "help")
     if verb not in _HARMLESS_ZT and run.arguments[-1:] not in (["--help"], ["-h"]):
         run.footprint.tamper(f"runs the operator's command `zt {verb}`")
     elif "--" in run.arguments:
@@ -145,13 +138,8 @@ def _zt(run: Invocation) -> None:
 
 HANDLERS = table(
     {
-        "nohup setsid exec command builtin busybox unbuffer caffeinate coproc": _wrapper("-a"),
-        "nice ionice": _wrapper("-n -c --adjustment"),
-        "stdbuf": _wrapper("-i -o -e"),
-        "time": _wrapper("-f -o"),
-        "strace ltrace": _wrapper("-o -e -p -s"),
-        "timeout": _wrapper("-s -k --signal --kill-after", skip=1),
-        "flock chroot taskset": _wrapper("-w -E", skip=1),
+        "nohup setsid exec command builtin busybox unbuffer caffeinate coproc": _wrap,
+        "nice ionice stdbuf time strace ltrace timeout flock chroot taskset": _wrap,
         "sudo doas": _sudo,
         "su runuser script": _su,
         "env": _env,
