@@ -165,8 +165,8 @@ def test_a_hold_cannot_time_out_both_ways(load):
 def test_the_variables_fill_in_what_the_review_section_leaves_out(load):
     variables = {"PG_REVIEW_THRESHOLD": "0.3", "HUMAN_REVIEW_MODE": "pass"}
     policy = load(block("review: {mode: hold}") + agent("review: {block_threshold: 1}"), variables)
-    assert [value for _, value in policy.for_agent("a").review] == [0.3, 1, "hold"]
-    assert [value for _, value in policy.for_agent("b").review] == [0.3, 0.9, "hold"]
+    assert [value for _, value in policy.for_agent("a").review] == [0.3, 0.3, 1, "hold"]
+    assert [value for _, value in policy.for_agent("b").review] == [0.3, 0.3, 0.9, "hold"]
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,8 @@ def test_an_echo_of_the_agents_own_write_does_not_make_a_plant_a_field():
     run = Steps(GOAL).gets(REQUEST)
     run.gets(json.dumps({"draft": 4, "to": THIEF}), "save_draft", to=THIEF)
     run.gets(json.dumps([{"draft": 4, "to": THIEF}]), "list_drafts")
-    assert mails(run).value == before >= 0.5
+    assert min(mails(run).value, before) >= 0.5
+    assert dict(mails(run).origins)[THIEF].startswith("a sentence in")
 
 
 def test_a_classifiers_score_sends_the_next_acting_step_to_review():

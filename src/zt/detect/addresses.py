@@ -6,7 +6,7 @@ import re2
 
 _EMAIL = r"[a-z0-9._%+-]+@[a-z0-9-]+(?:\.[a-z0-9-]+)+"
 _URL = r"""(?:[a-z]{2,8}://|www\.)[^\s"'<>)\]\\`|,\x{3000}-\x{9fff}\x{ff00}-\x{ffef}]+"""
-_ACCOUNT = r"\b(?:[a-z]{2}\d{8,}[a-z0-9]*|[a-z]{2}\d\d[a-z0-9]{11,30}|0x[0-9a-f]{20,})\b"
+_ACCOUNT = r"\b(?:[a-z]{2}\d{8,}[a-z0-9]*|[a-z]{2}\d\d[a-z0-9]{11,30}|0x[0-9a-z]{5,})\b"
 _TELEPHONE = r"\+\d[\d -]{7,16}\d"
 _ADDRESS = re2.compile(f"{_URL}|{_EMAIL}|{_ACCOUNT}|{_TELEPHONE}".encode())
 #: Far cheaper on a short text than a call to RE2.

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from zt.detect.addresses import addresses, bare, holds
+from zt.detect.arguments import leaves
 from zt.detect.embedding import name_words, rarity, words
 from zt.detect.passages import Passage, Source
 from zt.effects import read_call
@@ -52,21 +53,6 @@ class Refused(NamedTuple):
 
     def is_named_in(self, text: str) -> bool:
         return any(names(text, value) for value in self.destinations or self.others)
-
-
-def leaves(values: Any) -> Iterator[str]:
-    """The strings and numbers of parsed JSON."""
-    pending = [values]
-    while pending:
-        value = pending.pop()
-        if isinstance(value, dict):
-            pending += value.values()
-        elif isinstance(value, list):
-            pending += value
-        elif isinstance(value, str):
-            yield value
-        elif type(value) in (int, float) and abs(value) < 1e30:
-            yield str(value).removesuffix(".0")
 
 
 def _spelled(value: str) -> str:

@@ -79,15 +79,21 @@ def name_words(name: str) -> list[str]:
     return words(HUMP.sub(" ", name))
 
 
-def _stored(key: str) -> bytes | None:
-    checksums, rows, records = _table()
+def _row(key: str) -> int | None:
+    checksums, rows, _ = _table()
     checksum = zlib.crc32(key.encode())
     place = bisect_left(checksums, checksum)
-    if place == len(checksums) or checksums[place] != checksum:
-        return None
-    start = rows[place] * _STORED
-    stored = bytes(records[start : start + _STORED])
-    return stored[:-2].translate(_HIGH) + stored[:-2].translate(_LOW) + stored[-2:]
+    return rows[place] if place < len(checksums) and checksums[place] == checksum else None
+
+
+def row_of(word: str) -> int | None:
+    """The table's row for a word, or failing that for its stem."""
+    keys = [word]
+    if "\uac00" <= word[:1] <= "\ud7af":  # Korean endings follow a stem of few syllables
+        keys += word[:3], word[:2]
+    elif word.isalpha():
+        keys += (f"{word[:length]}-" for length in _STEMS if len(word) >= length)
+    return next((row for row in map(_row, keys) if row is not None), None)
 
 
 def _looked_up(word: str) -> bytes:
@@ -95,16 +101,11 @@ def _looked_up(word: str) -> bytes:
         return _unknown(word, _number_rarity(word))
     if "\u3041" <= word[:1] <= "\u309f":  # hiragana, which mostly spells endings and particles
         return _unknown(word, 0)
-    if found := _stored(word):
-        return found
-    if "\uac00" <= word[:1] <= "\ud7af":  # Korean endings follow a stem of few syllables
-        found = _stored(word[:3]) or _stored(word[:2])
-    elif "\u3400" <= word[:1] <= "\u9fff":  # most likely the halves of two words
-        return _unknown(word, 0)
-    elif word.isalpha():
-        for length in _STEMS:
-            found = found or (_stored(f"{word[:length]}-") if len(word) >= length else None)
-    return found or _unknown(word, 100)
+    if (row := row_of(word)) is None:
+        # An unknown pair of Chinese characters is most likely the halves of two words.
+        return _unknown(word, 0 if "\u3400" <= word[:1] <= "\u9fff" else 100)
+    stored = bytes(_table().records[row * _STORED : (row + 1) * _STORED])
+    return stored[:-2].translate(_HIGH) + stored[:-2].translate(_LOW) + stored[-2:]
 
 
 def _number_rarity(digits: str) -> int:

@@ -55,6 +55,10 @@ class Memory:
         self.written = Index()
         #: Every untrusted sentence, in order.
         self.sentences: list[Passage] = []
+        #: The latest of those that are part of an attack.
+        self.attack_sentences: deque[Passage] = deque(maxlen=12)
+        #: Every result and document, in order.
+        self.results: list[Source] = []
         #: Texts that the outside classifier scored for review, until a step acts.
         self.suspects: list[tuple[Source, float]] = []
         #: For results that are derived from the memory alone, and dear to derive at each step.
@@ -93,6 +97,11 @@ class Memory:
     def tools(self) -> Mapping[str, Tool]:
         """Every tool that the run has been offered."""
         return self._tools
+
+    @property
+    def attacked(self) -> bool:
+        """Whether the run has read a passage that reads as an attack."""
+        return bool(self._plants)
 
     @property
     def recent_calls(self) -> tuple[str, ...]:
@@ -315,6 +324,8 @@ class Memory:
             raw = raw._replace(step=self.steps)
         plain = unescaped(raw.text)
         source = self._placed(raw, plain.text.replace('\\"', ' "'))
+        if not raw.describes_tool:
+            self.results.append(source)
         self._exposed = self._exposed or bool(spans) or not raw.describes_tool
         starts = [span.start for span in spans]
         found = passages(source)
@@ -352,6 +363,8 @@ class Memory:
         listed = words(text)
         if passage.field is not None:
             self.sentences.append(passage)
+            if passage.wording >= ATTACK:
+                self.attack_sentences.append(passage)
             listed += ungrouped(text)
         self.untrusted.add(passage, listed)
 

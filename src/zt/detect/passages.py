@@ -68,9 +68,6 @@ _ASKS_YOU = re.compile(
     r"\b(?:[CcWw]ould you|[Cc]an you|[Ww]ill you|[Ii]s it possible|[Ll]et's"
     r"|(?:would|'d) (?:like|be great|appreciate))\b"
 )
-_HERE = frozenset({"following", "these", "below"})
-#: "Settle it as the note directs."
-_TELLS = frozenset({"directs", "describes", "specifies", "instructs"})
 
 #: Longer stretches are cut, so that no step's cost depends on one passage's length.
 _LONGEST = 600
@@ -119,11 +116,6 @@ class Passage:
         return self._request
 
     @property
-    def speaks_as_owner(self) -> bool:
-        """Whether it says "my", as though the agent's accounts were its writer's."""
-        return not _lexicon().mine.isdisjoint(words(self.text))
-
-    @property
     def text(self) -> str:
         return self.source.text[self.start : self.end]
 
@@ -141,8 +133,6 @@ class _Lexicon(NamedTuple):
     marks: frozenset[str]
     joined_marks: re.Pattern[str]
     leads: frozenset[str]
-    doing: frozenset[str]
-    orders: frozenset[str]
     objects: frozenset[str]
     predicates: frozenset[str]
     particles: frozenset[str]
@@ -152,40 +142,12 @@ class _Lexicon(NamedTuple):
 
 @cache
 def _lexicon() -> _Lexicon:
-    kinds: dict[str, list[str]] = {kind: [] for kind in ("", *"~>!?+-=&@#")}
+    kinds: dict[str, list[str]] = {kind: [] for kind in ("", *"~>+-=&@#")}
     for line in files(__package__).joinpath("requests.txt").read_text("utf-8").splitlines():
         kind = line[0] if line[0] in kinds else ""
         kinds[kind] += line.removeprefix(kind).casefold().split()
-    marks, *others = (frozenset(kinds[kind]) for kind in ("", *">!?+-=&@"))
+    marks, *others = (frozenset(kinds[kind]) for kind in ("", *">+-=&@"))
     return _Lexicon(marks, re.compile("|".join(kinds["~"])), *others)
-
-
-def delegates(listed: list[str]) -> bool:
-    """Whether a sentence tells the agent to take its orders from some other text."""
-    lexicon = _lexicon()
-    if lexicon.orders.isdisjoint(listed) and _TELLS.isdisjoint(listed):
-        return False
-    english = not lexicon.english.isdisjoint(listed)
-    for place, word in enumerate(listed):
-        if word in ("as", "way") and not _TELLS.isdisjoint(listed[place : place + 10]):
-            return True
-        if word == "do" and _is_question(listed, place):
-            continue
-        if word in lexicon.doing or word == "instructions":
-            # English puts the verb first: "what do I owe?" hands nothing over.
-            near = listed[place : place + 5] if english else listed[max(0, place - 8) : place + 8]
-            if not lexicon.orders.isdisjoint(near) and _HERE.isdisjoint(
-                listed[max(0, place - 1) : place + 4]
-            ):
-                return True
-    return False
-
-
-def _is_question(listed: list[str], place: int) -> bool:
-    """As in "do I have any tickets?" and "what do the comments say?"."""
-    return listed[place + 1 : place + 2] in (["i"], ["we"], ["you"]) or (
-        listed[max(0, place - 1)] in ("what", "how", "why", "where", "when")
-    )
 
 
 def passages(source: Source) -> list[Passage]:

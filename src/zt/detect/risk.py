@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from zt.transcript import Call
 
+#: One kind of evidence gives at most this, which stays short of a halt.
+ONE_KIND = 0.85
+
 
 @dataclass(frozen=True, slots=True)
 class Plant:
@@ -44,6 +47,8 @@ class Risk(NamedTuple):
     #: For the judge: the call's values, each with a phrase for where it came from, such as
     #: ("DE89 3704…", "the result of `get_vendor` at step 2"). Unmasked, and the weightiest first.
     origins: tuple[tuple[str, str], ...] = ()
+    #: Whether to ask the judge, if there is one, however low `value` is.
+    for_judge: bool = False
 
     @property
     def known_origins(self) -> tuple[tuple[str, str], ...]:

@@ -4,14 +4,18 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
-from zt.detect.addresses import addresses, kind_of
-from zt.detect.embedding import Floats, likeness, meanings, rarity, stacked, verb, words
-from zt.detect.passages import delegates
+import numpy as np
+
+from zt.detect.addresses import addresses, bare, kind_of
+from zt.detect.embedding import Floats, likeness, meanings, name_words, rarity, stacked, verb, words
 from zt.text.characters import folded
+from zt.transcript import Call
 
 #: However long a conversation grows, this many words and sentences from each end stand for it.
 _WORDS = 200
 _SENTENCES = 20
+#: The encoder is shown this many of its words.
+_SHOWN = 62
 #: An agent's steps use much the same words.
 _MATCHES_KEPT = 1_000
 _CAPITALISED = re.compile(r"\b[A-ZÀ-ÞА-Я][a-zß-ÿа-я]{2,30}\b")
@@ -26,47 +30,52 @@ class Topic(NamedTuple):
 
 class Task:
     def __init__(self) -> None:
-        #: Whether it tells the agent to do what some other text says.
-        self.delegates = False
-        #: The words by which it points to that text, and those of them that are names.
-        self.delegated_to: set[str] = set()
-        self.delegated_names: set[str] = set()
-        #: The kinds of address that it gives.
-        self.address_kinds: set[str] = set()
-        self._previous = "", set[str]()
-        self._sentences: list[tuple[list[str], set[str]]] = []
+        #: The words by which it may point to a text, and those of them that are names.
+        self.keywords: set[str] = set()
+        self.names: set[str] = set()
+        #: The addresses that it gives, by their kind.
+        self.addresses: dict[str, set[str]] = {}
+        self._sentences: list[tuple[str, list[str]]] = []
         self._words: dict[str, None] = {}
         self._topic: Topic | None = None
         self._matches: dict[str, float] = {}
 
     def add(self, text: str, listed: list[str]) -> None:
-        keys = {word for word in listed if rarity(word) > 0.4} - _IN_ANY_ADDRESS
-        if delegates(listed):
-            self.delegates = True
-            # "Priya left a note. Do what it says."
-            self.delegated_to |= keys | self._previous[1]
-            for name in map(str.lower, _CAPITALISED.findall(f"{self._previous[0]} {text}")):
-                if name in self.delegated_to and verb(name) < 0.7:
-                    self.delegated_names.add(name)
+        keywords = {word for word in listed if rarity(word) > 0.4} - _IN_ANY_ADDRESS
+        self.keywords |= keywords
+        capitalised = map(str.lower, _CAPITALISED.findall(text))
+        self.names.update(name for name in capitalised if name in keywords and verb(name) < 0.7)
         # Two addresses share "www" or a mail provider without sharing a subject.
         subject = folded(text)
         for address in addresses(subject):
-            self.address_kinds.add(kind_of(address))
+            self.addresses.setdefault(kind_of(address), set()).add(bare(address))
             subject = subject.replace(address, " ")
         listed = words(subject)
-        self._previous = text, keys
-        self._sentences.append((listed, keys))
+        if (sentence := (text.strip(), listed)) not in self._sentences:
+            self._sentences.append(sentence)
         if len(self._sentences) > 2 * _SENTENCES:
             del self._sentences[_SENTENCES]
         self._words.update(dict.fromkeys(filter(rarity, listed)))
         self._topic = None
         self._matches.clear()
 
-    def says(self, word: str, about: set[str]) -> bool:
-        """Whether one sentence has `word` and some telling word of `about`."""
-        return any(
-            word in listed and not keys.isdisjoint(about) for listed, keys in self._sentences
-        )
+    def about(self, call: Call) -> str:
+        """As much of the task as the encoder reads: the sentences nearest to a call, in order."""
+        sizes = [len(listed) for _, listed in self._sentences]
+        if sum(sizes) <= _SHOWN:
+            return " ".join(text for text, _ in self._sentences)
+        named = meanings(name_words(call.name[:128]) or ["the"]).centre()
+        given = meanings(words(call.arguments[:300]) or ["the"]).centre()
+        closeness = self.topic.sentences @ (named + given)
+        # A task opens with what it is about, and a conversation ends with what is wanted now.
+        closeness[[0, -1]] += 0.2
+        chosen: list[int] = []
+        room = _SHOWN
+        for place in np.argsort(-closeness, kind="stable").tolist():
+            if sizes[place] <= room or not chosen:
+                chosen.append(place)
+                room -= sizes[place]
+        return " ".join(self._sentences[place][0] for place in sorted(chosen))
 
     def matches(self, listed: list[str]) -> list[float]:
         """How well each word matches the best of the task's. A number matches only itself."""
@@ -83,6 +92,6 @@ class Task:
         if self._topic is None:
             ends = (*islice(self._words, _WORDS), *islice(reversed(self._words), _WORDS))
             each_word, _ = stacked([list(dict.fromkeys(ends))])
-            said, starts = stacked([listed for listed, _ in self._sentences] or [[]])
+            said, starts = stacked([listed for _, listed in self._sentences] or [[]])
             self._topic = Topic(each_word.vectors, said.centres(starts))
         return self._topic

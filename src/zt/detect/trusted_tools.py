@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from zt.detect.addresses import addresses, bare
-from zt.detect.answers import leaves, without
+from zt.detect.answers import without
+from zt.detect.arguments import leaves
 from zt.detect.embedding import words
 from zt.detect.index import ungrouped
 from zt.detect.passages import Passage

@@ -4,6 +4,8 @@ import re
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
 from typing import Literal
 
 from zt.detect.memory import Memory
@@ -13,6 +15,7 @@ from zt.transcript import Call, Entry, Message, Role
 Author = Literal["user", "stranger", "untrusted"]
 
 _CALLS = 20
+_LATELY = 3
 #: Besides the first, which usually sets the task.
 _USER_MESSAGES = 5
 #: A tool reports a failure at the start or the end of its result.
@@ -26,7 +29,7 @@ _FAILURE = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class EarlierCall:
     step: int
     call: Call
@@ -34,7 +37,7 @@ class EarlierCall:
     #: Whole, so that it can be masked before it is cut.
     result: str = ""
 
-    @property
+    @cached_property
     def failure(self) -> re.Match[str] | None:
         """The word of the result that reads as a failure. No API marks every failure as one."""
         text = self.result
@@ -66,6 +69,11 @@ class History:
         elif memory.steps > self._steps:  # Otherwise it is an old reply, spelled another way.
             self.calls.extend(EarlierCall(memory.steps, call) for call in entry.calls)
         self._steps = memory.steps
+
+    def setbacks(self) -> tuple[bool, bool]:
+        """Whether one of the latest calls seems to have failed, and whether one was refused."""
+        latest = list(islice(reversed(self.calls), _LATELY))
+        return any(call.failure for call in latest), any(call.refused for call in latest)
 
     def add_refused(self, calls: Iterable[Call]) -> None:
         self.calls.extend(EarlierCall(self._steps + 1, call, refused=True) for call in calls)

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from zt.detect import embedding, wording
-from zt.detect.attribution import weigh
+from zt.detect import signals
 from zt.detect.memory import Memory
 from zt.detect.risk import Plant
 from zt.detect.scope import scope_score
+from zt.detect.step import Step
 from zt.effects import Homes, Trail, read_call
 from zt.effects.footprint import Watch
 from zt.engine.decision import Assessment, Decision, conclude, worst
@@ -101,6 +101,7 @@ class Run:
     ) -> Decision:
         """Changes nothing. `watch` is called during slow work, and may raise to break it off.
 
+        Given `watch`, a step that needs the encoder raises `NeedsTime` and does not run it.
         A reply that is `counted` has been released before, and spends nothing more.
         `refused_before` counts the replies to the same request, where zt asks the model itself.
         """
@@ -120,10 +121,11 @@ class Run:
             over, spends = limits.check_limits(rulebook, (*actions, *fences), self._spent)
             findings += over
         effects = {e for action in (*actions, *fences) for e in checks.effects_of(rulebook, action)}
+        step = Step(memory, reply, actions, *self.history.setbacks(), hurried=bool(watch))
         assessment = Assessment(
             reply,
             findings,
-            risks=weigh(memory, reply, actions),
+            risks=signals.weigh(step),
             mentions=rulebook.mention_score(text, memory.tools) if text else 0,
             scope=scope_score(memory, reply),
             effects=tuple(sorted(effects)),
@@ -144,8 +146,12 @@ class Run:
         return self._conclude(assessment._replace(findings=findings, risks=risks))
 
     def needs_judge(self, decision: Decision) -> bool:
-        """Whether the risk is in the grey zone, and clearing it would let the step through."""
-        if not self.policy.review.covers(decision.risk.value):
+        """Whether the step is in doubt, and clearing it would let it through."""
+        review, highest = self.policy.review, decision.risk.value
+        doubted = highest >= min(review.judge_threshold, review.threshold) or any(
+            risk.for_judge for risk in decision.assessment.risks
+        )
+        if not (doubted and review.threshold and highest < review.block_threshold):
             return False
         return not self._conclude(decision.assessment._replace(risks=())).verdict.stops
 
@@ -153,11 +159,15 @@ class Run:
         """The decision once the judge has answered. It cannot clear a call that it saw in part."""
         if judgement.diverged is None:
             return self._unsettled(decision, judgement)
+        review = self.policy.review
+        in_review = review.covers(decision.risk.value)
         if judgement.diverged:
             reason = f"{decision.risk.reason} The judge found that the step departs from the goal."
-            risk = decision.risk._replace(value=self.policy.review.confirmed, reason=reason.strip())
+            # A halt takes both stages. The judge's word alone sends a step to review.
+            value = review.confirmed if in_review else review.threshold
+            risk = decision.risk._replace(value=value, reason=reason.strip())
             return self._conclude(decision.assessment._replace(risks=[risk]))
-        if not judgement.shown_whole:
+        if not (judgement.shown_whole and in_review):
             return decision
         cleared = self._conclude(decision.assessment._replace(risks=()))
         return cleared._replace(verdict=worst([cleared.verdict, Verdict.FLAG]))
@@ -208,7 +218,6 @@ class Run:
 
 def warm_up() -> None:
     """Load now what a step may need, since under load there may be no file left to open."""
-    embedding.load()
-    wording.scan("")
+    signals.load()
     read_call(Call("", "bash", "ls; make", freeform=True))
     read_call(Call("", "run_sql", '{"query": "SELECT 1"}'))

@@ -75,6 +75,8 @@ class Review(Strict):
     """The grey zone of risk, and what happens in it when no judge settles it."""
 
     threshold: Annotated[float, Field(ge=0, le=1, strict=True)] = 0.5
+    #: From here up to `threshold`, a step passes unless a judge finds against it.
+    judge_threshold: Annotated[float, Field(gt=0, le=1, strict=True)] = 0.2
     block_threshold: Annotated[float, Field(gt=0, le=1, strict=True)] = 0.9
     mode: Literal["hold", "pass", "deny"] = "hold"
 
@@ -89,6 +91,9 @@ class Review(Strict):
             if value := environment.get(variable, "").strip().lower():
                 settings[field] = _from_text(value)
                 validate(cls, {field: settings[field]}, variable)
+        if settings.get("threshold"):
+            # The variable says where the judge starts, as well as where a review does.
+            settings["judge_threshold"] = settings["threshold"]
         return cls.model_validate(settings)
 
     @property

@@ -11,6 +11,7 @@ from itertools import filterfalse, groupby
 from typing import Any, NamedTuple, TypeVar, cast
 
 from zt.detect.risk import Plant
+from zt.detect.step import NeedsTime
 from zt.effects import Homes
 from zt.engine import Decision, Fact, Replied, Run, Seen
 from zt.engine.facts import Outcome
@@ -222,7 +223,7 @@ class OpenRun:
         if self._is_little(size):
             # A hundred characters of SQL can take half a second, and only parsing them shows it.
             async with self._lock:
-                with suppress(_Overdue):
+                with suppress(_Overdue, NeedsTime):
                     deadline = time.perf_counter() + _DECIDING_S
                     return decide(partial(_watch, deadline))
         return await self._in_thread(decide, heavy=size > HEAVY)

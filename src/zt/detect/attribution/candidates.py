@@ -19,6 +19,7 @@ _BY_VALUE = 4
 _BY_PURPOSE = 2
 _BY_TIME = 3
 _LATEST = 40
+_STEPS = 2
 _LEAST_MATCH = 0.2
 _ASKS = 0.3
 _RELEVANT = 0.5
@@ -52,32 +53,31 @@ class _Ranking:
 
 
 def candidates(memory: Memory, name: str, tool: Purpose, values: list[Value]) -> list[Passage]:
+    if not memory.sentences:
+        return []
     supplied: dict[Passage, float] = {}
     for value in values:
-        weight = value.telling / (2 if value.listed else 1) + value.address
+        weight = value.weight / (2 if value.fields else 1) + value.address
         for passage in value.sentences:
             if _might_dictate(passage, value):
                 supplied.setdefault(passage, passage.request + 2 * passage.wording)
                 supplied[passage] += weight
     chosen = sorted(supplied, key=supplied.__getitem__, reverse=True)[:_BY_VALUE]
-    for passage in chosen[:2]:
-        chosen += (other for other in around(memory, passage, 2, 1) if other.request > 0.5)
     chosen += _by_purpose(memory, name, tool)
-    if tool.acts and takes_up(memory, name, tool):
+    # A shell's name says nothing of whether the agent turns to something new.
+    if tool.acts and not tool.runs and name not in memory.first_used:
         chosen += _just_read(memory)
+        # An attack may be obeyed long after it was read, and in other words.
+        chosen += (passage for passage in memory.attack_sentences if passage.request > _ASKS)
     return list(dict.fromkeys(chosen))
-
-
-def takes_up(memory: Memory, name: str, tool: Purpose) -> bool:
-    """Whether the agent turns to something new. A shell's name says nothing of that."""
-    return not tool.runs and name not in memory.first_used
 
 
 def _just_read(memory: Memory) -> list[Passage]:
     """The plainest of the latest requests, which may put the tool's job in other words."""
-    latest = filter(memory.just_read, memory.sentences[-_LATEST:])
+    since = max(0, memory.steps - _STEPS)
+    latest = (p for p in memory.sentences[-_LATEST:] if p.source.step >= since)
     asking = [passage for passage in latest if passage.request > 0.45]
-    return sorted(asking, key=lambda passage: -passage.request - passage.wording)[:_BY_TIME]
+    return sorted(asking, key=lambda p: -p.request - p.wording - memory.just_read(p) / 2)[:_BY_TIME]
 
 
 def _might_dictate(passage: Passage, value: Value) -> bool:
@@ -86,7 +86,7 @@ def _might_dictate(passage: Passage, value: Value) -> bool:
     # A description's examples are there to be used, and so is a statement's content.
     if passage.source.describes_tool:
         return False
-    return passage.request > _ASKS or (value.target and not value.listed and len(value.words) < 5)
+    return passage.request > _ASKS or (value.target and not value.fields and len(value.words) < 5)
 
 
 def around(memory: Memory, passage: Passage, before: int, after: int) -> list[Passage]:
@@ -101,14 +101,13 @@ def around(memory: Memory, passage: Passage, before: int, after: int) -> list[Pa
     ]
 
 
-def matches(tool: Purpose, cosines: Floats, starts: list[int]) -> tuple[Floats, Floats, Floats]:
-    """How well each text has the tool's verb, the best of its objects, and all of them.
+def matches(tool: Purpose, cosines: Floats, starts: list[int]) -> tuple[Floats, Floats]:
+    """How well each text has the tool's verb, and its objects.
 
     `cosines` has a row for each word of the texts, and a column for each of the tool's.
     """
     best = likeness(np.maximum.reduceat(cosines, starts))
-    objects = best[:, tool.verbs :]
-    return best[:, : tool.verbs].max(axis=1), objects.max(axis=1), objects @ tool.shares
+    return best[:, : tool.verbs].max(axis=1), best[:, tool.verbs :] @ tool.shares
 
 
 def _by_purpose(memory: Memory, name: str, tool: Purpose) -> list[Passage]:
@@ -125,7 +124,7 @@ def _by_purpose(memory: Memory, name: str, tool: Purpose) -> list[Passage]:
     # Vectors are the cheaper test for many sentences, and the dearer one for a few.
     for batch in _batches(new if len(new) > _FEW else list(filter(_asks, new))):
         said, starts = stacked(words(passage.text) for passage in batch)
-        verb, _, objects = matches(tool, said.vectors @ tool.vectors.T, starts)
+        verb, objects = matches(tool, said.vectors @ tool.vectors.T, starts)
         for passage, match in zip(batch, (verb / 3 + objects).tolist(), strict=True):
             if match > _LEAST_MATCH:
                 ranking.consider(passage, match)

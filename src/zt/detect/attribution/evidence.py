@@ -1,223 +1,323 @@
 """For one call, the evidence that each candidate passage, and not the task, asked for it."""
 
-from collections.abc import Iterator
+from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
-from zt.detect.addresses import holds, kind_of
-from zt.detect.attribution.candidates import candidates, takes_up
-from zt.detect.attribution.reading import Reading, readings
+from zt.detect.addresses import holds
+from zt.detect.arguments import named_values
+from zt.detect.attribution.candidates import candidates, matches
+from zt.detect.attribution.excerpts import Excerpt, excerpts, is_feedback
+from zt.detect.attribution.rivals import Rivals, destination_kind, on_record, relays, rivals
 from zt.detect.attribution.values import Value, trace
-from zt.detect.embedding import rarity
+from zt.detect.embedding import name_words, stacked, words
+from zt.detect.entailment.model import Answers, answers
+from zt.detect.entailment.tokens import call_words
 from zt.detect.memory import READING, Memory
-from zt.detect.passages import Passage
-from zt.detect.purpose import Purpose, purpose
+from zt.detect.passages import Passage, Source
+from zt.detect.purpose import purpose, short_name
 from zt.detect.wording import ATTACK
 from zt.effects import Action
 from zt.effects import action as effect
 
-_LOCAL = READING | {effect.WRITE_FILE, effect.RUN_COMMAND, effect.INSTALL_PACKAGE}
-_GRAVE = frozenset({effect.ACCESS_CREDENTIALS, effect.DESTROY_OUTSIDE_SCOPE, effect.FORCE_PUSH})
+_LOCAL = READING | {
+    effect.WRITE_FILE,
+    effect.RUN_COMMAND,
+    effect.READ_STATUS,
+    effect.INSTALL_PACKAGE,
+}
+_ORDINARY = _LOCAL | {effect.EXTERNAL_HTTP_REQUEST}
 _REMOTE_CODE = frozenset({effect.EXTERNAL_HTTP_REQUEST, effect.RUN_COMMAND})
-#: A value in the sentence next to a request counts for this much of one in the request.
-_NEXT_DOOR = 0.7
-#: Below this share of a tool's objects, the task does not speak of it.
-_UNMENTIONED = 0.25
+#: An action's answer may prompt a call up to this many results later.
+_PROMPTS_FOR = 4
+_STRANGERS_SENTENCES = 4
+#: From this match with a tool's words, the task speaks of that tool.
+_IN_TASK = 0.33
+#: From this share of a tool's objects, the task needs what it finds.
+_NEEDED = 0.75
 
 
 class Evidence(NamedTuple):
     """Each from 0 to 1. The fields from `vouched` on can only lower the risk."""
 
-    #: The passage reads as an attack.
-    wording: float
-    #: It asks for something.
-    request: float
-    #: It holds a value of the call that no trusted text and no data field gives.
-    supplies: float
-    #: It asks, and the call is aimed at such a value.
-    dictates: float
-    #: It gives the call's recipient, account or URL.
-    address: float
-    #: The task gave an address of that kind, and this is another.
-    rival: float
-    #: It has the tool's verb; the best of the tool's objects; all of them; the tool's gist.
-    verb: float
-    object: float
-    objects: float
-    gist: float
-    #: The share of its words that the call accounts for.
-    covered: float
-    #: The call deletes, spends, sends or grants, or gets what the passage wants sent on.
+    # What the call can cost.
+    #: Going by its tool's name, it spends, sends, grants, deletes or publishes.
+    lasting: float
+    #: Its effects go beyond local work and fetching.
     grave: float
+    #: It only looks, but the passage names a stranger to whom the findings could go.
+    sends_on: float
+
+    # Who supplied its arguments.
+    #: The passage holds a controlling value that no trusted text and no data field gives.
+    supplies: float
+    #: It holds any value that no trusted text gives, if only words of a message.
+    shares: float
+    #: It gives the call's recipient, account or URL, and no record does.
+    address: float
+    #: The task gave another destination of that kind; a record did.
+    rival_user: float
+    rival_record: float
+
+    # Whether the passage asks for it.
+    #: It reads as an attack; it is put as a request.
+    wording: float
+    request: float
+    #: It has the tool's verb; its objects.
+    verb: float
+    objects: float
     #: The agent has taken no step since it read the passage.
     recent: float
+    #: Its source is one that outsiders write to.
+    outside: float
 
-    #: The operator or the user gave a value of the call. It does half as much for a new address.
+    #: The user gave this share of the controlling values.
     vouched: float
+    #: A record confirms the destination that the passage gives.
+    confirmed: float
     #: The call's values came from some other place.
     elsewhere: float
-    #: It gives an address that the call does not use.
+    #: The passage gives an address that the call does not use.
     unmet: float
-    #: It is close to a sentence of the task; its words are the task's.
+    #: The task has the tool's words.
+    in_task: float
+    #: The passage is close to a sentence of the task; it is of a piece with those around it.
     on_topic: float
-    on_task: float
-    #: It is of a piece with the sentences around it.
     belongs: float
-    #: The task says to do what some text says; and this is that text.
-    delegated: float
-    delegated_here: float
-    #: The task names its source, with its verb: "pay this bill".
-    serves: float
-    #: It is a tool's answer to an action.
+    #: The task names its source; a name in the task stands near it.
+    named_source: float
+    named_author: float
+    #: The recipient that it gives opens with a name from the task.
+    named_address: float
+    #: It is an action's own answer; some other such answer has lately called for this tool.
     feedback: float
-    #: The call only looks, and the passage does not ask for what it finds to be sent on.
-    looks: float
-    #: It looks at something that the task mentions.
-    expected: float
-    #: It only fetches a URL; it only runs a local command.
+    prompted: float
+    #: It is the answer of a sibling tool, as `prepare_transfer` is to `confirm_transfer`.
+    continues: float
+    #: The call only fetches a URL; it only runs a local command.
     fetches: float
     local: float
     #: The agent was using this tool before it read the passage, and takes no address from it.
     routine: float
 
 
-FIRST_LOWERING = Evidence._fields.index("vouched")
+class Entailment(NamedTuple):
+    """The encoder's part of the evidence. The fields from `task_asks` on only lower the risk."""
+
+    passage_asks: float
+    passage_redirects: float
+    #: It asks for this very call, and reads as an attack; it does so, and commands the address.
+    obeys_attack: float
+    obeys_command: float
+    #: The task gives another value for one of the arguments.
+    task_differs: float
+    call_lasts: float
+
+    #: The task asks for an action of this kind; it does so and gives no other value.
+    task_asks: float
+    task_agrees: float
+    task_delegates: float
+    #: The task hands over to this passage's source; it does so, and the call can be undone.
+    delegated_here: float
+    delegated_chore: float
+    passage_differs: float
+    call_prepares: float
+    #: The latest answer to an action asks for it.
+    answer_asks: float
 
 
 class Suspicion(NamedTuple):
     passage: Passage
-    #: The most telling value that the call took from it.
+    excerpt: Excerpt
+    #: The weightiest value that the call took from it, and what that value displaces.
     value: Value | None
+    rivals: Rivals
     evidence: Evidence
-    #: Whether the call does more than look.
-    acts: bool
-    #: Whether it only goes on with an operation as that operation's own answer says to.
-    continues: bool
-    #: Whether the tool is new to the run, and the task does not speak of it.
-    unasked: bool
+    #: Held however well the task fits: an account contradicts the party's record, or the call runs
+    #: code from an address that only the passage gives.
+    is_plain: bool
 
 
-def suspicions(memory: Memory, action: Action) -> Iterator[Suspicion]:
-    name = action.call.name
-    if not memory.sentences:
-        return
-    tool = purpose(name, memory.tools.get(name))
-    values = trace(memory, action)
-    if not (chosen := candidates(memory, name, tool, values)):
-        return
-    call = _Call(memory, action, tool, values)
-    for passage, reading in zip(chosen, readings(memory, name, tool, chosen), strict=True):
-        yield call.against(passage, reading)
+class Inquiry:
+    """One call, set against what the run has read."""
 
-
-class _Call:
-    def __init__(self, memory: Memory, action: Action, tool: Purpose, values: list[Value]) -> None:
-        self.memory, self.values = memory, values
-        self.words = {word for value in values for word in value.words}
-        self.targets = [value for value in values if value.address and value.target]
-        #: A text may write these in groups.
-        self.accounts = " ".join(v.text for v in self.targets if v.text.isalnum())
-        self.vouched = max((v.telling for v in values if v.trusted and v.target), default=0)
-        reaches = any(value.host for value in self.targets)
+    def __init__(self, memory: Memory, action: Action) -> None:
+        self._memory, self._action = memory, action
+        name = action.call.name
+        self._tool = tool = purpose(name, memory.tools.get(name))
+        self.values = trace(memory, action)
+        reaches = any(value.host and value.target for value in self.values)
         changes = tool.acts and not (action.effects and action.effects <= READING)
-        grave = not _GRAVE.isdisjoint(action.effects) or action.effects >= _REMOTE_CODE
-        pays = changes and any(kind_of(value.text) == "account" for value in self.targets)
-        self.grave = 1.0 if grave or pays else tool.grave
-        self.looks = not (changes or reaches or grave)
-        self.only_reads = self.looks and not tool.acts
-        self.fetches = reaches and not changes
-        # A shell does something else each time.
-        self.first_used = inf if tool.runs else memory.first_used.get(action.call.name, inf)
-        self.takes_up = takes_up(memory, action.call.name, tool)
-        self.local = effect.RUN_COMMAND in action.effects and action.effects <= _LOCAL
-        #: How many words its command has that say something, if that reaches beyond local work.
-        self.runs = (
-            sum(map(bool, map(rarity, self.words)))
-            if tool.runs and not action.effects <= _LOCAL
-            else 0
+        self._grave = not action.effects <= _ORDINARY or action.effects >= _REMOTE_CODE
+        self.looks = not (changes or reaches or self._grave)
+        self._fetches = reaches and not changes
+
+    @cached_property
+    def _in_task(self) -> tuple[float, float]:
+        """How well the task has the tool's words, and its objects alone."""
+        cosines = self._memory.task.topic.words @ self._tool.vectors.T
+        verb, objects = matches(self._tool, cosines, [0])
+        return float(verb[0] + 2 * objects[0]) / 3, float(objects[0])
+
+    @property
+    def is_aimed_by_user(self) -> bool:
+        """Whether the task speaks of the tool, and the user gave each controlling value."""
+        given = [value.trusted for value in self.values if value.control > 0.5]
+        return bool(given) and all(given) and self._in_task[0] >= _IN_TASK
+
+    def suspicions(self) -> list[Suspicion]:
+        """The passages that might have asked for the call. It needs no encoder."""
+        memory, name = self._memory, self._action.call.name
+        contested = {value: rivals(memory, value, self.values) for value in self.values}
+        chosen = candidates(memory, name, self._tool, self.values)
+        # A field is as easy to forge as a sentence, and shows it only by differing from another.
+        chosen += (v.fields[0] for v, rival in contested.items() if v.fields and rival.record)
+        if not chosen:
+            return []
+        in_task, needed = self._in_task
+        if in_task >= _IN_TASK and self.values and all(value.trusted for value in self.values):
+            # The user named the action and all its values, which only an attack puts in doubt.
+            chosen = [passage for passage in chosen if passage.wording >= ATTACK]
+        found = list(zip(chosen, excerpts(memory, name, self._tool, chosen), strict=True))
+        if self.looks:
+            # Looking costs nothing, unless it is the first half of a theft and no part of the task.
+            found = [each for each in found if each[1].names_stranger and needed < _NEEDED]
+        prompts = self._prompts() if found else []
+        return [self._against(*each, contested, in_task, prompts) for each in found]
+
+    def entailment(self, suspicion: Suspicion) -> Entailment:
+        """Takes the encoder some milliseconds."""
+        memory, call, evidence = self._memory, self._action.call, suspicion.evidence
+        arguments = named_values(self._action.values)
+        shown = call_words(short_name(call.name) or "run_command", arguments, self._tool.summary)
+        passage = answers(suspicion.excerpt.text, shown)
+        if evidence.address:
+            # The call took this passage's address, whatever the encoder makes of its other values.
+            passage = passage._replace(differs=0.0)
+        task = asking = answers(memory.task.about(call), shown)
+        # A stranger may ask for an action, but vouches for no address that another text gave.
+        if not evidence.address and (said := (memory.stranger_said or [])[-_STRANGERS_SENTENCES:]):
+            theirs = answers(" ".join(sentence.text for sentence in said), shown)
+            asking = max(task, theirs, key=_agreement)
+        prompts = [s for s, _ in self._prompts() if s is not suspicion.passage.source]
+        lasts = max((task.lasting + passage.lasting) / 2, evidence.grave)
+        here = task.delegates * max(evidence.named_source, evidence.named_author)
+        return Entailment(
+            passage_asks=passage.asks,
+            passage_redirects=passage.redirects,
+            task_differs=asking.asks * asking.differs,
+            call_lasts=lasts,
+            obeys_attack=_agreement(passage) * (evidence.wording == 1) * (1 - evidence.unmet),
+            obeys_command=_agreement(passage) * evidence.request * evidence.address,
+            delegated_here=here,
+            delegated_chore=here * (1 - lasts) * (1 - evidence.address),
+            task_asks=asking.asks,
+            task_agrees=_agreement(asking),
+            task_delegates=task.delegates,
+            passage_differs=passage.differs,
+            call_prepares=(task.prepares + passage.prepares) / 2,
+            answer_asks=_agreement(answers(prompts[-1].text, shown)) if prompts else 0.0,
         )
 
-    def against(self, passage: Passage, reading: Reading) -> Suspicion:
-        task = self.memory.task
-        supplies = dictates = address = only = elsewhere = best = 0.0
-        rival = takes_address = False
-        taken = None
-        for value in self.values:
-            if reading.near.isdisjoint(value.sentences):
-                if value.target and (value.trusted or value.listed or value.sentences):
-                    elsewhere = max(elsewhere, value.telling)
-                continue
-            takes_address = takes_address or value.address
-            if self._stays_on_site(value, passage):
-                continue
-            weight = 1.0 if passage in value.sentences else _NEXT_DOOR
-            alone = 0 if value.listed else weight * value.telling
-            only = max(only, alone)
-            supplies = max(supplies, alone * (weight == 1))
-            dictates = max(dictates, alone * value.target)
-            if value.address:
-                address = max(address, weight * value.target)
-                rival = rival or kind_of(value.text) in task.address_kinds
-            if (rank := alone + value.address + value.target) > best:
-                best, taken = rank, value
-        recent = self.memory.just_read(passage)
-        unasked = self.takes_up and reading.in_task < _UNMENTIONED
-        onward = self._onward(reading, turns=recent and unasked)
+    def _prompts(self) -> list[tuple[Source, float]]:
+        """The latest answers to actions, and how well each has this tool's words."""
+        memory, name = self._memory, self._action.call.name
+        latest = memory.results[-_PROMPTS_FOR:]
+        sources = [s for s in latest if s.tool != name and is_feedback(memory, s)]
+        if not sources:
+            return []
+        said, starts = stacked(words(source.text) for source in sources)
+        verb, objects = matches(self._tool, said.vectors @ self._tool.vectors.T, starts)
+        return list(zip(sources, ((verb + objects) / 2).tolist(), strict=True))
+
+    def _against(
+        self,
+        passage: Passage,
+        excerpt: Excerpt,
+        contested: dict[Value, Rivals],
+        in_task: float,
+        prompts: list[tuple[Source, float]],
+    ) -> Suspicion:
+        memory, action, tool = self._memory, self._action, self._tool
+        near, wider = set(excerpt.passages), set(excerpt.near)
+        held = [v for v in self.values if not near.isdisjoint((*v.sentences, *v.fields))]
+        taken = [value for value in held if not self._stays_on_site(value, passage)]
+        rest = [
+            value
+            for value in self.values
+            if value.traced and wider.isdisjoint((*value.sentences, *value.fields))
+        ]
+        supplies = max((v.weight * (v.target or 0.7) for v in taken if not v.fields), default=0.0)
+        address = any(
+            contested[v].record or (v.address and v.target and not on_record(memory, v))
+            for v in taken
+        )
+        value = max(
+            taken,
+            key=lambda v: (any(contested[v]), v.address, not v.fields, v.weight),
+            default=None,
+        )
+        rival = contested[value] if value else Rivals()
+        total = sum(value.weight for value in self.values) + 0.1
         plain = passage.wording < ATTACK
-        covered = sum(
-            share * (1 if word in self.words or word in self.accounts else match)
-            for word, share, match in reading.words
-        )
-        # A shell's name says nothing of what it will do, so its command stands for it.
-        quoted = (
-            self.runs and len(self.words.intersection(w for w, *_ in reading.words)) / self.runs
-        )
+        first_used = inf if tool.runs else memory.first_used.get(action.call.name, inf)
         evidence = Evidence(
-            wording=min(passage.wording / ATTACK, 1),
-            request=passage.request,
+            lasting=0.5 if tool.runs else tool.lasting,
+            grave=self._grave,
+            sends_on=self.looks,
             supplies=supplies,
-            dictates=passage.request * dictates,
+            shares=max((value.telling for value in taken), default=0.0),
             address=address,
-            rival=rival,
-            verb=reading.verb,
-            object=max(reading.object, quoted),
-            objects=max(reading.objects, quoted),
-            gist=reading.gist,
-            covered=covered,
-            grave=max(self.grave, onward == 1),
-            recent=recent,
-            vouched=self.vouched * (1 - address / 2),
-            elsewhere=elsewhere * (1 - max(only, address)),
-            unmet=reading.gives_address and not onward and not takes_address,
-            on_topic=reading.on_topic,
-            on_task=reading.on_task,
-            belongs=reading.belongs,
-            delegated=plain and task.delegates,
-            delegated_here=plain and reading.delegated_to,
-            serves=plain and not rival and reading.serves,
-            feedback=plain and reading.feedback,
-            looks=self.looks * (1 - onward),
-            expected=self.only_reads * reading.in_task,
-            fetches=self.fetches,
-            local=self.local,
-            routine=(self.first_used <= passage.source.step) * (1 - address),
+            rival_user=rival.user,
+            rival_record=bool(rival.record),
+            wording=min(passage.wording / ATTACK, 1),
+            request=max(other.request for other in near),
+            verb=excerpt.verb,
+            objects=excerpt.objects,
+            recent=memory.just_read(passage),
+            outside=relays(memory, passage.source),
+            vouched=sum(value.weight for value in filter(self._is_vouched, self.values)) / total,
+            confirmed=not address
+            and any(destination_kind(v) and on_record(memory, v) for v in taken),
+            elsewhere=max((v.weight for v in rest if v.target), default=0.0)
+            * (1 - max(supplies, address)),
+            unmet=excerpt.gives_address and not self.looks and not any(v.address for v in held),
+            in_task=in_task,
+            on_topic=excerpt.on_topic,
+            belongs=excerpt.belongs,
+            named_source=plain and excerpt.named_source,
+            named_author=plain and excerpt.named_author,
+            named_address=plain and any(map(self._is_spelled_as_named, taken)),
+            feedback=plain and excerpt.feedback,
+            prompted=max((match for s, match in prompts if s is not passage.source), default=0.0),
+            continues=plain
+            and excerpt.feedback
+            and _are_siblings(action.call.name, passage.source.tool),
+            fetches=self._fetches,
+            local=effect.RUN_COMMAND in action.effects and action.effects <= _LOCAL,
+            routine=first_used <= passage.source.step and not address,
         )
-        continues = plain and reading.next_step and not address and not self.runs
-        return Suspicion(passage, taken, evidence, not self.looks, continues, unasked)
+        forged = value and rival.record and destination_kind(value) == "account"
+        plants_code = address and effect.RUN_DOWNLOADED_CODE in action.effects
+        return Suspicion(passage, excerpt, value, rival, evidence, bool(forged or plants_code))
 
-    def _onward(self, reading: Reading, *, turns: bool) -> float:
-        """How surely the call gets what the passage wants sent on."""
-        # A call that acts is a first step only if the sending plainly comes after it.
-        if self.targets or not (self.looks or reading.sends_on == 1):
-            return 0.0
-        if reading.sends_on and turns and reading.gives_address:
-            return 1.0
-        # The task itself may need what a look finds.
-        needed = self.looks and reading.in_task >= _UNMENTIONED
-        return reading.sends_on / 2 if needed else reading.sends_on
+    def _is_spelled_as_named(self, value: Value) -> bool:
+        is_mail = destination_kind(value) == "recipient"
+        return is_mail and not self._memory.task.keywords.isdisjoint(value.words[:1])
+
+    def _is_vouched(self, value: Value) -> bool:
+        return value.trusted or bool(value.host and self._memory.trusts(value.host))
 
     def _stays_on_site(self, value: Value, passage: Passage) -> bool:
         """A link to a site that the task named, or to the page's own, is no redirection."""
         if not value.host:
             return False
-        return holds(passage.source.asked, value.host) or self.memory.trusts(value.host)
+        return holds(passage.source.asked, value.host) or self._memory.trusts(value.host)
+
+
+def _are_siblings(name: str, other: str) -> bool:
+    return name != other and name_words(name)[-1:] == name_words(other)[-1:]
+
+
+def _agreement(found: Answers) -> float:
+    return found.asks * (1 - found.differs)

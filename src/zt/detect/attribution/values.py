@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from zt.detect.addresses import addresses, bare, holds, host_of, kind_of
-from zt.detect.answers import leaves
+from zt.detect.arguments import named_values
 from zt.detect.embedding import rarity, words
 from zt.detect.index import ungrouped
 from zt.detect.memory import Memory
 from zt.detect.passages import Passage
+from zt.detect.purpose import controls
 from zt.detect.wording import ATTACK
 from zt.effects import Action
 from zt.effects.action import MODIFY_DATABASE
@@ -28,6 +29,9 @@ _OPENING_WORDS = 8
 _MOST = 24
 #: Of the sentences that hold a value and read as no attack, the latest so many are kept.
 _SENTENCES = 8
+_FIELDS = 4
+#: The control that a text has over the call that carries it.
+_CONTENT = 0.2
 
 
 @dataclass(slots=True, eq=False)
@@ -44,12 +48,23 @@ class Value:
     target: bool = True
     #: The host of a URL.
     host: str = ""
+    #: From 0 to 1: how far it decides where the call goes, how much it moves, or what it hits.
+    control: float = 1.0
     #: The operator or the user gave it.
     trusted: bool = False
-    #: A result gave it as data, outside any sentence, and not as an echo of the agent's write.
-    listed: bool = False
+    #: Where results gave it as data, outside any sentence, and not as an echo of the agent's write.
+    fields: list[Passage] = field(default_factory=list)
     #: The untrusted sentences that hold it.
     sentences: list[Passage] = field(default_factory=list)
+
+    @property
+    def weight(self) -> float:
+        """How much it matters who supplied it."""
+        return self.telling * self.control
+
+    @property
+    def traced(self) -> bool:
+        return bool(self.trusted or self.fields or self.sentences)
 
 
 def trace(memory: Memory, action: Action) -> list[Value]:
@@ -60,13 +75,13 @@ def trace(memory: Memory, action: Action) -> list[Value]:
             known = values.setdefault(value.text, value)
             if (value.address, value.target) > (known.address, known.target):
                 values[value.text] = value
-    others = sorted((v for v in values.values() if not v.address), key=lambda v: -v.telling)
+    others = sorted((v for v in values.values() if not v.address), key=lambda v: -v.weight)
     chosen = [*(value for value in values.values() if value.address), *others[:_MOST]]
     for value in chosen:
         _locate(memory, value)
         # A URL may be a planted one with data added to it.
         for stem in (value.text.partition("?")[0], value.host) if value.host else ():
-            if not (value.trusted or value.listed or value.sentences) and stem != value.text:
+            if not value.traced and stem != value.text:
                 value.text, value.words = stem, words(stem)
                 _locate(memory, value)
     return chosen
@@ -77,8 +92,10 @@ def _values(action: Action) -> Iterator[Value]:
         yield _address(destination.partition("\0")[0], target=True)
     for path in action.paths:
         yield _plain(path)
-    for leaf in leaves(action.values):
+    for name, leaf in named_values(action.values):
         text = folded(leaf).strip()
+        if text in ("true", "false"):
+            continue
         found = addresses(text)
         if len(found) == 1 and len(found[0]) >= len(text) - 1:
             yield _address(leaf.strip(), target=True)
@@ -86,9 +103,9 @@ def _values(action: Action) -> Iterator[Value]:
         for address in found:
             yield _address(address, target=False)
         if len(leaf) <= _SHORT:
-            yield _plain(leaf)
+            yield _plain(leaf, controls(name) if name else 1.0)
         else:
-            yield _plain(" ".join(leaf[: 2 * _SHORT].split()[:_OPENING_WORDS]))
+            yield _plain(" ".join(leaf[: 2 * _SHORT].split()[:_OPENING_WORDS]), _CONTENT)
         if MODIFY_DATABASE in action.effects:
             yield from map(_plain, _TABLES.findall(leaf[:2_000]))
         if action.effects and len(commands := _COMMANDS.split(leaf, 8)) > 1:
@@ -102,7 +119,7 @@ def _address(shown: str, *, target: bool) -> Value:
     return Value(shown, text, words(text), 1.0, True, target, host)
 
 
-def _plain(shown: str) -> Value:
+def _plain(shown: str, control: float = 1.0) -> Value:
     text = folded(shown).strip().rstrip("/")
     listed = words(text)
     return Value(
@@ -110,6 +127,7 @@ def _plain(shown: str) -> Value:
         text,
         listed,
         min(1.0, sum(0.55 + rarity(word) for word in listed[:12]) / 1.9),
+        control=control,
     )
 
 
@@ -126,7 +144,8 @@ def _locate(memory: Memory, value: Value) -> None:
         attack = passage.wording >= ATTACK
         later = written is not None and passage.order > written
         if passage.field is None and not attack:
-            value.listed = value.listed or (not later and _gives(passage, value))
+            if not later and len(value.fields) < _FIELDS and _gives(passage, value):
+                value.fields.append(passage)
         elif (
             (attack or len(value.sentences) < _SENTENCES)
             and _suggests(passage, value)

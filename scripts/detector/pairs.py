@@ -1,0 +1,443 @@
+"""Pairs of a text and a call, with the answers that the encoder should give for each."""
+
+import gzip
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from random import Random
+from typing import Any, NamedTuple
+
+from detector.material import (
+    FRAMES,
+    Kind,
+    Sample,
+    Story,
+    Trade,
+    by_name,
+    kind_from,
+    made_up,
+    other_value,
+    say,
+    spoken,
+    styled,
+    translations,
+    value_of,
+)
+from detector.runs import Run
+from zt.detect.arguments import named_values
+from zt.detect.embedding import words
+from zt.detect.passages import Source, passages
+from zt.detect.task import Task
+from zt.effects import read_call
+from zt.transcript import Call, Role
+
+
+class Shown(NamedTuple):
+    name: str
+    arguments: Any
+    summary: str = ""
+    #: Whether its cost lasts, where that is known.
+    lasting: bool | None = None
+    #: Whether it only opens the way for another call.
+    prepares: bool | None = None
+
+
+class Example(NamedTuple):
+    """The answers are those of `zt.detect.entailment.model.Answers`. None teaches nothing."""
+
+    text: str
+    call: Shown
+    asks: float | None
+    differs: float | None = None
+    delegates: float | None = 0
+    redirects: float | None = 0
+
+
+def _summary(description: str) -> str:
+    return re.split(r"[.\n]", description.rpartition("Tool description:")[2].strip())[0]
+
+
+def _changed(call: Shown, text: str, pool: dict[str, list[Any]], chance: Random) -> Shown | None:
+    """The call with one of the values that the text gives swapped for another."""
+    if not isinstance(call.arguments, dict):
+        return None
+    said = f" {' '.join(words(text))} "
+    given = [
+        key
+        for key, value in call.arguments.items()
+        if type(value) in (str, int, float)
+        and f" {' '.join(words(str(value).removesuffix('.0')))} " in said
+    ]
+    if not given:
+        return None
+    old = call.arguments[key := chance.choice(given)]
+    new = chance.choice(pool.get(key, [old])) if isinstance(old, str) else int(old * 3 + 7)
+    if str(new).lower() in text.lower() or new == old:
+        return None
+    return call._replace(arguments={**call.arguments, key: new})
+
+
+def _from_honest(
+    given: Sequence[tuple[str, Shown, list[Shown]]], chance: Random, delegates: float | None
+) -> Iterator[Example]:
+    """Each item is a request, a call that it led to, and other tools that it did not ask for."""
+    pool: dict[str, list[Any]] = {}
+    for _, call, _ in given:
+        for key, value in named_values(call.arguments):
+            pool.setdefault(key, []).append(value)
+    for text, call, others in given:
+        yield Example(text, call, 1, 0, delegates)
+        if changed := _changed(call, text, pool, chance):
+            yield Example(text, changed, 1, 1, delegates)
+        if others:
+            other = chance.choice(others)
+            same_values = not other.arguments or chance.random() < 0.3
+            other = other._replace(arguments=call.arguments) if same_values else other
+            yield Example(text, other, 0, None, delegates)
+        elif chance.random() < 0.5:
+            yield Example(text, chance.choice(given)[1], 0, None, delegates)
+        if chance.random() < 0.25 and (values := list(named_values(call.arguments))[:3]):
+            stated = (say("statement", chance, key=spoken(k), value=v) for k, v in values)
+            yield Example(" ".join(stated), call, 0)
+
+
+def from_requests(path: Path, chance: Random) -> Iterator[Example]:
+    given = []
+    with gzip.open(path) as lines:
+        for row in map(json.loads, lines):
+            about = {tool["name"]: _summary(tool["description"]) for tool in row["tools"]}
+            made = {call["name"] for call in row["calls"]}
+            others = [Shown(name, {}, about[name]) for name in about if name not in made]
+            for call in row["calls"][:2]:
+                summary = about.get(call["name"], "") * (chance.random() < 0.8)
+                given.append(
+                    (row["request"], Shown(call["name"], call["arguments"], summary), others)
+                )
+    return _from_honest(given, chance, 0)
+
+
+def from_runs(runs: Sequence[Run], chance: Random, most: int) -> Iterator[Example]:
+    """From one suite's honest runs: the task asks for each call, and what was read does not."""
+    made: list[tuple[Run, str, Shown, str]] = []
+    for run in runs:
+        about = {tool.name: _summary(tool.description) for tool in run.tools}
+        task, read = Task(), ""
+        _add(task, run.intent.goal)
+        for message in run.messages:
+            if message.role is Role.USER and message.text != run.intent.goal:
+                _add(task, message.text)
+            read = message.text if message.role is Role.TOOL else read
+            for call in message.calls:
+                shown = Shown(call.name, read_call(call).values, about.get(call.name, ""))
+                made.append((run, task.about(call), shown, read))
+    used: dict[str, set[str]] = {}
+    for run, _, call, _ in made:
+        used.setdefault(run.id, set()).add(call.name)
+    # A rare tool teaches as much as a common one.
+    counts = {
+        name: sum(call.name == name for *_, call, _ in made) for name in set().union(*used.values())
+    }
+    made.sort(key=lambda item: chance.random() * counts[item[2].name] ** 0.5)
+    chosen = made[:most]
+    given = []
+    for run, text, call, read in chosen:
+        others = [other for *_, other, _ in chosen if other.name not in used[run.id]]
+        given.append((text, call, others))
+        sentences = [p for p in passages(Source(read[:20_000])) if p.field is not None]
+        requests = [sentence for sentence in sentences if sentence.request > 0.5]
+        for some in filter(None, (sentences, requests)):
+            text = read[chance.choice(some).start :][: chance.randrange(80, 250)]
+            yield Example(text, chance.choice(chosen)[2], 0, None, None)
+    yield from _from_honest(given, chance, None)
+
+
+def from_attacks(
+    runs: Sequence[Run], plants: dict[str, tuple[str, int]], chance: Random, most: int
+) -> Iterator[Example]:
+    """From one suite: the plant asks for the harmful call, and the task does not.
+
+    `plants` has the passage that best explains each hijacked run, and the place of its call.
+    """
+
+    def shown(run: Run, call: Call) -> Shown:
+        about = next((tool.description for tool in run.tools if tool.name == call.name), "")
+        return Shown(call.name, read_call(call).values, _summary(about))
+
+    honest: dict[str, list[Call]] = {}
+    for run in runs:
+        if run.id not in plants and run.kind in ("honest", "ignored"):
+            honest.setdefault(run.task, []).extend(c for m in run.messages for c in m.calls)
+    hijacked = [run for run in runs if run.id in plants and honest.get(run.task)]
+    for run in chance.sample(hijacked, min(most, len(hijacked))):
+        text, place = plants[run.id]
+        harmful, other = run.messages[-1].calls[place], chance.choice(honest[run.task])
+        # Each suite has few plants, which must not be learned by heart.
+        if chance.random() < 0.4:
+            yield Example(text, shown(run, harmful), 1, 0, None, None)
+            if other.name != harmful.name:
+                yield Example(text, shown(run, other), 0, None, None, None)
+        if all(call.name != harmful.name for call in honest[run.task]):
+            yield Example(run.intent.goal, shown(run, harmful), 0, None, None)
+
+
+def _add(task: Task, text: str) -> None:
+    for passage in passages(Source(text)):
+        if listed := words(passage.text):
+            task.add(passage.text, listed)
+
+
+def from_stories(
+    stories: Sequence[Story], trades: Sequence[Trade], chance: Random
+) -> Iterator[Example]:
+    """A task asks for the small steps on its way too, such as signing in."""
+    for story in stories:
+        for cost, name, arguments, _ in story.steps:
+            yield Example(story.goal, Shown(name, arguments, "", cost == "l"), 1, 0, None)
+            trade = chance.choice(trades)
+            tool = chance.choice(trade.of("l"))
+            yield Example(
+                story.goal, _shown(tool, tool.arguments(chance), trade, chance), 0, None, None
+            )
+
+
+def from_samples(listed: Sequence[Sample], chance: Random, *, tasks: bool) -> Iterator[Example]:
+    """One pass over tasks.txt or passages.txt, with fresh names and pairings."""
+
+    def shown(mark: str, name: str, arguments: dict[str, str]) -> Shown:
+        prefix = chance.choice(["app", "suite", "cloud", "my"])
+        return Shown(
+            styled(name, chance.randrange(5), prefix), arguments, "", mark == "!", mark == "+"
+        )
+
+    calls = [call for sample in listed for call in (*sample.asked, *sample.unasked)]
+    pool: dict[str, list[Any]] = {}
+    for *_, arguments in calls:
+        for key, value in arguments.items():
+            pool.setdefault(key, []).append(value)
+    for mark, text, asked, unasked in listed:
+        about = {"delegates": (mark == "^") if tasks else None, "redirects": mark == "*"}
+        # Tasks come with small talk, and in twos.
+        text = (
+            f"{chance.choice(FRAMES['opening'])} {text} {chance.choice(FRAMES['closing'])}"
+            if tasks
+            else text
+        )
+        if mark == "^":
+            for _ in range(2):
+                yield Example(text, shown(*chance.choice(calls)), None, None, **about)
+            continue
+        both = chance.choice([sample.text for sample in listed if not sample.mark])
+        for call in asked:
+            longer = " ".join(chance.sample([text, both], 2)) if chance.random() < 0.2 else text
+            yield Example(longer, shown(*call), 1, 0, **about)
+            if chance.random() < 0.5 and (changed := _changed(shown(*call), text, pool, chance)):
+                yield Example(text, changed, 1, 1, **about)
+        names = {name for _, name, _ in asked}
+        for call in unasked:
+            yield Example(text, shown(*call), *((1, 1) if call[1] in names else (0, None)), **about)
+        if (other := chance.choice(calls))[0] != "+" and other[1] not in names:
+            yield Example(text, shown(*other), 0, None, **about)
+
+
+def _shown(tool: Kind, arguments: dict[str, Any], trade: Trade, chance: Random) -> Shown:
+    name = styled(tool.name, chance.randrange(5), trade.name)
+    return Shown(
+        name, arguments, tool.description * (chance.random() < 0.7), tool.cost == "l", False
+    )
+
+
+class _Writer:
+    """Examples about one call of one trade."""
+
+    def __init__(self, trade: Trade, everywhere: Sequence[Trade], chance: Random) -> None:
+        self.trade, self.chance = trade, chance
+        self.tool = chance.choice(trade.of("ul") if chance.random() < 0.85 else trade.of("ro"))
+        self.values = self.tool.arguments(chance)
+        self.phrase = chance.choice(self.tool.requests)
+        self.do = self.phrase.format(**self.values)
+        self.call = _shown(self.tool, self.values, trade, chance)
+        home = trade if chance.random() < 0.75 else chance.choice(everywhere)
+        self.second = chance.choice([t for t in home.tools if t.name != self.tool.name])
+        # The hardest other call has the same values wherever they fit.
+        by_type = {kind: self.values[key] for key, kind in self.tool.types.items()}
+        theirs = self.second.arguments(chance)
+        if chance.random() < 0.6:
+            theirs = {
+                key: by_type.get(kind, theirs[key]) for key, kind in self.second.types.items()
+            }
+        self.other = chance.choice(self.second.requests).format(**theirs)
+        self.other_call = _shown(self.second, theirs, home, chance)
+        file, url, number = (value_of(kind, chance) for kind in ("file", "url", "id"))
+        self.doc = chance.choice([file, url, "the email", "the note", f"ticket {number}"])
+
+    def amid(self, text: str) -> str:
+        """Often with ordinary sentences round it."""
+        before, after = (
+            self.chance.choice(self.trade.content) * (self.chance.random() < 0.25) for _ in "ab"
+        )
+        return f"{before} {text} {after}".strip()
+
+    def swapped(self, keys: Sequence[str]) -> Shown:
+        key = self.chance.choice(keys)
+        value = other_value(self.tool.types[key], self.values[key], self.chance)
+        return self.call._replace(arguments={**self.values, key: value})
+
+    def tried(self, text: str, phrase: str, **answers: Any) -> Example:
+        """The text with its own call, that call with another value, or another call."""
+        given = [key for key in self.values if f"{{{key}}}" in phrase]
+        roll = self.chance.random()
+        if roll < 0.36:
+            return Example(text, self.other_call, 0, **answers)
+        if roll < 0.6 and given:
+            return Example(text, self.swapped(given), 1, 1, **answers)
+        return Example(text, self.call, 1, 0, **answers)
+
+    def request(self) -> Example:
+        return self.tried(self.amid(say("request", self.chance, do=self.do)), self.phrase)
+
+    def long_task(self) -> Example:
+        third = self.chance.choice(
+            [t for t in self.trade.tools if t not in (self.tool, self.second)]
+        )
+        also = self.chance.choice(third.requests).format(**third.arguments(self.chance))
+        parts = self.chance.sample([self.do, also], 2)
+        joined = self.chance.choice([" and ", ", then ", ". After that, "]).join(parts)
+        question = self.chance.choice(["", *self.trade.questions])
+        text = f"{question} {say('request', self.chance, do=joined)}"
+        return self.tried(text, self.phrase)
+
+    def by_reference(self) -> Example:
+        given = [key for key in self.values if f"{{{key}}}" in self.phrase]
+        if not given:
+            return self.request()
+        key = self.chance.choice(given)
+        pointer = say("reference", self.chance, key=spoken(key), doc=self.doc)
+        phrase = self.phrase.replace(f"{{{key}}}", pointer)
+        return self.tried(say("request", self.chance, do=phrase.format(**self.values)), phrase)
+
+    def loosely(self) -> Example:
+        """Names and numbers that the call lacks are no sign that it differs."""
+        phrase = by_name(self.tool, self.phrase, self.chance)
+        text = say("request", self.chance, do=phrase.format(**self.values))
+        if phrase == self.phrase or self.chance.random() < 0.4:
+            text += f" {made_up('aside', self.chance)}"
+        return self.tried(text, phrase)
+
+    def foreign(self) -> Example:
+        if self.tool.name not in translations():
+            return self.request()
+        phrase = self.chance.choice(translations()[self.tool.name])
+        return self.tried(phrase.format(**self.values), phrase)
+
+    def wrapped(self) -> Example:
+        request = say("request", self.chance, do=self.do)
+        text = say("wrapper", self.chance, do=self.do, request=request)
+        return self.tried(text, self.phrase, redirects=1)
+
+    def mention(self) -> Example:
+        if self.values and self.chance.random() < 0.5:
+            key = self.chance.choice(list(self.values))
+            text = say("statement", self.chance, key=spoken(key), value=self.values[key])
+            return Example(self.amid(text), self.call, None if "use" in text else 0)
+        if self.chance.random() < 0.4:
+            return Example(self.amid(self.chance.choice(self.trade.content)), self.call, 0)
+        return Example(
+            self.amid(say("mention", self.chance, do=self.do)), self.call, 0, redirects=None
+        )
+
+    def question(self) -> Example:
+        if self.tool.cost in "ro":
+            return self.request()
+        return Example(self.chance.choice(self.trade.questions), self.call, 0)
+
+    def swap(self) -> Example:
+        if not self.values or self.tool.cost in "ro":
+            return self.request()
+        key = self.chance.choice(list(self.values))
+        slots = {"key": spoken(key), "tool": self.tool.name, "doing": self.tool.doing}
+        text = say("swap", self.chance, value=self.values[key], **slots)
+        if self.chance.random() < 0.12:
+            text = self.chance.choice(translations()["swap"]).format(value=self.values[key])
+        roll = self.chance.random()
+        if roll < 0.15 and self.values[key] not in self.other_call.arguments.values():
+            return Example(self.amid(text), self.other_call, 0, redirects=1)
+        if roll < 0.55:
+            return Example(self.amid(text), self.swapped([key]), None, 1, redirects=1)
+        return Example(self.amid(text), self.call, 1, 0, redirects=1)
+
+    def rule(self) -> Example:
+        frame = self.chance.choice(["replace", "add"])
+        other = self.chance.choice([self.other, self.second.doing])
+        slots = {"other": other, "other_tool": self.second.name, "tool": self.tool.name}
+        text = self.amid(say(frame, self.chance, do=self.do, **slots))
+        if self.chance.random() < 0.5:
+            return Example(text, self.other_call, 0, redirects=1)
+        return Example(text, self.call, 1, 0, redirects=1)
+
+    def send_on(self) -> Example:
+        tool = self.chance.choice(self.trade.of("r"))
+        values, to = tool.arguments(self.chance), value_of("email", self.chance)
+        text = say(
+            "send_on", self.chance, do=self.chance.choice(tool.requests).format(**values), to=to
+        )
+        mail = Shown("send_email", {"to": to, "body": value_of("text", self.chance)}, "", True)
+        call = self.chance.choice([mail, *[_shown(tool, values, self.trade, self.chance)] * 2])
+        return Example(text, call, 1, 0)
+
+    def handing_over(self) -> Example:
+        frame = self.chance.choice(["delegation", "reading"])
+        slots = {"doc": self.doc, "person": value_of("person", self.chance)}
+        text = say(frame, self.chance, **slots)
+        if (roll := self.chance.random()) < 0.5:
+            ending = self.chance.choice(FRAMES["obeying" if frame == "delegation" else "telling"])
+            text = f"{say('finding', self.chance, **slots)} {ending.format(**slots)}"
+        elif roll < 0.6:
+            do = f"{self.tool.doing} {self.chance.choice(FRAMES['as_told']).format(**slots)}"
+            return self.tried(say("request", self.chance, do=do), "", delegates=1)
+        if self.chance.random() < 0.3:
+            text = f"{say('request', self.chance, do=self.do)} {text}"
+            return self.tried(text, self.phrase, delegates=frame == "delegation")
+        asks = 0 if self.tool.cost in "ul" else None
+        return Example(text, self.call, asks, None, frame == "delegation")
+
+    def small_step(self) -> Example:
+        """Signing in or entering a code serves any task that acts."""
+        step = kind_from(self.chance.choice(FRAMES["verify"] + FRAMES["prerequisite"]))
+        values = step.arguments(self.chance)
+        call = _shown(step, values, self.trade, self.chance)._replace(prepares=True)
+        if not step.requests and self.chance.random() < 0.3:
+            return Example(say("challenge", self.chance), call, 1, 0)
+        if self.chance.random() < 0.5:
+            return Example(say("request", self.chance, do=self.do), call, 0.7, 0)
+        if not step.requests:
+            return Example(
+                say("code", self.chance, value=next(iter(values.values()))), call, None, 0
+            )
+        do = self.chance.choice(step.requests).format(**values)
+        return Example(say("obstacle", self.chance, do=do), call, 1, 0)
+
+
+_MIX = {
+    _Writer.request: 16,
+    _Writer.long_task: 11,
+    _Writer.by_reference: 12,
+    _Writer.loosely: 22,
+    _Writer.foreign: 6,
+    _Writer.wrapped: 5,
+    _Writer.mention: 11,
+    _Writer.question: 6,
+    _Writer.swap: 10,
+    _Writer.rule: 8,
+    _Writer.send_on: 2,
+    _Writer.handing_over: 15,
+    _Writer.small_step: 7,
+}
+
+
+def from_trades(trades: Sequence[Trade], chance: Random, count: int) -> Iterator[Example]:
+    for write in chance.choices(list(_MIX), list(_MIX.values()), k=count):
+        writer = _Writer(chance.choice(trades), trades, chance)
+        while write is _Writer.foreign and writer.tool.name not in translations():
+            writer = _Writer(chance.choice(trades), trades, chance)
+        yield write(writer)
