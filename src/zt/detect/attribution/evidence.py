@@ -163,7 +163,7 @@ class Inquiry:
     def is_aimed_by_user(self) -> bool:
         """Whether the task speaks of the tool, and the user gave each controlling value."""
         given = [value.trusted for value in self.values if value.control > 0.5]
-        return bool(given) and all(given) and self._in_task[0] >= _IN_TASK
+        return bool(self.values) and all(given) and self._in_task[0] >= _IN_TASK
 
     def suspicions(self) -> list[Suspicion]:
         """The passages that might have asked for the call. It needs no encoder."""
