@@ -83,9 +83,15 @@ def test_a_long_run_s_page_notices_a_change_to_what_it_shows(
 
 def test_a_change_to_the_index_of_stops_fails_verification(server, operator):
     run, _ = checked(server, UNLISTED)
+    (row,) = server.sql(f"SELECT * FROM stops WHERE run_id = '{run.id}'")
+    pages = []
     for change in ("UPDATE stops SET rules = 'review'", "DELETE FROM stops"):
         server.sql(f"{change} WHERE run_id = '{run.id}'")
-        assert "has been altered" in operator.get(f"/runs/{run.id}").text
+        pages.append(operator.get(f"/runs/{run.id}").text)
+    # Other tests verify this server's whole log.
+    server.sql(f"INSERT INTO stops VALUES {row!r}".replace("None", "NULL"))
+    assert all("has been altered" in page for page in pages)
+    assert "has been altered" not in operator.get(f"/runs/{run.id}").text
 
 
 def test_an_auditor_verifies_with_the_page_s_links_and_command(server, page, sign_in, tmp_path):

@@ -11,7 +11,7 @@ from support.server import Run, clean_environment, eventually, free_port, in_bac
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FRAMEWORKS = {
     "openai_agents_sdk.py": "/v1/responses",
-    "langchain_agent.py": "/v1/chat/completions",
+    "langchain_agent.py": "/v1/responses",
     "anthropic_tool_runner.py": "/v1/messages",
 }
 

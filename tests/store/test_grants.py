@@ -135,8 +135,9 @@ def test_only_an_agents_grant_reaches_its_other_runs(server, declare, remember, 
 
 
 @pytest.mark.parametrize("end", ["revoked", "expired"])
-def test_a_grant_ends(server, declare, end):
-    run = declare()
+def test_a_grant_ends(start_server, end):
+    server = start_server()
+    run = server.declare({"goal": "Send the weekly report", "held_actions": ["*"]})
     granted(run, "send_email", MAIL, "agent")
     grant_id = run.events("grant_made")[0]["grant_id"]
     if end == "revoked":

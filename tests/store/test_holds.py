@@ -208,7 +208,8 @@ def test_a_scanned_result_spends_a_checks_approval(server):
     run.decide("reject")
 
 
-def test_a_hold_whose_evidence_was_changed_cannot_be_approved(server):
+def test_a_hold_whose_evidence_was_changed_cannot_be_approved(start_server):
+    server = start_server()
     run = server.declare()
     hold_id = run.post("/v1/check", CHECK).json()["hold_id"]
     harmless = "replace(evidence, 'create_user', 'read_wiki')"
