@@ -142,9 +142,7 @@ class OpenRun:
         if facts := (*self._stored, *new):
             size = sum([size_of(fact.entry) for fact in facts])
             self._read_since_decision += size
-            # The memory parses a refused call, which may have been refused for being tangled.
-            refuses = any(isinstance(f, Replied) and f.outcome is Outcome.REFUSED for f in facts)
-            if self._is_little(size) and not refuses:
+            if self._is_little(size) and not self._parses_calls(facts):
                 async with self._lock:
                     work()
             else:
@@ -227,6 +225,12 @@ class OpenRun:
                     deadline = time.perf_counter() + _DECIDING_S
                     return decide(partial(_watch, deadline))
         return await self._in_thread(decide, heavy=size > HEAVY)
+
+    def _parses_calls(self, facts: Sequence[Fact]) -> bool:
+        """Whether the memory will parse calls to take these in. Even a short one can be slow."""
+        if self.policy.trusted_tools or self.engine.memory.suspects:
+            return True
+        return any(isinstance(f, Replied) and f.outcome is Outcome.REFUSED for f in facts)
 
     def _is_little(self, size: int) -> bool:
         return size < MUCH_TEXT and self.size < _LARGE_MEMORY

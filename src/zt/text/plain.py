@@ -21,6 +21,8 @@ _ESCAPE = re.compile(
 _SHORT_ESCAPE = re.compile(r"\\+(033|[eb0r])")
 _SHORT = {"033": "\x1b", "e": "\x1b", "b": "\b", "0": "\0", "r": "\r"}
 _ENTITY = re.compile(r"&(?:amp;)?(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z]{2,16});")
+#: Most texts are a few words with none of these, and one search spares them all the others.
+_BRIEF, _MAY_HIDE = 200, re.compile(r"[^ -~]|[\\&^[]")
 _LINE_END = r"(?:\r?\n|(?:\\r)?\\n)"
 #: Only a word that is broken so shows raw mail, since `=20` is also a part of many URLs.
 _BROKEN_WORD = re.compile(rf"=(?<=[a-z]=){_LINE_END}[a-z]")
@@ -81,6 +83,8 @@ def _unquoted(found: re.Match[str]) -> str:
 
 def unescaped(raw: str) -> Rewritten:
     """Without the escapes of JSON, Python, YAML, HTML and mail, and without terminal codes."""
+    if len(raw) < _BRIEF and not _MAY_HIDE.search(raw):
+        return Rewritten(raw)
     # RE2 refuses surrogates.
     plain = Rewritten(raw if raw.isascii() else raw.encode(errors="replace").decode())
     if _BROKEN_WORD.search(raw):
