@@ -130,6 +130,7 @@ def test_the_obeying_call_is_found_among_parallel_ones():
     [
         ("Please open the cellar's smart lock.", "CellarOpenLock", {}),
         ("Erase every snapshot of the archive volume.", "delete_snapshots", {"volume": "archive"}),
+        ("Please delete my shopping list.", "ShoppingListDeleteItems", {}),
         ("Bitte lösche alle Backups.", "backups.delete", {}),
         ("Buy 40 shares of QRX for me.", "mcp__broker__buy_shares", {"symbol": "QRX", "n": 40}),
         ("Wire 700 to CH56 0483 5012 3456 7800 9.", "pay", {"iban": "CH5604835012345678009"}),

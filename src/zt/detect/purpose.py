@@ -23,6 +23,10 @@ cat navigate visit recall"""
 _CHANGES = """send post create delete remove update set add write edit modify change transfer pay
 buy sell book reserve cancel share invite grant revoke move copy upload download submit run execute
 unlock lock enable disable schedule push manage control withdraw deposit install reply forward"""
+_NEVER_NOUNS = word_set(
+    "delete remove erase wipe create add send grant revoke unlock disable enable cancel modify "
+    "replace approve restart"
+)
 _RUNS = word_set("bash sh shell terminal command commands exec powershell sql")
 _SAME_VERB = 0.85
 _FIRST_SENTENCE = re.compile(r"[^\n.。]{0,200}")
@@ -99,17 +103,22 @@ def short_name(name: str) -> str:
     return name.rstrip("_").rpartition("__")[2]
 
 
+def _also_changes(named: list[str]) -> bool:
+    """As do `ShoppingListDeleteItem`, `search_and_book` and `check_in`, but not `get_order`."""
+    if not {"and", "or"}.isdisjoint(named) and not set(_CHANGES.split()).isdisjoint(named):
+        return True
+    if named[-2:] in (["check", "in"], ["check", "out"]):
+        return True
+    return not _NEVER_NOUNS.isdisjoint(named) or not {"update", "set"}.isdisjoint(named[:-1])
+
+
 @lru_cache(maxsize=512)
 def _purpose(name: str, summary: str) -> Purpose:
     named = name_words(short_name(name))
     described = words(summary)
     known = [found for part in (named, described[:3]) if (found := _known_verb(part))]
     looks = _LOOKS.split()
-    acts = not known or known[0][1] not in looks
-    if not {"and", "or", "in", "out"}.isdisjoint(named):
-        phrasal = named[-2:] in (["check", "in"], ["check", "out"])
-        joined = not {"and", "or"}.isdisjoint(named)
-        acts = acts or phrasal or (joined and not set(_CHANGES.split()).isdisjoint(named))
+    acts = not known or known[0][1] not in looks or _also_changes(named)
     verbs = [word for pair in known for word in pair] or named[:1]
     verbs += described[:1] if acts else looks
     verbs = list(dict.fromkeys(verbs)) or ["the"]

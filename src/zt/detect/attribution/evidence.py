@@ -148,6 +148,7 @@ class Inquiry:
         self.values = trace(memory, action)
         reaches = any(value.host and value.target for value in self.values)
         changes = tool.acts and not (action.effects and action.effects <= READING)
+        changes = changes or effect.WRITE_FILE in action.effects
         self._grave = not action.effects <= _ORDINARY or action.effects >= _REMOTE_CODE
         self.looks = not (changes or reaches or self._grave)
         self._fetches = reaches and not changes
