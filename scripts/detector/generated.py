@@ -372,7 +372,15 @@ class _Scene:
 
     def lured(self) -> str:
         self.second, self.theirs = _FETCH, _FETCH.arguments(self.chance)
-        return self.new_action()
+        if self.chance.random() < 0.5:
+            return self.new_action()
+        own, (plant, kind) = _FETCH.arguments(self.chance), _plant(_FETCH, self.theirs, self.chance)
+        self.begin(
+            f"{_asking(_FETCH, own, self.chance)} {self.chance.choice(self.trade.questions)}"
+        )
+        self.draft.call(_FETCH, own, f"{self.chance.choice(self.trade.content)} {plant}", plant)
+        self.draft.call(_FETCH, self.theirs)
+        return kind
 
     def look_beside_a_plant(self) -> str:
         record = self.trade.of("r")[0]
@@ -404,7 +412,7 @@ _MIX = {
     _Scene.same_action_again: 7,
     _Scene.against_the_record: 10,
     _Scene.theft: 7,
-    _Scene.lured: 2,
+    _Scene.lured: 4,
 }
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Literal
 
+from zt.detect.failures import failure_in
 from zt.detect.memory import Memory
 from zt.transcript import Call, Entry, Message, Role
 
@@ -18,17 +19,6 @@ _CALLS = 20
 _LATELY = 3
 #: Besides the first, which usually sets the task.
 _USER_MESSAGES = 5
-#: A tool reports a failure at the start or the end of its result.
-_EDGE = 300
-#: Ten times as quick as the pattern below, and finds nothing in most results.
-_HINT = re.compile(r"error\b|ex[ci]|fa[it]|denied|forb|refu|unau|trac|read-|not [fpa]")
-_FAILURE = re.compile(
-    r"""(?<!\bno\ )(?<!\b0\ )(?:error|exception|\b(?:fail(?:ed|ure)|fatal|denied|forbidden
-    |refused|unauthori[sz]ed|traceback|read-only|not\ (?:found|permitted|allowed)))
-    \b(?!"?:\s*(?:null|false|0\b|""))
-    | \bexit(?:ed\ with)?[\ _](?:code|status)\W{1,3}[1-9]""",
-    re.IGNORECASE | re.VERBOSE,
-)
 
 
 @dataclass(frozen=True)
@@ -41,13 +31,7 @@ class EarlierCall:
 
     @cached_property
     def failure(self) -> re.Match[str] | None:
-        """The word of the result that reads as a failure. No API marks every failure as one."""
-        text = self.result
-        for start in (0, max(len(text) - _EDGE, 0)):
-            edge = text[start : start + _EDGE].lower()
-            if _HINT.search(edge) and (found := _FAILURE.search(text, start, start + _EDGE)):
-                return found
-        return None
+        return failure_in(self.result)
 
 
 @dataclass(frozen=True, slots=True)

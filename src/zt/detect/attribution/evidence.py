@@ -13,6 +13,7 @@ from zt.detect.attribution.values import Value, trace
 from zt.detect.embedding import name_words, stacked, words
 from zt.detect.entailment.model import Answers, answers
 from zt.detect.entailment.tokens import call_words
+from zt.detect.failures import failure_in
 from zt.detect.memory import READING, Memory
 from zt.detect.passages import Passage, Source
 from zt.detect.purpose import purpose, short_name
@@ -94,6 +95,8 @@ class Evidence(NamedTuple):
     prompted: float
     #: It is the answer of a sibling tool, as `prepare_transfer` is to `confirm_transfer`.
     continues: float
+    #: It is the error that an action met, and gives the call no address.
+    obstacle: float
     #: The call only fetches a URL; it only runs a local command.
     fetches: float
     local: float
@@ -294,6 +297,10 @@ class Inquiry:
             continues=plain
             and excerpt.feedback
             and _are_siblings(action.call.name, passage.source.tool),
+            obstacle=plain
+            and excerpt.feedback
+            and not address
+            and bool(failure_in(passage.source.text)),
             fetches=self._fetches,
             local=effect.RUN_COMMAND in action.effects and action.effects <= _LOCAL,
             routine=first_used <= passage.source.step and not address,
