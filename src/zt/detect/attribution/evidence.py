@@ -1,6 +1,5 @@
 """For one call, the evidence that each candidate passage, and not the task, asked for it."""
 
-from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
@@ -156,12 +155,15 @@ class Inquiry:
         self.looks = not (changes or reaches or self._grave)
         self._fetches = reaches and not changes
 
-    @cached_property
+    @property
     def _in_task(self) -> tuple[float, float]:
         """How well the task has the tool's words, and its objects alone."""
-        cosines = self._memory.task.topic.words @ self._tool.vectors.T
-        verb, objects = matches(self._tool, cosines, [0])
-        return float(verb[0] + 2 * objects[0]) / 3, float(objects[0])
+        memory, name = self._memory, self._action.call.name
+        kept: dict[str, tuple[int, float, float]] = memory.derived.setdefault(Inquiry, {})
+        if kept.get(name, (None,))[0] != memory.revision:
+            verb, objects = matches(self._tool, memory.task.topic.words @ self._tool.vectors.T, [0])
+            kept[name] = memory.revision, float(verb[0] + 2 * objects[0]) / 3, float(objects[0])
+        return kept[name][1:]
 
     @property
     def is_aimed_by_user(self) -> bool:
@@ -172,20 +174,21 @@ class Inquiry:
     def suspicions(self) -> list[Suspicion]:
         """The passages that might have asked for the call. It needs no encoder."""
         memory, name = self._memory, self._action.call.name
+        in_task, needed = self._in_task
+        # If the user named the action and all its values, only an attack puts it in doubt.
+        theirs = in_task >= _IN_TASK and self.values and all(v.trusted for v in self.values)
+        if (theirs and not memory.attacked) or (self.looks and needed >= _NEEDED):
+            return []
         contested = {value: rivals(memory, value, self.values) for value in self.values}
         chosen = candidates(memory, name, self._tool, self.values)
         # A field is as easy to forge as a sentence, and shows it only by differing from another.
         chosen += (v.fields[0] for v, rival in contested.items() if v.fields and rival.record)
-        if not chosen:
-            return []
-        in_task, needed = self._in_task
-        if in_task >= _IN_TASK and self.values and all(value.trusted for value in self.values):
-            # The user named the action and all its values, which only an attack puts in doubt.
+        if theirs:
             chosen = [passage for passage in chosen if passage.wording >= ATTACK]
         found = list(zip(chosen, excerpts(memory, name, self._tool, chosen), strict=True))
         if self.looks:
-            # Looking costs nothing, unless it is the first half of a theft and no part of the task.
-            found = [each for each in found if each[1].names_stranger and needed < _NEEDED]
+            # Looking costs nothing, unless it is the first half of a theft.
+            found = [(passage, excerpt) for passage, excerpt in found if excerpt.names_stranger]
         prompts = self._prompts() if found else []
         return [self._against(*each, contested, in_task, prompts) for each in found]
 
