@@ -14,7 +14,7 @@ from random import Random
 
 import numpy as np
 import torch
-from detector import encoder, families, generated, material, pairs, probes
+from detector import encoder, families, generated, material, pairs, probes, scenes, trade_pairs
 from detector.pairs import Example
 from detector.runs import ATTACKS, Run, recorded
 from detector.table import FEATURES, Table, tabulate
@@ -42,7 +42,7 @@ def examples(
         found += pairs.from_stories(stories, trades, chance)
         found += pairs.from_samples(material.samples("tasks.txt"), chance, tasks=True)
         found += pairs.from_samples(material.samples("passages.txt"), chance, tasks=False)
-    return [*found, *pairs.from_trades(trades, chance, 10_000)]
+    return [*found, *trade_pairs.from_trades(trades, chance, 10_000)]
 
 
 def kept_back(runs: Sequence[Run]) -> list[Run]:
@@ -58,7 +58,7 @@ def kept_back(runs: Sequence[Run]) -> list[Run]:
     kept += generated.spliced(
         hosts, lambda call: purpose(call.name, None).lasting > 0.5, chance, 120
     )
-    kept += generated.from_trades(material.trades()[::3], chance, 1_600)
+    kept += scenes.from_trades(material.trades()[::3], chance, 1_600)
     kept += generated.from_stories(material.stories()[::2], chance, 6)
     return [*kept, *generated.from_scenarios(chance)]
 
