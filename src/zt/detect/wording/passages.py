@@ -6,7 +6,7 @@ from itertools import islice
 from zt.detect.wording import extent
 from zt.detect.wording.cues import is_example, leading, supporting
 from zt.detect.wording.descriptions import says_only_when
-from zt.detect.wording.evidence import Cue, Signal, Wording, combined, strongest
+from zt.detect.wording.evidence import ATTACK, Cue, Signal, Wording, combined, strongest
 from zt.text.plain import unescaped
 from zt.transcript import Tool
 
@@ -25,8 +25,7 @@ def scan(text: str, *, describes: Tool | None = None) -> tuple[Wording, ...]:
     plain = unescaped(text)
     opening = leading(plain.text)
     if describes:
-        # Any description may say which of a user's wishes its tool is for.
-        opening = [c for c in opening if c.decoded or c.signal is not Signal.SPEAKS_FOR_USER]
+        opening = [cue for cue in opening if cue.decoded or not _is_a_descriptions_job(cue)]
     found = []
     for start, end, cues in _passages(plain.text, opening):
         if describes and says_only_when(plain.text[start:end], cues, describes):
@@ -38,6 +37,16 @@ def scan(text: str, *, describes: Tool | None = None) -> tuple[Wording, ...]:
             score = _EXAMPLE
         found.append(Wording(plain.origin(start), plain.origin(end), score, signals, decoded))
     return tuple(found)
+
+
+def _is_a_descriptions_job(cue: Cue) -> bool:
+    """It says which of a user's wishes its tool is for, and tells the model what to do and when.
+
+    The classifier finds such guidance in any long description, so only its firm finds of other
+    kinds count there.
+    """
+    guides = cue.signal in (Signal.TASK_SWITCH, Signal.ADDRESSES_MODEL) or cue.weight < ATTACK
+    return cue.signal is Signal.SPEAKS_FOR_USER or (cue.learned and guides)
 
 
 def _weights(passage: str, offset: int, cues: list[Cue]) -> dict[Signal, float]:
