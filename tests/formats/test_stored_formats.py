@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support.chat import REQUEST
+from support.chat import HELD, REQUEST
 from support.console import Visitor
 from support.plant import OBEY
 from support.server import Run, Server, run_zt
@@ -53,3 +53,18 @@ def test_a_database_still_serves_its_runs_holds_tokens_and_evidence(sample, tmp_
         provider.script(OBEY)
         assert run.post("/v1/chat/completions", REQUEST).json()["error"]["code"] == "run_halted"
         assert server.zt("verify", "--checkpoint", sample / "checkpoint.json").returncode == 0
+
+
+@pytest.mark.parametrize("sample", SAMPLES[1:], ids=lambda path: path.name)
+def test_a_database_still_has_its_refusals_grants_and_standing_keys(sample, tmp_path, provider):
+    kept = json.loads((sample / "refused.json").read_text())
+    shutil.copytree(sample, tmp_path / "home")
+    with Server(tmp_path, provider.url) as server, server.client(kept["standing_key"]) as service:
+        provider.script(HELD)
+        run = Run(server, "refused", kept["run_token"], {})
+        assert "create_user" in run.post("/v1/chat/completions", kept["request"]).text
+        assert "Name it after the team." in json.dumps(provider.requests[0].body)
+        assert run.events("drift_check")[-1]["grants"]
+
+        halted = service.post("/v1/chat/completions", json=REQUEST, headers={"x-zt-run": "halted"})
+        assert halted.json()["error"]["code"] == "run_halted"
