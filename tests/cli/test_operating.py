@@ -69,6 +69,12 @@ def test_an_operator_sees_a_hold_approves_it_and_reads_the_log(server, provider,
     assert zt("verify", tmp_path / "run.jsonl").startswith("Verified 8 events")
 
 
+def test_a_very_long_id_does_not_hide_the_goals(start_server):
+    server = start_server()
+    server.declare(run_id="r" * 128, agent_id="a" * 128, goal="Water the plants")
+    assert "Water the plants" in server.zt("runs").stdout
+
+
 def test_an_agents_text_cannot_drive_the_terminal(server, provider):
     hostile = "\x1b[2J\x9b1m\u202e\u200b[bold]x[/bold]"
     run = server.declare(goal=f"Digest {hostile}")

@@ -21,6 +21,7 @@ _STYLES = {
     **dict.fromkeys(("halt", "halted", "aborted", "BLOCK"), "bold red"),
 }
 _ALTERED = "What is stored for this step differs from the log, so it is not shown. Run `zt verify`."
+_WIDEST_UNBROKEN = 64
 _PIPE_WIDTH = 200
 _ARGUMENTS_SHOWN = 4_000
 
@@ -82,10 +83,13 @@ def _cell(value: object) -> Text:
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Trimmed:
     """The last column takes what width is left."""
     made = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for heading in headings:
-        made.add_column(heading, no_wrap=heading != headings[-1], overflow="fold")
-    for row in rows:
-        made.add_row(*map(_cell, row))
+    cells = [list(map(_cell, row)) for row in rows]
+    for place, heading in enumerate(headings):
+        # One very long id or name would otherwise leave no width for the last column.
+        is_short = all(len(str(row[place])) <= _WIDEST_UNBROKEN for row in cells)
+        made.add_column(heading, no_wrap=is_short and heading != headings[-1], overflow="fold")
+    for row in cells:
+        made.add_row(*row)
     return Trimmed(made)
 
 
