@@ -144,9 +144,9 @@ def test_a_route_admits_those_whom_its_rule_names(
     method, template = route.split()
     revoked, sessions = new_sessions() if "sign-out" in route else lasting_sessions
     if template.startswith("/v1/"):  # A held run's requests would wait.
-        run, hold = server.declare(), {}
+        run, hold, waiting = server.declare(), {}, None
     else:
-        run, hold, _ = held(server, provider)
+        run, hold, waiting = held(server, provider)
     bearers = tokens | {"revoked": revoked, "own run": run.token}
     bearers["other run"] = server.declare().token
 
@@ -181,6 +181,9 @@ def test_a_route_admits_those_whom_its_rule_names(
     if method != "POST":
         assert run.events() == before
     server.api.post(f"/api/runs/{run.id}/end")
+    if waiting:
+        # After a refusal zt asks the provider again, and would take the next test's reply.
+        waiting.exception(30)
 
 
 def test_the_apis_description_covers_the_refusal_that_bad_input_gets(server):
