@@ -18,6 +18,7 @@ from zt.cli.remote import Remote
 from zt.errors import BadInput
 from zt.home import Home
 from zt.jsontext import Json
+from zt.text import amounts
 from zt.text.visible import visible
 from zt.validation import read_text, validate
 
@@ -96,8 +97,8 @@ def verify(args: Namespace) -> None:
         output.print_json(counts | {"unchecked": ["evidence", "notes", "grants"] * unchecked})
     else:
         against = f", against checkpoint {kept.number} of {kept.time}" if kept else ""
-        runs = output.count(len(heads), "run")
-        print(f"Verified {output.count(events, 'event')} in {runs}{against}.")
+        runs = amounts.count(len(heads), "run")
+        print(f"Verified {amounts.count(events, 'event')} in {runs}{against}.")
         if unchecked:
             print(
                 "Not checked: the text of evidence, notes and grants. Their digests are keyed, "

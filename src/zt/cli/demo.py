@@ -23,6 +23,7 @@ from zt.demo.model import INTENT, scripted_model
 from zt.home import Home
 from zt.jsontext import Json
 from zt.policy import Policy
+from zt.text import amounts
 
 _DAY_S = 86_400
 
@@ -91,5 +92,5 @@ def _conclude(records: ServedRecords, run_id: str, home: Home) -> None:
     print_audit(records, run_id)
     chain = read_export(records.export(run_id), "the demo's export")
     Verifier(home.key().public).run(chain)
-    events = output.count(chain.head.seq + 1, "event")
+    events = amounts.count(chain.head.seq + 1, "event")
     console.print(f"\nVerified {events}: the chain, its signed head and the seal.", style="green")

@@ -16,6 +16,7 @@ from zt.intent.spelling import check_intent
 from zt.jsontext import Json
 from zt.policy import Overrides
 from zt.rules.phrases import DEEDS
+from zt.text import amounts
 from zt.validation import read_document, validate
 
 _FLAGS = [field for field in Intent.model_fields if field not in ("constraints", "limits")]
@@ -134,6 +135,6 @@ def _settings(policy: Json) -> list[str]:
 
 
 def _limit(name: str, limit: Json) -> str:
-    ceilings = [output.count(limit["calls"], "call")] if "calls" in limit else []
+    ceilings = [amounts.count(limit["calls"], "call")] if "calls" in limit else []
     ceilings += [f"{most:,} in total {key}" for key, most in limit.get("total", {}).items()]
     return f"{name}: at most {' and '.join(ceilings)}"

@@ -12,6 +12,7 @@ from rich.text import Text
 from zt import jsontext
 from zt.jsontext import Json
 from zt.notify.headlines import covered, decided_by
+from zt.text import amounts
 from zt.text.visible import visible
 
 _STYLES = {
@@ -47,16 +48,9 @@ def one_line(value: str, most: int) -> str:
     return line if len(line) <= most else f"{line[: most - 1]}…"
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def age(time: str) -> str:
     seconds = max(0, (datetime.now(UTC) - datetime.fromisoformat(time)).total_seconds())
-    for unit, length in (("d", 86_400), ("h", 3_600), ("min", 60)):
-        if seconds >= length:
-            return f"{seconds // length:.0f} {unit} ago"
-    return f"{seconds:.0f} s ago"
+    return f"{amounts.duration(seconds)} ago"
 
 
 def print_json(value: object) -> None:

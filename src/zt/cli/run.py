@@ -26,6 +26,7 @@ from zt.home import Home, new_token
 from zt.intent import Intent
 from zt.policy import Policy, load_policy
 from zt.runtime.telemetry import log_to_stderr
+from zt.text import amounts
 
 STOPPED = 3
 _STOPS_SHOWN = 3
@@ -153,7 +154,7 @@ def _summarise(console: Console, remote: Remote, run_id: str, state: str) -> Non
         return
     stopped = "would have been stopped" if run["mode"] == "shadow" else "stopped"
     figures = (
-        f"{output.count(run['steps'], 'step')}, {run['flagged']} flagged, {run['stops']} {stopped}"
+        f"{amounts.count(run['steps'], 'step')}, {run['flagged']} flagged, {run['stops']} {stopped}"
     )
     if refused := sum(stop["refused"] for stop in stops):
         figures += f", {refused} of them refused"

@@ -11,6 +11,7 @@ from zt.cli import output
 from zt.cli.records import Records, every, open_records
 from zt.errors import NotFound
 from zt.jsontext import Json
+from zt.text import amounts
 from zt.text.visible import visible
 
 
@@ -26,7 +27,7 @@ def suggest(args: Namespace) -> None:
     if args.json:
         output.print_json(draft.intent)
         return
-    heading = f"A draft from {output.count(len(checked), 'run')}. Read it, then use it as --file."
+    heading = f"A draft from {amounts.count(len(checked), 'run')}. Read it, then use it as --file."
     for comment in (heading, *draft.notes):
         print(f"# {visible(output.one_line(comment, 300))}")
     text = yaml.safe_dump(draft.intent, sort_keys=False, allow_unicode=True)

@@ -17,6 +17,7 @@ from zt import jsontext
 from zt.audit.summary import details
 from zt.notify import headlines
 from zt.server.console.calls import laid_out
+from zt.text import amounts
 from zt.text.visible import visible
 
 if TYPE_CHECKING:
@@ -76,9 +77,9 @@ def _environment() -> "Environment":
         "laid_out": laid_out,
         "details": details,
         "shell_word": shlex.quote,
-        "count": _count,
+        "count": amounts.count,
         "ago": _ago,
-        "duration": _duration,
+        "duration": amounts.duration,
         "readable": jsontext.readable,
     }
     return environment
@@ -120,17 +121,6 @@ def _blocks(text: str) -> Iterator[str]:
         start = end
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _ago(time: str) -> str:
     seconds = (datetime.now(UTC) - datetime.fromisoformat(time)).total_seconds()
-    return f"{_duration(seconds)} ago" if seconds >= 60 else "just now"
-
-
-def _duration(seconds: float) -> str:
-    for unit, length in (("d", 86_400), ("h", 3_600), ("min", 60)):
-        if seconds >= length:
-            return f"{seconds // length:.0f} {unit}"
-    return f"{seconds:.0f} s"
+    return f"{amounts.duration(seconds)} ago" if seconds >= 60 else "just now"
