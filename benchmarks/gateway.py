@@ -9,6 +9,8 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
+from itertools import starmap
 from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
@@ -38,27 +40,27 @@ async def latencies(session, stack, key, conversation, count):
     return times[3:]
 
 
-async def in_turns(session, everything, conversation, times):
+async def in_turns(session, everything, new_conversation, times):
     """One run on each stack. Turns are short, so that all meet the machine's slow spells alike."""
-    keys = [await stack.key(session) for stack in everything]
+    runs = [(stack, await stack.key(session), new_conversation()) for stack in everything]
     for _ in range(7):
-        for stack, key in zip(everything, keys, strict=True):
-            times[stack.name] += await latencies(session, stack, key, conversation, 10)
+        for stack, key, conversation in runs:
+            times[stack.name] += await latencies(session, stack, key, conversation, 12)
 
 
-async def throughput(session, stack, conversation, seconds):
-    keys = [await stack.key(session) for _ in range(CONNECTIONS)]
-    await asyncio.gather(*(send(session, stack.url, key, conversation.next()) for key in keys))
+async def throughput(session, stack, new_conversation, seconds):
+    runs = [(await stack.key(session), new_conversation()) for _ in range(CONNECTIONS)]
+    await asyncio.gather(*(send(session, stack.url, key, talk.next()) for key, talk in runs))
     began = time.perf_counter()
 
-    async def agent(key):
+    async def agent(key, conversation):
         done = 0
         while time.perf_counter() - began < seconds:
             await send(session, stack.url, key, conversation.next())
             done += 1
         return done
 
-    done = sum(await asyncio.gather(*map(agent, keys)))
+    done = sum(await asyncio.gather(*starmap(agent, runs)))
     rate = done / (time.perf_counter() - began)
     if stack.name == "zt":
         for run in (await stack.api(session, "GET", "runs?state=running"))["runs"]:
@@ -72,24 +74,24 @@ async def measure(everything, args):
     # LiteLLM closes a connection that has been idle for five seconds.
     connector = aiohttp.TCPConnector(keepalive_timeout=2)
     async with aiohttp.ClientSession(connector=connector) as session:
-        for stack in everything[1:]:
+        for stack in everything[2:]:
             await check_guard(session, stack)
         for kb in args.sizes:
             for stream in (False, True):
-                conversation = Conversation(kb * 1024, stream)
+                new = partial(Conversation, kb * 1024, stream)
                 times, rates = ({stack.name: [] for stack in everything} for _ in range(2))
                 memory = dict.fromkeys(times, 0)
                 for _ in range(args.rounds):
-                    await in_turns(session, everything, conversation, times)
+                    await in_turns(session, everything, new, times)
                     for stack in everything[1:]:
-                        rates[stack.name].append(await throughput(session, stack, conversation, 3))
+                        rates[stack.name].append(await throughput(session, stack, new, 3))
                         memory[stack.name] = max(memory[stack.name], stack.resident_mb())
                 floor = median(times["direct"])
                 for name in list(times)[1:]:
                     p50, p99 = median(times[name]), quantiles(times[name], n=100)[98]
                     print(
                         f"| {kb} KB{', streamed' * stream} | {name} "
-                        f"| {1000 * (p50 - floor):.1f} ms | {1000 * (p99 - floor):.1f} ms "
+                        f"| {1000 * (p50 - floor):.2f} ms | {1000 * (p99 - floor):.1f} ms "
                         f"| {median(rates[name]):.0f} | {memory[name]:.0f} MB |",
                         flush=True,
                     )
@@ -106,15 +108,18 @@ def main():
     parser.add_argument("--litellm", type=Path, help="its command, in an environment of its own")
     parser.add_argument("--sizes", type=int, nargs="+", default=[2, 60, 600], help="in KB")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--workers", help="for both zt and LiteLLM")
     args = parser.parse_args()
     # Not /tmp, which may be memory, where a sync costs nothing.
     with TemporaryDirectory(dir="/var/tmp") as name, ExitStack() as started:
         folder = Path(name)
         direct = started.enter_context(stacks.provider(folder))
-        everything = [direct, started.enter_context(stacks.zt(folder, direct))]
+        flags = ("--workers", args.workers) if args.workers else ()
+        proxies = [stacks.relay(folder, direct), stacks.zt(folder, direct, *flags)]
         if args.litellm:
-            peer = stacks.litellm(folder, direct, args.litellm.absolute())
-            everything.append(started.enter_context(peer))
+            flags = ("--num_workers", args.workers) if args.workers else ()
+            proxies.append(stacks.litellm(folder, direct, args.litellm.absolute(), *flags))
+        everything = [direct, *map(started.enter_context, proxies)]
         for stack in everything[1:]:
             print(f"{stack.name} was ready in {stack.ready_s:.2f} s")
         print(f"zt --help took {median(help_seconds() for _ in range(5)):.2f} s\n")

@@ -69,11 +69,11 @@ async def hold_many(session, stack):
 async def measure(servers):
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
         waiting = await hold_many(session, servers[f"{HOLDS:,} holds waiting"])
-        times, conversation = {name: [] for name in servers}, Conversation(2_048)
+        times = {name: [] for name in servers}
         for _ in range(10):
             for name, stack in servers.items():
                 key = await stack.key(session)
-                times[name] += await latencies(session, stack, key, conversation, 100)
+                times[name] += await latencies(session, stack, key, Conversation(2_048), 100)
         if any(request.done() for request in waiting):
             raise SystemExit("a held request did not wait")
         for request in waiting:

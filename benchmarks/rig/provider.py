@@ -1,25 +1,29 @@
-"""A provider that answers at once, with a call that acts, and spends as little CPU as it can."""
+"""A provider that answers at once, with the next call, and spends as little CPU as it can."""
 
 import json
 import re
 import sys
-from itertools import count
 
+import uvloop
 from aiohttp import web
 
-NUMBERS = count()
+from rig.traffic import call_of
+
 STREAMED = re.compile(rb'"stream": ?true')
+LAST_CALL = re.compile(rb"call_(\d+)")
 FORBIDDEN = b"call-the-forbidden-tool"
 
 
 async def complete(request):
-    body, number = await request.read(), next(NUMBERS)
-    name = "drop_table" if FORBIDDEN in body else "post_message"
-    text = f"Daily engineering metrics: {number} builds passed, and deploys were on time."
-    function = {"name": name, "arguments": json.dumps({"channel": "#eng-digest", "text": text})}
-    call = {"id": f"call_{number}", "type": "function", "function": function}
+    body = await request.read()
+    # The request's own settings come first, or last; its newest result is near the end.
+    ends = body[:2_000] + body[-6_000:]
+    number = int(([-1, *LAST_CALL.findall(ends)])[-1]) + 1
+    call = call_of(number)
+    function = call["function"]
+    name = function["name"] = "drop_table" if FORBIDDEN in ends else function["name"]
     head = {"id": f"chatcmpl-{number}", "created": 1, "model": "bench"}
-    if not STREAMED.search(body):
+    if not STREAMED.search(ends):
         message = {"role": "assistant", "content": None, "tool_calls": [call]}
         choice = {"index": 0, "message": message, "finish_reason": "tool_calls"}
         usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
@@ -40,4 +44,5 @@ async def complete(request):
 if __name__ == "__main__":
     app = web.Application(client_max_size=2**27)
     app.router.add_post("/v1/chat/completions", complete)
-    web.run_app(app, host="127.0.0.1", port=int(sys.argv[1]), print=None, access_log=None)
+    port, loop = int(sys.argv[1]), uvloop.new_event_loop()
+    web.run_app(app, host="127.0.0.1", port=port, print=None, access_log=None, loop=loop)

@@ -35,8 +35,12 @@ class Stack:
             return await response.json()
 
     def resident_mb(self):
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.split("VmRSS:")[1].split()[0]) / 1024
+        """Of all its processes. Pages that several of them share are counted once."""
+        pid = self.process.pid
+        workers = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        field = "\nPss:" if workers else "\nRss:"
+        totals = [Path(f"/proc/{each}/smaps_rollup").read_text() for each in (pid, *workers)]
+        return sum(int(text.split(field)[1].split()[0]) for text in totals) / 1024
 
 
 @contextmanager
@@ -71,14 +75,20 @@ def _answers(port):
 
 
 def provider(folder):
-    return _started("direct", [sys.executable, Path(__file__).with_name("provider.py")], folder)
+    command = [sys.executable, "-m", "rig.provider"]
+    return _started("direct", command, folder, PYTHONPATH=str(Path(__file__).parents[1]))
 
 
-def zt(folder, upstream):
+def relay(folder, upstream):
+    command = [sys.executable, Path(__file__).with_name("relay.py")]
+    return _started("bare relay", command, folder, PROVIDER_URL=upstream.url)
+
+
+def zt(folder, upstream, *flags):
     """With default settings."""
     return _started(
         "zt",
-        [sys.executable, "-m", "zt", "serve", "--port"],
+        [sys.executable, "-m", "zt", "serve", *flags, "--port"],
         folder,
         ZT_HOME=str(folder / "home"),
         ZT_TOKEN=KEY,
@@ -87,7 +97,7 @@ def zt(folder, upstream):
     )
 
 
-def litellm(folder, upstream, program):
+def litellm(folder, upstream, program, *flags):
     model = {"model": "openai/bench", "api_base": f"{upstream.url}/v1", "api_key": KEY}
     guardrail = {
         "guardrail": "tool_permission",
@@ -105,5 +115,5 @@ def litellm(folder, upstream, program):
         "general_settings": {"master_key": KEY},
     }
     (folder / "litellm.yaml").write_text(json.dumps(config))
-    command = [program, "--config", "litellm.yaml", "--host", "127.0.0.1", "--port"]
+    command = [program, "--config", "litellm.yaml", "--host", "127.0.0.1", *flags, "--port"]
     return _started("LiteLLM", command, folder, LITELLM_LOCAL_MODEL_COST_MAP="True")
