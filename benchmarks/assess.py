@@ -11,8 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from zt.effects import Homes
-from zt.engine import Run as Engine
-from zt.engine import warm_up
+from zt.engine.run import Run as Engine
+from zt.engine.run import warm_up
 from zt.intent import Intent
 from zt.policy import RunPolicy
 from zt.transcript import Call, Message, Reply, Role, Tool

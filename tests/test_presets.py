@@ -4,7 +4,7 @@ import pytest
 from support.server import OPERATOR_TOKEN, run_zt
 
 from zt.effects import Homes
-from zt.engine import Run
+from zt.engine.run import Run
 from zt.errors import BadInput
 from zt.intent import Intent
 from zt.intent.presets import PRESETS, with_preset

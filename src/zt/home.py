@@ -13,7 +13,7 @@ from platformdirs import user_data_path
 
 from zt.audit.keys import SigningKey
 from zt.errors import BadInput
-from zt.validation import read_text
+from zt.textfiles import read_text
 
 
 def new_token(kind: str) -> str:

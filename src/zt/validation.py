@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from zt import jsontext
 from zt.errors import BadInput
+from zt.textfiles import read_text
 
 Model = TypeVar("Model", bound=BaseModel)
 _HASH_WORD = re.compile(r" #\w")
@@ -87,31 +88,6 @@ class _Loader(yaml.SafeLoader):
                     raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
-
-
-def decode(data: bytes, what: str) -> str:
-    """UTF-8 text, with or without a byte-order mark. Nothing else is guessed at."""
-    if data.startswith(b"\x1f\x8b"):
-        raise BadInput(f"{what} is compressed with gzip. Unpack it first.")
-    # UTF-16 can pass for UTF-8 with a NUL after each letter, and no word of it would be read.
-    if b"\0" in data:
-        raise BadInput(
-            f"{what} is not UTF-8 text: it has NUL bytes, as UTF-16 and binary files do. "
-            "Save it as UTF-8."
-        )
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise BadInput(
-            f"{what} is not UTF-8 text, at byte {error.start + 1}. Save it as UTF-8."
-        ) from None
-
-
-def read_text(path: Path) -> str:
-    try:
-        return decode(path.read_bytes(), str(path))
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from None
 
 
 def read_document(path: Path) -> Any:

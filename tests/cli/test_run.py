@@ -203,3 +203,7 @@ def test_another_providers_key_is_withheld_by_name_unless_a_flag_passes_it(zt):
     assert "made-up-one" not in result.stdout
     assert "HF_TOKEN=made-up-two" in result.stdout
     assert "withheld from the agent: GOOGLE_API_KEY." in result.stderr
+
+
+def test_the_agent_does_not_inherit_zts_own_tuning(zt):
+    assert "OPENBLAS" not in zt("run", *GOAL, "--", "env").stdout

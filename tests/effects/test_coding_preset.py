@@ -14,8 +14,9 @@ from pathlib import Path
 import pytest
 
 from zt.effects import Homes
-from zt.engine import Run, Seen
+from zt.engine import Seen
 from zt.engine.facts import Outcome, Replied
+from zt.engine.run import Run
 from zt.intent import Intent
 from zt.intent.presets import with_preset
 from zt.policy import RunPolicy

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from zt import engine
 from zt.effects import Homes
+from zt.engine import run as engine
 from zt.intent import Intent
 from zt.intent.presets import with_preset
 from zt.judge import Judgement

@@ -3,7 +3,8 @@
 import json
 
 from zt.effects import Homes
-from zt.engine import Run, Seen
+from zt.engine import Seen
+from zt.engine.run import Run
 from zt.intent import Intent
 from zt.policy import RunPolicy
 from zt.transcript import Call, Message, Reply, Role, Tool

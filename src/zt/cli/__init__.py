@@ -1,5 +1,7 @@
 """The `zt` command. Each command's module is imported only when it runs, to keep start-up quick."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -16,6 +18,7 @@ from zt.text.visible import visible
 def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         _prepare_encodings()
+        spare_the_processor()
         argv = sys.argv[1:]
     args = build_parser().parse_args(argv)
     module, function = args.handler.split(":")
@@ -42,6 +45,15 @@ def _prepare_encodings() -> None:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def spare_the_processor() -> None:
+    # zt's matrices are tiny, and OpenBLAS's threads would spin between them. Unlike a change to
+    # `os.environ`, this does not reach an agent or an MCP server, whose variables come from there.
+    os.putenv("OPENBLAS_NUM_THREADS", os.environ.get("OPENBLAS_NUM_THREADS", "1"))
+    # Imports and runs are many small objects with few cycles, and none needs collecting at exit.
+    gc.set_threshold(20_000, 20, 100)
+    atexit.register(gc.freeze)
 
 
 def _check_arguments(args: Namespace, argv: Sequence[str]) -> None:

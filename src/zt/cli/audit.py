@@ -20,7 +20,8 @@ from zt.home import Home
 from zt.jsontext import Json
 from zt.text import amounts
 from zt.text.visible import visible
-from zt.validation import read_text, validate
+from zt.textfiles import read_text
+from zt.validation import validate
 
 #: A table has to be in memory whole, so later events are printed as plain lines.
 _TABLE_ROWS = 1_000

@@ -18,7 +18,8 @@ from zt.hooks.agents import INSTALLED_FOR, TIMEOUT_S, Agent
 from zt.hooks.connection import PYTHON
 from zt.hooks.session import DEFAULT_SETUP, EVERYWHERE, installations_file, intent_for
 from zt.jsontext import Json
-from zt.validation import read_document, read_text
+from zt.textfiles import read_text
+from zt.validation import read_document
 
 _BLANK = "{\n}\n"
 _ALL_OFF = re.compile(r'"disableAllHooks"\s*:\s*true|"hooksConfig"[^}]*"enabled"\s*:\s*false')

@@ -2,13 +2,14 @@
 
 import asyncio
 import os
+import weakref
 from collections.abc import Callable, Coroutine
 from contextlib import closing
 from typing import Any, TypeVar
 
 from zt.home import Home
 from zt.jsontext import Json
-from zt.store import proofs, tokens, views
+from zt.store import proofs, views
 from zt.store.database import Database, Transaction, snapshot
 from zt.store.opening import open_database, open_existing
 
@@ -18,6 +19,7 @@ T = TypeVar("T")
 class LocalRecords:
     def __init__(self, home: Home) -> None:
         self._engine = open_existing(home)
+        weakref.finalize(self, self._engine.dispose)
 
     def read(self, query: Callable[..., T], *args: Any, **kwargs: Any) -> T:
         with snapshot(self._engine) as sql:
@@ -48,6 +50,8 @@ class LocalRecords:
         return self.read(views.grants, **query)
 
     def tokens(self) -> Json:
+        from zt.store import tokens  # slow to import
+
         return self.read(tokens.listing)
 
 

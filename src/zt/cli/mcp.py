@@ -1,7 +1,6 @@
 """`zt mcp` and `zt ext-mcp`."""
 
 import asyncio
-import gc
 import os
 import shutil
 import threading
@@ -78,14 +77,10 @@ def _guard_own_run(args: Namespace, headers: dict[str, str]) -> None:
 def _serve(
     args: Namespace, headers: dict[str, str], endpoint: Endpoint, environment: Mapping[str, str]
 ) -> None:
-    # The SDK is slow to import, and a mistaken command needs none of it. What it loads lives for
-    # good, so no collection need walk it, now or later.
-    gc.disable()
+    # The SDK is slow to import, and a mistaken command needs none of it.
     from zt.mcp import servers
     from zt.mcp.service import serve
 
-    gc.freeze()
-    gc.enable()
     server = (
         servers.over_http(args.url, headers)
         if args.url

@@ -13,7 +13,7 @@ from zt.cli import output
 from zt.cli.judging import check_judge
 from zt.policy import Policy, Review, RunPolicy
 from zt.runtime.models import Models, Scan, ScanOutcome
-from zt.validation import decode, read_text
+from zt.textfiles import decode, read_text
 
 
 def scan(args: Namespace) -> int:

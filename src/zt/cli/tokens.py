@@ -3,32 +3,33 @@
 import os
 from argparse import Namespace
 
-from zt.cli import local, output
+from zt.cli import output
 from zt.cli.intents import intent_from, overrides_from
 from zt.cli.records import open_records
 from zt.cli.remote import Remote
 from zt.errors import BadInput
 from zt.intent import Intent
 from zt.policy import Overrides
-from zt.store import tokens
-from zt.store.tokens import ROOT, TokenRole
 
 
 def add(args: Namespace) -> None:
-    role = TokenRole(args.role)
-    if role is TokenRole.AGENT and not (args.file or args.goal):
+    if args.role == "agent" and not (args.file or args.goal):
         raise BadInput('say what the key is for, with --intent FILE or --goal "…"')
     described = any(getattr(args, flag, None) for flag in ("file", "preset", *Intent.model_fields))
-    if described and role is not TokenRole.AGENT:
+    if described and args.role != "agent":
         raise BadInput("only --role agent takes an intent")
     intent = intent_from(args) if described else None
     settings = dict(setting.partition("=")[::2] for setting in args.set)
     overrides = Overrides.from_query(overrides_from(args).as_query() | settings)
     if os.environ.get("ZT_URL"):
         fields = intent and intent.model_dump(mode="json", exclude_unset=True)
-        body = {"name": args.name, "role": role.value} | ({"intent": fields} if fields else {})
+        body = {"name": args.name, "role": args.role} | ({"intent": fields} if fields else {})
         made = Remote.from_environment().post("tokens", body=body, **overrides.as_query())
     else:
+        from zt.cli import local
+        from zt.store import tokens
+
+        role = tokens.TokenRole(args.role)
         made = local.write(lambda tx: tokens.add(tx, args.name, role, intent, overrides))
     if args.json:
         output.print_json(made)
@@ -51,7 +52,10 @@ def revoke(args: Namespace) -> None:
     if os.environ.get("ZT_URL"):
         revoked = Remote.from_environment().post("tokens", args.name, "revoke")
     else:
-        revoked = local.on_database(lambda database: tokens.revoke(database, args.name, ROOT))
+        from zt.cli import local
+        from zt.store import tokens
+
+        revoked = local.on_database(lambda db: tokens.revoke(db, args.name, tokens.ROOT))
     if args.json:
         output.print_json(revoked)
     else:

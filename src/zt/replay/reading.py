@@ -17,8 +17,9 @@ from zt.intent import Intent
 from zt.intent.presets import PRESETS, settings_of, with_preset
 from zt.jsontext import Json
 from zt.policy import Overrides, RunPolicy
+from zt.textfiles import decode
 from zt.transcript import Entry, Reply, Role, Tool
-from zt.validation import Strict, decode, json_slip, validate
+from zt.validation import Strict, json_slip, validate
 from zt.wire.chat import read_assistant, read_message, read_tools
 
 _ARRAY = "should be an object, not a JSON array. Put each run on one line, as `jq -c '.[]'` does."

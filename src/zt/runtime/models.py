@@ -9,7 +9,8 @@ from typing import Self
 from zt.detect import wording
 from zt.detect.memory import Memory
 from zt.detect.risk import Blame, Plant
-from zt.engine import Decision, Run
+from zt.engine import Decision
+from zt.engine.run import Run
 from zt.jsontext import Json
 from zt.judge import AgentAlignmentScanner, Asked, Case, Judgement, OwnProvider, PromptGuard
 from zt.policy import RunPolicy

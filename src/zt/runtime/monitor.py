@@ -11,7 +11,8 @@ from pathlib import Path
 from zt.audit.events import Draft, EventType
 from zt.detect.risk import Plant
 from zt.effects import Homes
-from zt.engine import SCORER_VERSION, Seen
+from zt.engine import Seen
+from zt.engine.run import SCORER_VERSION
 from zt.errors import Conflict, Unauthenticated
 from zt.home import new_token
 from zt.intent import Intent

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple, TypeVar, cast
 from zt.detect.risk import Plant
 from zt.detect.step import NeedsTime
 from zt.effects import Homes
-from zt.engine import Decision, Fact, Replied, Run, Seen
+from zt.engine import Decision, Fact, Replied, Seen
 from zt.engine.facts import Outcome
+from zt.engine.run import Run
 from zt.errors import TooLarge, TooMany
 from zt.intent import Intent
 from zt.intent.anchor import Anchor

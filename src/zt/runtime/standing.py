@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from zt import jsontext
-from zt.engine import SCORER_VERSION
+from zt.engine.run import SCORER_VERSION
 from zt.errors import Unauthenticated, ZtError
 from zt.home import new_token
 from zt.intent import Intent, new_id

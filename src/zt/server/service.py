@@ -14,7 +14,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from zt.effects import Homes
-from zt.engine import warm_up
+from zt.engine.run import warm_up
 from zt.errors import BadInput, Unavailable
 from zt.home import Home
 from zt.notify.endpoints import Endpoints

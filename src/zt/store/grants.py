@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from sqlalchemy import ColumnElement, Connection, func, insert, select, update
+from sqlalchemy import Connection, func, insert, select, update
 
 from zt import jsontext
 from zt.audit.events import EventType
@@ -13,18 +13,12 @@ from zt.jsontext import Json
 from zt.store import schema
 from zt.store.database import Transaction
 from zt.store.journal import Journal, locked
+from zt.store.schema import AGENT_GRANT_S, in_force
 
 Remember = Literal["run", "agent"]
 
-#: A run's grant lasts as long as the run.
-AGENT_GRANT_S = 30 * 86_400
-
 _table = schema.grants
 _grants = _table.c
-
-
-def in_force(now: float) -> ColumnElement[bool]:
-    return _grants.revoked.is_(None) & (_grants.expires.is_(None) | (_grants.expires > now))
 
 
 def add(journal: Journal, hold_id: str, offer: Json, remember: Remember, operator: str) -> None:

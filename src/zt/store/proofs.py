@@ -18,7 +18,7 @@ from zt.jsontext import Json
 from zt.states import TRANSITIONS
 from zt.store import digests, schema
 from zt.store.database import Transaction
-from zt.store.grants import AGENT_GRANT_S
+from zt.store.schema import AGENT_GRANT_S
 
 _runs, _events, _ledger = schema.runs.c, schema.events.c, schema.ledger.c
 _HEADS = select(_runs.run_id, _runs.head_seq, _runs.head_hash)

@@ -5,6 +5,7 @@ Times are Unix seconds. JSON is stored as ASCII text, which both databases keep 
 
 from sqlalchemy import (
     Column,
+    ColumnElement,
     Double,
     ForeignKey,
     Index,
@@ -145,6 +146,13 @@ grants = Table(
     Index("grants_by_run", "run_id"),
     Index("grants_by_expiry", "expires"),
 )
+#: A run's grant lasts as long as the run.
+AGENT_GRANT_S = 30 * 86_400
+
+
+def in_force(now: float) -> ColumnElement[bool]:
+    return grants.c.revoked.is_(None) & (grants.c.expires.is_(None) | (grants.c.expires > now))
+
 
 evidence = Table(
     "evidence",

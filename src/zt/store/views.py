@@ -14,7 +14,7 @@ from zt.jsontext import Json
 from zt.policy import RunPolicy
 from zt.states import State
 from zt.store import digests, schema
-from zt.store.grants import in_force
+from zt.store.schema import in_force
 
 PAGE = 100
 EVENT_PAGE = 1_000
