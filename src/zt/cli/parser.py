@@ -165,6 +165,9 @@ def _running(commands: _Commands) -> None:
     serve.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
     serve.add_argument("--port", type=int, default=9001, help="default: %(default)s")
     serve.add_argument(
+        "--workers", type=int, default=1, metavar="N", help="processes, to use N cores; default: 1"
+    )
+    serve.add_argument(
         "--record", type=Path, metavar="FOLDER", help="write each run there, for `zt replay`"
     )
     _config(serve)

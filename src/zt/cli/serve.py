@@ -9,21 +9,30 @@ import sys
 from argparse import Namespace
 from contextlib import ExitStack
 
+from zt.errors import BadInput
 from zt.home import Home
 from zt.policy import load_policy
 from zt.runtime.telemetry import log, log_to_stderr
 
 _M_ARENA_MAX = -8
+_MOST_WORKERS = 256
 
 
 def serve(args: Namespace) -> None:
+    if not 1 <= args.workers <= _MOST_WORKERS:
+        raise BadInput(f"--workers: give a number from 1 to {_MOST_WORKERS}, at most one a core")
+    if args.workers > 1 and not hasattr(os, "fork"):
+        raise BadInput(
+            "--workers: this platform cannot fork. Start a server for each core, each with its "
+            "own --port, behind a load balancer."
+        )
     home = Home.from_environment(os.environ)
     policy = load_policy(args.config, os.environ)
     policy = policy.with_judge() if args.judge else policy
     log_to_stderr(logging.INFO)
     tune_the_interpreter()
     from zt.cli.judging import check_judge
-    from zt.server.service import Service, Setup
+    from zt.server.service import Service, Setup, run_workers
 
     check_judge(policy, say=lambda reason: log("judge_check_failed", logging.ERROR, reason=reason))
     with ExitStack() as stack:
@@ -37,9 +46,11 @@ def serve(args: Namespace) -> None:
             log("ready", url=url)
             print(f"zt is listening on {url}. `zt console` prints a link to sign in.", flush=True)
 
-        Service(Setup(home, policy, os.environ, args.host, args.port, record=args.record)).run(
-            announce
-        )
+        setup = Setup(home, policy, os.environ, args.host, args.port, record=args.record)
+        if args.workers > 1:
+            run_workers(setup, args.workers, announce)
+        else:
+            Service(setup).run(announce)
 
 
 def tune_the_interpreter() -> None:

@@ -4,6 +4,7 @@ import asyncio
 import hmac
 import time
 from collections.abc import Iterable, Set
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,7 @@ from zt.detect.risk import Plant
 from zt.effects import Homes
 from zt.engine import Seen
 from zt.engine.run import SCORER_VERSION
-from zt.errors import Conflict, Unauthenticated
+from zt.errors import Conflict, Unauthenticated, Unavailable
 from zt.home import new_token
 from zt.intent import Intent
 from zt.jsontext import Json
@@ -165,6 +166,11 @@ class Monitor:
                 run.give_back(unsaved)
         if committed:
             self._count_judgements(notes)
+            if run.recording and (start := run.loaded) < committed.first_fact:
+                # Another worker came between, and this step may be the last to be recorded.
+                with suppress(Unavailable):
+                    read = self.database.read(facts.between, run.id, start, committed.first_fact)
+                    run.add_stored(start, await read)
             run.add_stored(committed.first_fact, committed.facts)
             await run.record()
         return committed

@@ -1,8 +1,10 @@
 """Writing a run in replay's form, with secrets masked."""
 
+import os
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -29,6 +31,29 @@ def make_folder(folder: Path) -> None:
         raise BadInput(f"cannot record into {folder}: {error.strerror}") from None
 
 
+@contextmanager
+def _only_writer(folder: Path) -> Iterator[None]:
+    if sys.platform == "win32":  # It has no workers.
+        yield
+        return
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        # Some network file systems cannot lock a folder. Each file is whole even so.
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _progress(line: Json) -> int:
+    """It rises with each reply, and with each hold that is decided."""
+    outcomes = [message.get("zt", {}).get("outcome") for message in line["messages"]]
+    return sum(1 if outcome == Outcome.HELD else 2 for outcome in outcomes if outcome)
+
+
 class Recording:
     """What Chat Completions has no place for goes under the key `zt`."""
 
@@ -45,6 +70,7 @@ class Recording:
         #: All that the engine has applied, and how many of them the line has.
         self.facts: list[Fact] = []
         self._added = 0
+        self._written_size = 0
 
     def _add_new(self) -> None:
         if not self._added:
@@ -63,7 +89,18 @@ class Recording:
             # A password is known by its label, and may have come earlier without one.
             self._added = 0
             self._add_new()
-        write_whole(self._path, jsontext.dumps(self._line) + "\n")
+        text = jsontext.dumps(self._line) + "\n"
+        with _only_writer(self._path.parent):
+            if not self._is_overtaken():
+                write_whole(self._path, text)
+                self._written_size = len(text)
+
+    def _is_overtaken(self) -> bool:
+        """Whether another worker has written a later step."""
+        with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
+            if self._path.stat().st_size != self._written_size:
+                return _progress(jsontext.loads(self._path.read_bytes())) > _progress(self._line)
+        return False
 
     def _add_seen(self, fact: Seen) -> None:
         entry, messages = fact.entry, self._line["messages"]

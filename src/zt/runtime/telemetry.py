@@ -1,11 +1,16 @@
 """Metrics and the server's log. Both take ids, names from closed lists and numbers only."""
 
 import logging
+import os
 import time
 import traceback
+from collections.abc import Mapping
 from pathlib import Path
+from types import SimpleNamespace
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, values
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.multiprocess import MultiProcessCollector
 
 from zt import jsontext
 from zt.audit.events import timestamp
@@ -16,18 +21,29 @@ _LATENCIES = (0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
 
 
 class Metrics:
+    _folder = ""
+
     def __init__(self) -> None:
-        self.registry = own = CollectorRegistry()
-        self.verdicts = Counter(
-            "zt_verdicts", "Steps by verdict.", ["verdict", "mode"], registry=own
+        self._registry = own = CollectorRegistry()
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"zt_{name}", meaning, labels, registry=own)
+
+        self.verdicts = counter("verdicts", "Steps by verdict.", "verdict", "mode")
+        self.rules = counter("rules", "Rules that fired.", "rule")
+        self.refusals = counter("refusals", "Replies refused.")
+        self.judge_calls = counter("judge_calls", "Judge calls.", "conclusion")
+        self.errors = counter("errors", "Agents' requests that failed.", "code")
+        self.notifications = counter(
+            "notifications",
+            "Attempts that were sent or failed, and notifications dropped as too old.",
+            "channel",
+            "outcome",
         )
-        self.rules = Counter("zt_rules", "Rules that fired.", ["rule"], registry=own)
-        self.refusals = Counter("zt_refusals", "Replies refused.", registry=own)
-        self.judge_calls = Counter("zt_judge_calls", "Judge calls.", ["conclusion"], registry=own)
-        self.errors = Counter("zt_errors", "Agents' requests that failed.", ["code"], registry=own)
-        self.pending_holds = Gauge("zt_pending_holds", "Holds awaiting a decision.", registry=own)
-        self.oldest_hold = Gauge(
-            "zt_oldest_hold_age_seconds", "Age of the oldest pending hold.", registry=own
+        self.slack_clicks = counter("slack_clicks", "Clicks on Slack's buttons.", "outcome")
+        self.checkpoints = counter("checkpoints", "Checkpoints made.")
+        self.checkpoint_failures = counter(
+            "checkpoint_failures", "Checkpoints that could not be made or copied.", "target"
         )
         self.added_latency = Histogram(
             "zt_added_latency_seconds",
@@ -35,28 +51,32 @@ class Metrics:
             buckets=_LATENCIES,
             registry=own,
         )
-        self.notifications = Counter(
-            "zt_notifications",
-            "Attempts that were sent or failed, and notifications dropped as too old.",
-            ["channel", "outcome"],
-            registry=own,
-        )
-        self.undelivered = Gauge(
+
+    @classmethod
+    def share(cls, folder: str, worker: int) -> None:
+        """Count in files that all workers read. A worker goes on from the one that it replaces."""
+        cls._folder = os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        values.ValueClass = values.MultiProcessValue(lambda: worker)  # type: ignore[no-untyped-call]
+
+    def page(self, holds: int, oldest_hold_s: float, undelivered: Mapping[str, int]) -> bytes:
+        """The counts, and these figures from the database, as Prometheus reads them."""
+        by_channel = GaugeMetricFamily(
             "zt_undelivered_notifications",
             "Notifications that have failed or are overdue.",
-            ["channel"],
-            registry=own,
+            labels=["channel"],
         )
-        self.slack_clicks = Counter(
-            "zt_slack_clicks", "Clicks on Slack's buttons.", ["outcome"], registry=own
-        )
-        self.checkpoints = Counter("zt_checkpoints", "Checkpoints made.", registry=own)
-        self.checkpoint_failures = Counter(
-            "zt_checkpoint_failures",
-            "Checkpoints that could not be made or copied.",
-            ["target"],
-            registry=own,
-        )
+        for channel, count in undelivered.items():
+            by_channel.add_metric([channel], count)
+        counts = MultiProcessCollector(None, self._folder) if self._folder else self._registry  # type: ignore[no-untyped-call]
+        families = [
+            *counts.collect(),
+            GaugeMetricFamily("zt_pending_holds", "Holds awaiting a decision.", holds),
+            GaugeMetricFamily(
+                "zt_oldest_hold_age_seconds", "Age of the oldest pending hold.", oldest_hold_s
+            ),
+            by_channel,
+        ]
+        return generate_latest(SimpleNamespace(collect=lambda: families))
 
 
 def log(event: str, level: int = logging.INFO, **fields: object) -> None:

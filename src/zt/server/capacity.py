@@ -7,6 +7,7 @@ from zt.errors import RunClosed, Unavailable, ZtError
 from zt.policy.file import Limits
 from zt.server.http import LARGE
 from zt.server.responder import Responder
+from zt.server.workers import Worker
 from zt.store import runs
 from zt.store.database import Database
 
@@ -31,17 +32,15 @@ def _raised_file_limit() -> int:
 
 
 class Capacity:
-    def __init__(self, limits: Limits, database: Database) -> None:
+    """The policy's limits are for all workers together. Each has its own limit on open files."""
+
+    def __init__(self, limits: Limits, database: Database, worker: Worker) -> None:
         self._database = database
-        files = _raised_file_limit()
+        self._worker = worker
+        self._files = _raised_file_limit()
         # Each takes a connection from its agent, and one to the provider.
-        by_files = max((files - _SPARE_FILES) // 2, 1)
-        self._most = min(limits.requests_in_flight, by_files)
-        self._setting = (
-            f"the limit of {files} open files (ulimit -n)"
-            if by_files < limits.requests_in_flight
-            else "server.limits.requests_in_flight"
-        )
+        self._most_here = max((self._files - _SPARE_FILES) // 2, 1)
+        self._most = limits.requests_in_flight
         self._largest = limits.body_bytes
         self._most_bytes = max(limits.bytes_in_flight, limits.body_bytes)
         self._in_flight: set[Responder] = set()
@@ -55,16 +54,19 @@ class Capacity:
     def enter(self, responder: Responder) -> None:
         self._check_count()
         self._in_flight.add(responder)
+        self._worker.requests[self._worker.number] = len(self._in_flight)
 
     def reserve(self, responder: Responder, size: int) -> None:
         """Only large bodies count, so that they cannot crowd out ordinary steps."""
         if size > LARGE and (more := size - self._sizes.get(responder, 0)) > 0:
             self._check_bytes(more)
             self._sizes[responder] = size
+            self._worker.sizes[self._worker.number] += more
 
     def leave(self, responder: Responder) -> None:
         self._in_flight.discard(responder)
-        self._sizes.pop(responder, None)
+        self._worker.requests[self._worker.number] = len(self._in_flight)
+        self._worker.sizes[self._worker.number] -= self._sizes.pop(responder, 0)
 
     async def break_off_closed(self) -> None:
         """A run can be closed on any replica while its provider is still at work."""
@@ -79,11 +81,14 @@ class Capacity:
             responder.break_off(error)
 
     def _check_count(self) -> None:
-        if len(self._in_flight) >= self._most:
-            raise _busy(f"{self._most} requests", self._setting)
+        if sum(self._worker.requests) >= self._most:
+            raise _busy(f"{self._most} requests", "server.limits.requests_in_flight")
+        if len(self._in_flight) >= self._most_here:
+            setting = f"the limit of {self._files} open files (ulimit -n)"
+            raise _busy(f"{self._most_here} requests", setting)
 
     def _check_bytes(self, more: int) -> None:
-        if sum(self._sizes.values()) + more > self._most_bytes:
+        if sum(self._worker.sizes) + more > self._most_bytes:
             raise _busy("all the large requests that fit", "server.limits.bytes_in_flight")
 
 

@@ -6,7 +6,7 @@ import time
 
 from fastapi import APIRouter, Request
 from fastapi.responses import Response
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 from sqlalchemy import update
 
 from zt.jsontext import Json
@@ -55,10 +55,6 @@ async def ready(request: Request) -> Json:
 @router.get("/metrics", response_class=Response)
 async def metrics(request: Request, monitor: TheMonitor, _: Auditor) -> Response:
     count, oldest = await monitor.database.read(views.backlog)
-    monitor.metrics.pending_holds.set(count)
-    monitor.metrics.oldest_hold.set(time.time() - oldest if oldest else 0)
     undelivered = await request.app.state.notifier.undelivered()
-    monitor.metrics.undelivered.clear()
-    for channel, count in undelivered.items():
-        monitor.metrics.undelivered.labels(channel).set(count)
-    return Response(generate_latest(monitor.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+    page = monitor.metrics.page(count, time.time() - oldest if oldest else 0, undelivered)
+    return Response(page, media_type=CONTENT_TYPE_LATEST)

@@ -35,6 +35,7 @@ from zt.server.gateway import Gateway
 from zt.server.health import Readiness
 from zt.server.providers import Providers
 from zt.server.upstream import open_caller
+from zt.server.workers import Supervisor, Worker
 from zt.store.opening import open_database
 
 #: How long steps in flight get to finish after SIGTERM.
@@ -56,7 +57,12 @@ class Setup:
 
 class _Server(uvicorn.Server):
     def __init__(
-        self, app: ASGIApp, monitor: Monitor, capacity: Capacity, on_ready: Callable[[], None]
+        self,
+        app: ASGIApp,
+        monitor: Monitor,
+        capacity: Capacity,
+        worker: Worker,
+        on_ready: Callable[[], None],
     ) -> None:
         config = uvicorn.Config(
             app,
@@ -74,7 +80,9 @@ class _Server(uvicorn.Server):
         super().__init__(config)
         self._monitor = monitor
         self._capacity = capacity
+        self._worker = worker
         self._on_ready = on_ready
+        self._accepting: asyncio.Task[None] | None = None
 
     async def on_tick(self, counter: int) -> bool:
         if counter % 10 == 0:
@@ -82,10 +90,18 @@ class _Server(uvicorn.Server):
         return await super().on_tick(counter)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets)
+        shared, state = len(self._worker.connections) > 1, self.server_state
+        await super().startup([] if shared else sockets)
+        if shared:
+            protocol = partial(TimedConnection, self.config, state, {})
+            accepting = self._worker.take_a_share(protocol, state.connections)
+            self._accepting = asyncio.create_task(accepting)
         self._on_ready()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if self._accepting:
+            self._accepting.cancel()
+            await asyncio.wait([self._accepting])
         self._monitor.waiters.drain()
         late = Unavailable("zt is shutting down, and released nothing. Send the request again.")
         timer = asyncio.get_running_loop().call_later(DRAIN_S, self._capacity.break_off_all, late)
@@ -96,8 +112,9 @@ class _Server(uvicorn.Server):
 
 
 class Service:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, worker: Worker | None = None) -> None:
         self._setup = setup
+        self._worker = worker
         self._server: _Server | None = None
 
     def run(self, on_ready: Callable[[str], None]) -> None:
@@ -116,20 +133,21 @@ class Service:
             providers = Providers(policy, setup.environment)
             oidc = None if setup.private_token else policy.server.oidc
             identity = oidc and IdentityProvider(oidc, setup.environment)
-            listener = stack.enter_context(_listen(setup.host, setup.port))
-            host, port = listener.getsockname()[:2]
+            worker = self._worker or Worker(stack.enter_context(_listen(setup.host, setup.port)))
+            host, port = worker.listener.getsockname()[:2]
             providers.refuse_loops(host, port, policy.server.public_url)
             monitor = await stack.enter_async_context(_open_monitor(setup, providers))
             if tracer := Tracer.from_environment(setup.environment):
                 monitor.tracer = tracer
                 stack.callback(tracer.close)
             caller = await stack.enter_async_context(open_caller(policy.server.limits))
-            capacity = Capacity(policy.server.limits, monitor.database)
+            capacity = Capacity(policy.server.limits, monitor.database, worker)
             await stack.enter_async_context(every(0.25, monitor.database.watchdog.check))
             await stack.enter_async_context(every(0.25, capacity.break_off_closed))
             await stack.enter_async_context(every(0.25, monitor.waiters.poll))
             await stack.enter_async_context(every(0.5, monitor.expire))
-            reporting = _reporting(monitor, setup, policy.server.public_url or _url(host, port))
+            site = policy.server.public_url or _url(host, port)
+            reporting = _reporting(monitor, setup, site, worker)
             notifier, checkpointer = await stack.enter_async_context(reporting)
             operators = operator_app(monitor)
             operators.state.notifier, operators.state.checkpointer = notifier, checkpointer
@@ -137,8 +155,22 @@ class Service:
             operators.state.capacity, operators.state.identity = capacity, identity
             warm_up()
             app = combined(Gateway(monitor, providers, caller, capacity), operators)
-            self._server = _Server(app, monitor, capacity, lambda: on_ready(_url(host, port)))
-            await self._server.serve([listener])
+            self._server = _Server(
+                app, monitor, capacity, worker, lambda: on_ready(_url(host, port))
+            )
+            await self._server.serve([worker.listener])
+
+
+def run_workers(setup: Setup, count: int, on_ready: Callable[[str], None]) -> None:
+    """As `Service.run`, in `count` processes."""
+
+    def serve(worker: Worker, ready: Callable[[], None]) -> None:
+        Service(setup, worker).run(lambda url: ready())
+
+    with _listen(setup.host, setup.port) as listener:
+        url = _url(*listener.getsockname()[:2])
+        warm_up()
+        Supervisor(count, listener, serve, stop_s=2 * DRAIN_S).run(lambda: on_ready(url))
 
 
 @contextmanager
@@ -206,19 +238,22 @@ async def _open_monitor(setup: Setup, providers: Providers) -> AsyncIterator[Mon
 
 @asynccontextmanager
 async def _reporting(
-    monitor: Monitor, setup: Setup, site: str
+    monitor: Monitor, setup: Setup, site: str, worker: Worker
 ) -> AsyncIterator[tuple[Notifier, Checkpointer]]:
     """What a server sends out by itself: while it runs, and once more as it stops."""
     endpoints = Endpoints.of(setup.policy, setup.environment)
     notifier = Notifier(monitor, endpoints, site)
     checkpointer = Checkpointer(monitor, setup.environment)
-    interval = setup.policy.server.checkpoints.interval_s
+    interval = setup.policy.server.checkpoints.interval_s if worker.number == 0 else 0
     async with (
         every(POLL_S, notifier.poll),
         every(interval, checkpointer.make_unasked) if interval else nullcontext(),
     ):
         yield notifier, checkpointer
-    await asyncio.gather(notifier.flush(), checkpointer.make_unasked())
+    if worker.is_last():
+        await asyncio.gather(notifier.flush(), checkpointer.make_unasked())
+    else:
+        await notifier.flush()
 
 
 def _listen(host: str, port: int) -> socket.socket:
