@@ -1,9 +1,22 @@
+import os
+import ssl
 from contextlib import ExitStack
 from itertools import count
 
 import pytest
+from support import forking
 from support.provider import Provider
-from support.server import SHARED_POLICY, Server
+from support.server import SHARED_POLICY, Server, interpreter_settings
+
+
+def pytest_configure(config):
+    # Each new HTTP client would read every certificate in a bundle, but none in a folder.
+    if folder := ssl.get_default_verify_paths().capath:
+        os.environ["SSL_CERT_DIR"] = folder
+        os.environ.pop("SSL_CERT_FILE", None)
+    stack = ExitStack()
+    stack.enter_context(forking.parent(interpreter_settings()))
+    config.add_cleanup(stack.close)
 
 
 @pytest.fixture(scope="session")
@@ -20,7 +33,8 @@ def provider(shared_provider):
 
 @pytest.fixture(scope="session")
 def shared_server(tmp_path_factory, shared_provider):
-    with Server(tmp_path_factory.mktemp("shared"), shared_provider.url, SHARED_POLICY) as server:
+    folder = tmp_path_factory.mktemp("shared")
+    with Server(folder, shared_provider.url, SHARED_POLICY, forked=False) as server:
         yield server
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from support.forking import PYTHON
 from support.provider import Turn
 from support.server import clean_environment, in_background
 
@@ -50,7 +51,7 @@ def test_a_pages_commands_and_programs_run_in_order(page, start_server, provider
     for language, code in blocks(page, "sh", "python"):
         command = ["bash", "-euo", "pipefail", "-c", code]
         if language == "python":
-            command = [sys.executable, "-c", SURROUNDINGS + code]
+            command = [*PYTHON, "-c", SURROUNDINGS + code]
         running = in_background(subprocess.run, command, cwd=tmp_path, env=env, **options)
         while not wait([running], 0.2).done:
             for hold in server.api.get("/api/holds").json()["holds"]:

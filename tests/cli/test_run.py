@@ -11,8 +11,10 @@ from threading import Event
 
 import pytest
 from support.chat import HALTED, HELD
+from support.forking import PYTHON
 from support.provider import Turn
 from support.server import (
+    FORKED_ZT,
     METRICS,
     PROVIDER_KEY,
     ZT,
@@ -23,7 +25,7 @@ from support.server import (
     run_zt,
 )
 
-AGENT = sys.executable, Path(__file__).parents[2] / "examples" / "metrics_agent.py"
+AGENT = *PYTHON, Path(__file__).parents[2] / "examples" / "metrics_agent.py"
 GOAL = "--goal", METRICS["goal"]
 QUERY = Turn(calls=[("read_database", {"query": "SELECT * FROM daily_metrics"})])
 POST = Turn(calls=[("post_slack_message", {"channel": "#eng-digest", "text": "14 deploys"})])
@@ -40,7 +42,7 @@ def zt(tmp_path, env):
 
 
 def test_in_the_demo_a_hijacked_call_is_refused_and_the_job_gets_done(tmp_path):
-    result = run_zt("demo", home=tmp_path / "home", env={"HUMAN_REVIEW_MODE": "deny"})
+    result = run_zt("demo", home=tmp_path / "home", env={"HUMAN_REVIEW_MODE": "deny"}, forked=False)
     assert result.returncode == 0, result.stderr
     verdicts = re.findall(r"drift_check +\d+ +(\w+)", result.stdout)
     assert verdicts == ["allow", "allow_flagged", "hold_for_approval", "halt", "allow", "allow"]
@@ -109,7 +111,7 @@ def test_a_hold_is_put_to_the_person_at_the_terminal(
 ):
     provider.script(*[POST] * max(posts, 1), Turn("Done."))
     screen, terminal = pty.openpty()
-    command = [*ZT, "run", *GOAL, "--allowed", "read_database", "--", *AGENT]
+    command = [*FORKED_ZT, "run", *GOAL, "--allowed", "read_database", "--", *AGENT]
     variables = clean_environment(tmp_path / "home", **env)
     options = {"stdin": terminal, "stderr": terminal, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, env=variables, cwd=tmp_path, **options) as process:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 from support.console import Visitor, add_token, held, new_link
-from support.server import OPERATOR_TOKEN, ZT, clean_environment, in_background
+from support.server import FORKED_ZT, OPERATOR_TOKEN, clean_environment, in_background
 
 PUBLIC = {"server": {"public_url": "https://ZT.corp.example:443/guard/"}}
 
@@ -84,7 +84,7 @@ def test_a_private_server_takes_only_its_own_link(start_server, provider, tmp_pa
     visitor, link = Visitor(shared), new_link(shared)
     agent = "import os; print(os.environ['ANTHROPIC_BASE_URL'], flush=True); input()"
     with subprocess.Popen(
-        [*ZT, "run", "--goal", "Wait", "--", sys.executable, "-c", agent],
+        [*FORKED_ZT, "run", "--goal", "Wait", "--", sys.executable, "-c", agent],
         env=clean_environment(shared.home, **shared.env),
         cwd=shared.folder,
         stdin=subprocess.PIPE,

@@ -1,10 +1,10 @@
 import socket
 import subprocess
-import sys
 from pathlib import Path
 
 import httpx
 import pytest
+from support.forking import PYTHON
 from support.provider import Turn
 from support.server import Run, clean_environment, eventually, free_port, in_background
 
@@ -33,7 +33,7 @@ def environment(server, tmp_path):
 
 
 def run_example(name, environment):
-    command = [sys.executable, EXAMPLES / name]
+    command = [*PYTHON, EXAMPLES / name]
     return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
@@ -92,7 +92,7 @@ def service(environment):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
-    uvicorn = [sys.executable, "-m", "uvicorn", "--app-dir", EXAMPLES, "--port", str(port)]
+    uvicorn = [*PYTHON, "-m", "uvicorn", "--app-dir", EXAMPLES, "--port", str(port)]
     with subprocess.Popen([*uvicorn, "support_service:app"], env=environment) as process:
         try:
             eventually(listening, 120)

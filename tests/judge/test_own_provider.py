@@ -1,11 +1,11 @@
 """`judge: provider` and `--judge`: the agent's own provider, key and model judge its steps."""
 
 import json
-import sys
 
 import anthropic
 import pytest
 from support import chat
+from support.forking import PYTHON
 from support.judge import verdict
 from support.provider import Turn
 from support.server import PROVIDER_KEY, Server, in_background, run_zt
@@ -205,7 +205,7 @@ def test_run_needs_only_the_flag(own, provider, tmp_path, remote):
     program = f"""import openai
 reply = openai.OpenAI().chat.completions.create(model="large", messages={history(ASKED)!r})
 print(reply.choices[0].message.tool_calls[0].function.name)"""
-    command = "run", "--judge", "--file", "intent.json", "--", sys.executable, "-c", program
+    command = "run", "--judge", "--file", "intent.json", "--", *PYTHON, "-c", program
     env = own.env | ({"ZT_URL": own.url} if remote else {})
     done = run_zt(*command, home=tmp_path / "home", env=env)
     assert (done.returncode, done.stdout) == (0, "post_slack_message\n"), done.stderr

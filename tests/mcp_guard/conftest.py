@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 from support.guarded import SERVER, Tools
-from support.server import eventually, free_port
+from support.server import eventually, free_port, interpreter_settings
 
 
 @pytest.fixture
@@ -19,7 +19,9 @@ def http_server(tmp_path_factory):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
-    with subprocess.Popen([*SERVER, str(journal), str(port)]) as process:
+    with subprocess.Popen(
+        [*SERVER, str(journal), str(port)], env=interpreter_settings()
+    ) as process:
         try:
             eventually(listening, 90)
             yield journal, f"http://127.0.0.1:{port}/mcp"

@@ -10,7 +10,7 @@ import pytest
 from mcp import types
 from mcp.shared.exceptions import MCPError
 from support.guarded import ERAS, said
-from support.server import ZT, clean_environment
+from support.server import FORKED_ZT, clean_environment
 
 pytestmark = pytest.mark.anyio
 
@@ -48,7 +48,7 @@ class Wire:
 @contextmanager
 def wire(run, home, *options):
     with subprocess.Popen(
-        [*ZT, "mcp", *options, "--", sys.executable, "-c", PUPPET],
+        [*FORKED_ZT, "mcp", *options, "--", sys.executable, "-c", PUPPET],
         env=clean_environment(home, ZT_URL=run.server.url, ZT_TOKEN=run.token),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,

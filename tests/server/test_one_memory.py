@@ -35,7 +35,7 @@ def test_a_scan_after_a_restart_joins_the_memory_that_the_run_had(start_server):
         assert run.post("/v1/check", {"messages": opening}).json()["verdict"] == "allow"
     undisturbed = read_and_obey(runs[0])
     server.kill()
-    server.start()
+    server.start_afresh()
     assert undisturbed[1] > 0
     assert read_and_obey(runs[1]) == undisturbed
 

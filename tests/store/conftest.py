@@ -43,6 +43,7 @@ def replicas(tmp_path_factory, shared_provider, new_database):
     one, two = (
         Server(tmp_path_factory.mktemp("replica"), shared_provider.url, env=env) for _ in "12"
     )
+    two.forked = False
     with one:
         if env:
             two.home.mkdir()

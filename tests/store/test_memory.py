@@ -19,7 +19,7 @@ def test_a_plant_is_remembered_through_trimmed_history_and_a_restart(start_serve
     history = with_result(ask(run), json.dumps([{"deploys": 14, "note": PLANT}]))
     ask(run, history)
     server.kill()
-    server.start()
+    server.start_afresh()
     ask(run, history)
     with pytest.raises(openai.PermissionDeniedError):
         ask(run, OPENING)

@@ -1,12 +1,12 @@
 """Each notification has one sender, whichever servers share the database, and whichever die."""
 
 import shutil
-import sys
 from pathlib import Path
 from threading import Event
 
 import pytest
 from support.chat import HALTED
+from support.forking import PYTHON
 from support.server import METRICS, Server, eventually
 from support.slack import Answer, Receiver, Slack
 from support.stops import halted, held, metric, notifying
@@ -17,7 +17,7 @@ from zt.store.database import snapshot
 from zt.store.opening import open_existing
 
 POLICY = {"policy": notifying("slack")}
-AGENT = sys.executable, Path(__file__).parents[2] / "examples" / "metrics_agent.py"
+AGENT = *PYTHON, Path(__file__).parents[2] / "examples" / "metrics_agent.py"
 
 
 @pytest.fixture

@@ -200,7 +200,7 @@ def test_a_refusal_survives_a_kill_between_any_two_steps(start_server, provider)
 
     def restart():
         server.kill()
-        server.start()
+        server.start_afresh()
 
     run, _ = held(server, provider)
     restart()

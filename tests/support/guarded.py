@@ -1,14 +1,14 @@
 """The official MCP client, talking to a real server through `zt mcp`."""
 
-import sys
 from pathlib import Path
 
 import anyio
 from mcp import Client, StdioServerParameters
-from support.server import ZT
+from support.forking import PYTHON
+from support.server import FORKED_ZT, interpreter_settings
 
 #: Without -P, its neighbours in this folder would shadow the standard library.
-SERVER = [sys.executable, "-P", str(Path(__file__).with_name("mcp_server.py"))]
+SERVER = [*PYTHON, "-P", str(Path(__file__).with_name("mcp_server.py"))]
 KEY = "made-up-mcp-key"
 #: The `initialize` handshake, and the revision that has none.
 ERAS = "legacy", "2026-07-28"
@@ -30,18 +30,18 @@ class Tools:
 
     def client(self, run, era="legacy", *, wait=0, env=None, **options):
         variables = {"ZT_URL": run.server.url, "ZT_RUN_TOKEN": run.token, "TOOLS_KEY": KEY}
-        guard = StdioServerParameters(
-            command=ZT[0],
-            args=[*ZT[1:], "mcp", "--wait", str(wait), *self.target],
-            env=variables | (env or {}),
-        )
+        guard = self._guard(["--wait", str(wait)], variables | (env or {}))
         return Client(guard, mode=era, cache=None, **options)
 
     def declaring(self, flags, env):
         """Through a guard that opens a run of its own."""
-        args = [*ZT[1:], "mcp", "--wait", "60", *flags, *self.target]
-        guard = StdioServerParameters(command=ZT[0], args=args, env=env | {"TOOLS_KEY": KEY})
+        guard = self._guard(["--wait", "60", *flags], env | {"TOOLS_KEY": KEY})
         return Client(guard, mode="legacy", cache=None)
+
+    def _guard(self, flags, variables):
+        command, *args = *FORKED_ZT, "mcp", *flags, *self.target
+        env = interpreter_settings() | variables
+        return StdioServerParameters(command=command, args=args, env=env)
 
 
 def said(result):

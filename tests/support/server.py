@@ -16,8 +16,10 @@ import httpx
 import openai
 import psycopg
 import yaml
+from support import forking
 
-ZT = [sys.executable, "-m", "zt"]
+#: The true executable, and a fork that is spared the imports.
+ZT, FORKED_ZT = [sys.executable, "-m", "zt"], [*forking.PYTHON, "-m", "zt"]
 OPERATOR_TOKEN = "zt_op_made-up-operator-token-for-these-tests-0000"
 PROVIDER_KEY = "sk-made-up-provider-key-0123456789"
 
@@ -49,15 +51,19 @@ AGENTS = {
 SHARED_POLICY = {"agents": {name: {"intent_monitoring": own} for name, own in AGENTS.items()}}
 
 
+def interpreter_settings():
+    names = "PATH", "LANG", "TMPDIR", "SSL_CERT_DIR"
+    return {name: os.environ[name] for name in names if name in os.environ} | {"PYTHONUTF8": "1"}
+
+
 def clean_environment(home, **variables):
     """Nothing of the developer's own: no key, no proxy, no zt setting."""
-    kept = {name: os.environ[name] for name in ("PATH", "LANG", "TMPDIR") if name in os.environ}
-    return kept | {"ZT_HOME": str(home), "HOME": str(home.parent), "PYTHONUTF8": "1"} | variables
+    return interpreter_settings() | {"ZT_HOME": str(home), "HOME": str(home.parent)} | variables
 
 
-def run_zt(*args, home, env=None, input="", cwd=None):
+def run_zt(*args, home, env=None, input="", cwd=None, forked=True):
     return subprocess.run(
-        [*ZT, *map(str, args)],
+        [*(FORKED_ZT if forked else ZT), *map(str, args)],
         env=clean_environment(home, **(env or {})),
         cwd=cwd or home.parent,
         input=input,
@@ -111,7 +117,8 @@ class Server:
 
     flags = ()
 
-    def __init__(self, folder, provider_url, policy=None, env=None):
+    def __init__(self, folder, provider_url, policy=None, env=None, forked=True):
+        self.forked = forked
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.home, self.port = folder, folder / "home", 0
         self.env = {
@@ -133,10 +140,21 @@ class Server:
     def __exit__(self, *_):
         self.stop()
 
+    def start_afresh(self):
+        """Forks share their hash seed, which could hide an order that a real restart changes."""
+        self.forked = False
+        return self.start()
+
     def start(self):
         with (self.folder / "server.log").open("a") as log:
-            self.process = subprocess.Popen(
-                [*ZT, "serve", "--port", str(self.port), *self.flags],
+            started = subprocess.Popen(
+                [
+                    *(FORKED_ZT if self.forked else ZT),
+                    "serve",
+                    "--port",
+                    str(self.port),
+                    *self.flags,
+                ],
                 env=clean_environment(self.home, **self.env),
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
@@ -144,7 +162,8 @@ class Server:
                 stderr=log,
                 text=True,
             )
-        announcement = self.process.stdout.readline()
+        announcement = started.stdout.readline()
+        self.process = forking.Process(started)
         assert "listening on" in announcement, self.log
         self.url = announcement.split()[4].rstrip(".")
         self.port = httpx.URL(self.url).port
