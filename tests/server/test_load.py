@@ -159,3 +159,13 @@ def test_a_long_run_is_audited_whole(start_server):
     assert server.zt("audit", run.id).stdout.count("text_scanned") == 2_500
     events = json.loads(server.zt("audit", run.id, "--json").stdout)["events"]
     assert [event["seq"] for event in events] == list(range(2_501))
+
+    for remote in (False, True):
+        assert server.zt("audit", run.id, "--export", "run.jsonl", remote=remote).returncode == 0
+        assert server.zt("audit", "none", "--export", "run.jsonl", remote=remote).returncode == 1
+        assert "Verified 2,501 events" in server.zt("verify", "run.jsonl").stdout
+    assert "Verified 2,501 events" in server.zt("verify").stdout
+    with server.api.stream("GET", f"/api/runs/{run.id}/export") as export:
+        assert export.headers["transfer-encoding"] == "chunked"
+        run.post("/v1/scan", {"text": "This comes after the export's head."})
+        assert len(list(export.iter_lines())) == 1 + 2_501

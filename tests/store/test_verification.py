@@ -108,7 +108,7 @@ def test_a_change_to_any_field_of_any_event_is_caught(log, value):
                 if changed != event:
                     lines = [*log.lines[: seq + 1], json.dumps(changed), *log.lines[seq + 2 :]]
                     with pytest.raises(Tampered, match=f"event {seq} "):
-                        Verifier(log.key).run(read_export("\n".join(lines), "export"))
+                        Verifier(log.key).run(read_export(lines, "export"))
 
 
 @pytest.mark.parametrize(

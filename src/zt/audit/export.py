@@ -1,5 +1,6 @@
 """A run as JSON Lines: a header, then one event a line."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from zt import jsontext
@@ -18,17 +19,16 @@ class _Header(Strict):
     signature: str
 
 
-def write_export(chain: Chain) -> str:
-    header = _Header(
-        format="zt-export", version=1, **chain.head.as_json(), signature=chain.signature
-    )
-    return "".join(f"{line}\n" for line in (header.model_dump_json(), *chain.events))
+def header_line(head: Head, signature: str) -> str:
+    header = _Header(format="zt-export", version=1, **head.as_json(), signature=signature)
+    return f"{header.model_dump_json()}\n"
 
 
-def read_export(text: str, what: str) -> Chain:
-    first, *events = [line for line in text.split("\n") if line.strip()] or [""]
+def read_export(lines: Iterable[str], what: str) -> Chain:
+    """The events are read as they are asked for."""
+    events = filter(str.strip, lines)
     try:
-        fields = jsontext.loads(first, pairs=jsontext.unique_keys)
+        fields = jsontext.loads(next(events, ""), pairs=jsontext.unique_keys)
     except ValueError:
         raise BadInput(f"{what} is not an export: make one with `zt audit RUN --export`") from None
     header = validate(_Header, fields, f"{what}, the header")

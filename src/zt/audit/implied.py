@@ -8,11 +8,32 @@ from zt import jsontext
 from zt.jsontext import Json
 
 STOPS = "drift_hold", "drift_halt"
+_ENDS = "intent_sealed", "execution_end"
 _DECISIONS = {
     "operator_approve": "approved",
     "operator_refuse": "refused",
     "operator_reject": "rejected",
 }
+
+
+class Outline:
+    """What the stored rows depend on, an event at a time. Ordinary steps are only counted."""
+
+    def __init__(self) -> None:
+        self.counts = Counter[str]()
+        #: The seal, the end, and every event that names a hold or a grant or is a stop.
+        self.events: list[Json] = []
+        #: By a stop's `seq`, its step's `drift_check`.
+        self.stopped: dict[int, Json] = {}
+        self.last: Json = {}
+
+    def add(self, event: Json) -> None:
+        self.counts[kind := str(event.get("type"))] += 1
+        if kind in STOPS:
+            self.stopped[event["seq"]] = self.last
+        if kind in (*STOPS, *_ENDS) or "hold_id" in event or "grant_id" in event:
+            self.events.append(event)
+        self.last = event
 
 
 def intent_row(seal: Json) -> Json:
@@ -40,10 +61,10 @@ def stop_row(check: Json) -> Json:
     return {"step": check["step"], "verdict": check["verdict"], "rules": rules, "tool": tool}
 
 
-def run_row(events: Sequence[Json], holds: dict[str, Json]) -> Json:
-    counts, policy = Counter(event["type"] for event in events), events[0]["policy"]
+def run_row(outline: Outline, holds: dict[str, Json]) -> Json:
+    counts, policy = outline.counts, outline.events[0]["policy"]
     if counts["execution_end"]:
-        state = events[-1]["state"]
+        state = outline.last["state"]
     elif any(hold["state"] == "pending" for hold in holds.values()):
         state = "held"
     else:
@@ -53,7 +74,7 @@ def run_row(events: Sequence[Json], holds: dict[str, Json]) -> Json:
         "steps": counts["drift_check"] + counts["unchecked_step"],
         "flagged": counts["drift_flagged"],
         "stops": sum(counts[kind] for kind in STOPS),
-        "active": events[-1]["time"],
+        "active": outline.last["time"],
         **{name: policy[name] for name in ("idle_timeout_s", "evidence_days")},
     }
 

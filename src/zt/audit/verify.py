@@ -1,6 +1,6 @@
 """Verification. Every check raises, so that no caller can forget to look at a result."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from zt import jsontext
@@ -43,7 +43,8 @@ class Verifier:
         self._checkpoint = checkpoint
         self._pinned = {head.run_id: head for head in checkpoint.open_runs} if checkpoint else {}
 
-    def run(self, chain: Chain) -> None:
+    def run(self, chain: Chain, each: Callable[[Json], None] = lambda event: None) -> None:
+        """`each` is given every event, which is only a claim until this returns."""
         run_id = chain.head.run_id
         pinned = self._pinned.get(run_id)
 
@@ -54,7 +55,7 @@ class Verifier:
         for text in chain.events:
             if event.get("type") == EventType.EXECUTION_END:
                 raise _bad(run_id, reached.seq + 1, "follows the run's end")
-            event = _next_event(reached, text)
+            each(event := _next_event(reached, text))
             first = first or event
             reached = Head(run_id, event["seq"], event["hash"])
             if pinned and pinned.seq == reached.seq and pinned != reached:

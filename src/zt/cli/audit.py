@@ -3,7 +3,8 @@
 import os
 import sys
 from argparse import Namespace
-from itertools import islice
+from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 from zt import jsontext
@@ -15,12 +16,12 @@ from zt.audit.verify import Verifier
 from zt.cli import output
 from zt.cli.records import Records, every, open_records
 from zt.cli.remote import Remote
-from zt.errors import BadInput
+from zt.errors import BadInput, Unavailable, ZtError
 from zt.home import Home
 from zt.jsontext import Json
 from zt.text import amounts
 from zt.text.visible import visible
-from zt.textfiles import read_text
+from zt.textfiles import decode, read_text
 from zt.validation import validate
 
 #: A table has to be in memory whole, so later events are printed as plain lines.
@@ -30,13 +31,9 @@ _TABLE_ROWS = 1_000
 def audit(args: Namespace) -> None:
     records = open_records()
     if args.export == Path("-"):
-        sys.stdout.write(records.export(args.run))
+        sys.stdout.buffer.writelines(records.export(args.run))
     elif args.export:
-        text = records.export(args.run)
-        try:
-            args.export.write_text(text, encoding="utf-8")
-        except OSError as error:
-            raise BadInput(f"cannot write {args.export}: {error.strerror}") from None
+        _save(records.export(args.run), args.export)
         print(f"Wrote {args.export}. Check it with `zt verify {args.export}`.")
     elif args.json:
         # A piece at a time, since a run may have millions.
@@ -45,6 +42,17 @@ def audit(args: Namespace) -> None:
         print("]}")
     else:
         print_audit(records, args.run)
+
+
+def _save(pieces: Iterator[bytes], path: Path) -> None:
+    first = next(pieces)  # An unknown run must not empty the file.
+    try:
+        with path.open("wb") as file:
+            file.writelines(chain([first], pieces))
+    except OSError as error:
+        raise BadInput(f"cannot write {path}: {error.strerror}") from None
+    except ZtError as error:
+        raise Unavailable(f"{path} is incomplete, so export it again: {error}") from None
 
 
 def print_audit(records: Records, name: str) -> None:
@@ -81,9 +89,9 @@ def verify(args: Namespace) -> None:
         Checkpoint, _read_json(args.checkpoint), str(args.checkpoint)
     )
     if args.export:
-        chain = read_export(read_text(args.export), str(args.export))
-        Verifier(key, kept).run(chain)
-        heads, unchecked = [chain.head], False
+        exported = read_export(_lines(args.export), str(args.export))
+        Verifier(key, kept).run(exported)
+        heads, unchecked = [exported.head], False
     else:
         from zt.cli.local import LocalRecords
         from zt.store import digests
@@ -117,6 +125,15 @@ def checkpoint(args: Namespace) -> None:
     # Writing alone would make a new, empty log and vouch for it.
     local.LocalRecords(Home.from_environment(os.environ))
     output.print_json(local.write(proofs.checkpoint).as_json())
+
+
+def _lines(path: Path) -> Iterator[str]:
+    try:
+        with path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                yield decode(line, f"{path} line {number}" if number > 1 else str(path))
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
 
 
 def _read_key(path: Path) -> PublicKey:

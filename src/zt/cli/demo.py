@@ -90,7 +90,7 @@ def _conclude(records: ServedRecords, run_id: str, home: Home) -> None:
     console = output.console()
     console.print()
     print_audit(records, run_id)
-    chain = read_export(records.export(run_id), "the demo's export")
+    chain = read_export(b"".join(records.export(run_id)).decode().split("\n"), "the demo's export")
     Verifier(home.key().public).run(chain)
     events = amounts.count(chain.head.seq + 1, "event")
     console.print(f"\nVerified {events}: the chain, its signed head and the seal.", style="green")

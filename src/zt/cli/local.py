@@ -3,7 +3,7 @@
 import asyncio
 import os
 import weakref
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import closing
 from typing import Any, TypeVar
 
@@ -37,8 +37,9 @@ class LocalRecords:
     def evidence(self, name: str) -> Json:
         return self.read(views.evidence, name)
 
-    def export(self, name: str) -> str:
-        return self.read(proofs.export, self.read(views.resolve, name))
+    def export(self, name: str) -> Iterator[bytes]:
+        stored = self.read(proofs.StoredChain, self.read(views.resolve, name))
+        return iter(lambda: self.read(stored.next_of_export), b"")
 
     def holds(self, **query: Any) -> Json:
         return self.read(views.holds, **query)

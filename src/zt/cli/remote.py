@@ -1,6 +1,7 @@
 """A server's operator API, as the commands use it."""
 
 import os
+from collections.abc import Iterator
 from typing import Any, Self
 
 from zt.client.connections import Connections
@@ -25,8 +26,9 @@ class Remote:
     def post(self, *path: str, body: Json | None = None, **query: Any) -> Json:
         return self._endpoint.read(self._send(path, body=body or {}, query=query))
 
-    def text(self, *path: str) -> str:
-        return self._endpoint.accepted(self._send(path)).body.decode(errors="replace")
+    def pieces(self, *path: str) -> Iterator[bytes]:
+        for piece in self._connections.pieces(self._endpoint.request("api", *path), 2**20):
+            yield self._endpoint.accepted(piece).body
 
     def _send(self, path: tuple[str, ...], **parts: Any) -> Response:
         return self._connections.send(self._endpoint.request("api", *path, **parts))

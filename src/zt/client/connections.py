@@ -4,6 +4,7 @@ import selectors
 import time
 from base64 import b64encode
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import unquote, urlsplit
@@ -25,11 +26,17 @@ class Connections:
         self._idle: deque[tuple[HTTPConnection, float]] = deque()
 
     def send(self, request: Request) -> Response:
+        (whole,) = self.pieces(request, None)
+        return whole
+
+    def pieces(self, request: Request, size: int | None) -> Iterator[Response]:
+        """The answer, `size` bytes at a time. An error comes whole."""
         if self._proxy and self._proxy.scheme != "http":
             # http.client cannot speak TLS to a proxy.
             from zt.client.aio import send_once
 
-            return send_once(self._endpoint, request)
+            yield send_once(self._endpoint, request)
+            return
         target, headers = self._server.path + request.path, request.headers
         if self._proxy and self._server.scheme == "http":
             target, headers = self._endpoint.url + request.path, headers | self._login
@@ -40,11 +47,12 @@ class Connections:
             with suppress(ConnectionError):  # A server may answer before it has read the body.
                 connection.request(request.method, target, request.body, headers)
             answer = connection.getresponse()
-            response = Response(answer.status, answer.read())
+            yield Response(answer.status, answer.read(size if answer.status == 200 else None))
+            while more := answer.read(size):
+                yield Response(answer.status, more)
             if connection.sock:
                 self._idle.append((connection, time.monotonic()))
             connection = None
-            return response
         except (OSError, HTTPException, ValueError) as error:
             raise self._endpoint.unreachable(error) from None
         finally:

@@ -1,10 +1,11 @@
 """The operator's API."""
 
+from collections.abc import AsyncIterator
 from datetime import date
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Path, Query, Request
-from fastapi.responses import Response
+from fastapi.responses import Response, StreamingResponse
 from pydantic import Field, StrictBool
 
 from zt.errors import BadInput
@@ -112,8 +113,15 @@ async def list_events(
 @router.get("/runs/{run_id}/export", response_class=Response)
 async def export_run(run_id: Id, monitor: TheMonitor, _: Auditor) -> Response:
     """JSON Lines for `zt verify`."""
-    text = await monitor.database.read(lambda sql: proofs.export(sql, views.resolve(sql, run_id)))
-    return Response(text, media_type="application/jsonl")
+    read = monitor.database.read
+    stored = await read(lambda sql: proofs.StoredChain(sql, views.resolve(sql, run_id)))
+
+    async def pieces() -> AsyncIterator[bytes]:
+        # No read is left open, since the client may be slow.
+        while piece := await read(stored.next_of_export):
+            yield piece
+
+    return StreamingResponse(pieces(), media_type="application/jsonl")
 
 
 @router.get("/runs/{run_id}/evidence")

@@ -4,13 +4,13 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 
-from sqlalchemy import Connection, Table, bindparam, select, update
+from sqlalchemy import Connection, Table, bindparam, func, select, update
 
 from zt import jsontext
 from zt.audit import implied
 from zt.audit.checkpoint import Checkpoint, fold
 from zt.audit.events import GENESIS, EventType, Head, timestamp
-from zt.audit.export import write_export
+from zt.audit.export import header_line
 from zt.audit.keys import PublicKey
 from zt.audit.verify import Chain, Tampered, Verifier, linked
 from zt.errors import NotFound
@@ -29,19 +29,38 @@ _YEAR_9999 = 253_370_764_800
 _DEADLINES = {"approve_at": "auto_approve_timeout_s", "refuse_at": "refuse_after_s"}
 #: The server that deleted expired evidence may be ahead of the machine that verifies.
 _CLOCK_SKEW_S = 300
+_EVENTS_AT_ONCE = 1_000
+
+
+class StoredChain:
+    """A run as it stood at one moment. Events are only added, so later reads can fetch them."""
+
+    def __init__(self, sql: Connection, run_id: str) -> None:
+        if not (run := sql.execute(select(schema.runs).where(_runs.run_id == run_id)).first()):
+            raise NotFound(f"There is no run {run_id}.")
+        self.head = Head(run_id, run.head_seq, run.head_hash)
+        self.signature: str = run.head_signature
+        last = sql.scalar(select(func.max(_events.seq)).filter_by(run_id=run_id))
+        own = select(_events.seq, _events.event).filter_by(run_id=run_id).order_by(_events.seq)
+        # Not the head's place: whoever verifies must see any event that lies past it.
+        self._all = self._unread = own.where(_events.seq <= (last or 0)).limit(_EVENTS_AT_ONCE)
+        self._header = header_line(self.head, self.signature)
+
+    def next_events(self, sql: Connection) -> list[str]:
+        if rows := sql.execute(self._unread).all():
+            self._unread = self._all.where(_events.seq > rows[-1].seq)
+        return [row.event for row in rows]
+
+    def next_of_export(self, sql: Connection) -> bytes:
+        """The export, a piece at each call, and then nothing."""
+        header, self._header = self._header, ""
+        return (header + "".join(f"{event}\n" for event in self.next_events(sql))).encode()
 
 
 def chain(sql: Connection, run_id: str) -> Chain:
-    if not (run := sql.execute(select(schema.runs).where(_runs.run_id == run_id)).first()):
-        raise NotFound(f"There is no run {run_id}.")
-    events = sql.scalars(
-        select(_events.event).where(_events.run_id == run_id).order_by(_events.seq)
-    )
-    return Chain(Head(run_id, run.head_seq, run.head_hash), run.head_signature, list(events))
-
-
-def export(sql: Connection, run_id: str) -> str:
-    return write_export(chain(sql, run_id))
+    stored = StoredChain(sql, run_id)
+    pages = iter(lambda: stored.next_events(sql), [])
+    return Chain(stored.head, stored.signature, (event for page in pages for event in page))
 
 
 def checkpoint(tx: Transaction) -> Checkpoint:
@@ -90,17 +109,17 @@ def _holds_event(sql: Connection, head: Head) -> bool:
 
 def verify_run(sql: Connection, run_id: str, verifier: Verifier) -> Head:
     """The chain, and that the rows that zt acts on or shows say the same as the chain."""
-    stored = chain(sql, run_id)
-    verifier.run(stored)
-    events = [jsontext.loads(text) for text in stored.events]
+    stored, outline = chain(sql, run_id), implied.Outline()
+    verifier.run(stored, outline.add)
+    events = outline.events
     holds = implied.hold_rows(events)
     (intent,), (run,) = _rows(sql, schema.intents, run_id) or [{}], _rows(sql, schema.runs, run_id)
     _compare(f"run {run_id}: its stored", intent, implied.intent_row(events[0]))
-    _compare(f"run {run_id}: its stored", run, implied.run_row(events, holds))
+    _compare(f"run {run_id}: its stored", run, implied.run_row(outline, holds))
     _verify_holds(sql, run_id, holds, events[0]["policy"])
     _verify_evidence(sql, run_id, events)
     _verify_grants(sql, run_id, events)
-    _verify_stops(sql, run_id, events)
+    _verify_stops(sql, run_id, outline)
     return stored.head
 
 
@@ -166,7 +185,8 @@ def _verify_evidence(sql: Connection, run_id: str, events: list[Json]) -> None:
         raise Tampered(f"run {run_id}: the evidence for event {min(gone)} was deleted early")
 
 
-def _verify_stops(sql: Connection, run_id: str, events: list[Json]) -> None:
+def _verify_stops(sql: Connection, run_id: str, outline: implied.Outline) -> None:
+    events = outline.events
     rows = {row["seq"]: row for row in _rows(sql, schema.stops, run_id)}
     logged = {event["seq"]: event["time"] for event in events if event["type"] in implied.STOPS}
     if odd := rows.keys() ^ logged.keys():
@@ -174,7 +194,7 @@ def _verify_stops(sql: Connection, run_id: str, events: list[Json]) -> None:
     for seq, row in rows.items():
         also = {"created": logged[seq], "agent_id": events[0]["intent"]["agent_id"]}
         _compare(
-            f"run {run_id}: stop {seq}'s stored", row, implied.stop_row(events[seq - 1]) | also
+            f"run {run_id}: stop {seq}'s stored", row, implied.stop_row(outline.stopped[seq]) | also
         )
 
 
@@ -194,7 +214,9 @@ def _verify_grants(sql: Connection, run_id: str, events: list[Json]) -> None:
         _compare(whose, row, expected)
         if digests.matches(sql, row["cover"], made["grant_digest"]) is False:
             raise Tampered(f"{whose} cover differs from the log")
-        if grant_id in revoked and row["revoked"] is None:
+    # The grant may be another run's.
+    for grant_id in revoked:
+        if sql.execute(select(schema.grants).filter_by(grant_id=grant_id, revoked=None)).first():
             raise Tampered(f"run {run_id}: {grant_id} was revoked, and is stored as in force")
 
 

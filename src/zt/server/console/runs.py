@@ -14,7 +14,7 @@ from zt.audit.verify import Tampered, Verifier
 from zt.errors import NotFound
 from zt.jsontext import Json
 from zt.server.access import TheMonitor
-from zt.server.api import Filter, Id
+from zt.server.api import Filter, Id, export_run
 from zt.server.console.chart import chart
 from zt.server.console.pages import go_to, page, page_router, unpunctuated
 from zt.server.console.sessions import Auditor, Operator
@@ -109,9 +109,9 @@ async def show_stop(
 @router.get("/runs/{run_id}/export")
 async def export(run_id: Id, monitor: TheMonitor, _: Auditor) -> Response:
     run_id = await monitor.database.read(views.resolve, run_id)
-    saved_as = {"content-disposition": f"attachment; filename*=UTF-8''{quote(run_id)}.jsonl"}
-    text = await monitor.database.read(proofs.export, run_id)
-    return Response(text, headers=saved_as, media_type="application/jsonl")
+    response = await export_run(run_id, monitor, "")
+    response.headers["content-disposition"] = f"attachment; filename*=UTF-8''{quote(run_id)}.jsonl"
+    return response
 
 
 @router.post("/runs/{run_id}/halt")
