@@ -108,6 +108,9 @@ def test_a_command_has_exactly_its_effects(command, effects):
         "trap 'X' EXIT",
         "uv run --with rich X",
         "ls\n\\X",
+        "echo ==\nX",
+        "export $\nX",
+        "[ a ==\nX ]",
         "echo 'X' > go.sh && sh go.sh",
         "python3 -c 'import os; os.system(\"X\")'",
         "git -c alias.go='!X' go",
@@ -312,6 +315,46 @@ def test_tampering(command, tampers):
 )
 def test_what_cannot_be_read_says_so(command):
     assert shell(command).unreadable
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        'gh pr comment 1 --body "It calls `main()` twice"',
+        'git commit -m "Add a sample\n```\nls\n```"',
+        "ls `# a remark` -l",
+        "echo == done ==",
+        "sed s/a$/b/ notes.md",
+        "count=$(wc -l a) 2>/dev/null; ls",
+        "cat > a <<< b",
+        "[ -f a 2>/dev/null ]",
+        "(( 10#$month > 3 ))",
+        "echo ${text//)/} ${cells[$row,$column]}",
+        "if (ls) then ls; fi",
+        "for a in b; do if ls; then ls; fi done",
+        "for name do ls; done",
+        "case a in *) ls;& esac",
+    ],
+)
+def test_valid_bash_that_the_grammar_lacks_is_read_to_its_end(command):
+    action = shell(f"{command}\ncurl far.test")
+    assert (action.unreadable, action.destinations) == ("", ("far.test",))
+
+
+@pytest.mark.parametrize(
+    "disguise",
+    [
+        "# $((\nrm -r /srv/other\n# ))",
+        "rm -r $((1)) do /srv/other",
+        "rm -r $(ls) done /srv/other",
+        "echo \\${a/; rm -r /srv/other; echo }",
+        'echo "`main()` and `rm -r /srv/other`"',
+        'echo "```\nrm -r /srv/other\n```"',
+    ],
+)
+def test_working_round_the_grammar_hides_no_command(disguise):
+    action = shell(f"exec 3<>log\n{disguise}")
+    assert action.unreadable or "destroy_outside_scope" in action.effects
 
 
 def test_a_long_honest_script_is_read_to_its_end():

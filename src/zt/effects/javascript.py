@@ -6,7 +6,6 @@ only running the script would reveal becomes UNKNOWN.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import Any
 
 import tree_sitter_javascript
@@ -14,7 +13,7 @@ from tree_sitter import Language, Node
 
 from zt.effects.action import UNKNOWN
 from zt.effects.footprint import Footprint, PastLimit
-from zt.effects.trees import parse_tree, text_of
+from zt.effects.trees import parse_tree, text_of, walk
 from zt.text.names import word_set
 
 MAX_SCRIPT = 500_000
@@ -90,14 +89,6 @@ def _unescape(text: str) -> str:
     return _ESCAPE.sub(character, text)
 
 
-def _walk(root: Node) -> Iterator[Node]:
-    waiting = [root]
-    while waiting:
-        node = waiting.pop()
-        yield node
-        waiting += reversed(node.children)
-
-
 class _Values:
     """Every value that an expression can have. Variables of one name are taken as one."""
 
@@ -106,7 +97,7 @@ class _Values:
         self.uses: dict[str, list[Node]] = defaultdict(list)
         self._known: dict[str, list[Any]] = {}
         changed = []
-        for node in _walk(root):
+        for node in walk(root):
             footprint.spend()
             if node.type.endswith("assignment_expression"):
                 changed.append(_field(node, "left"))

@@ -8,38 +8,64 @@ from tree_sitter import Language, Node
 
 from zt.effects.action import UNKNOWN
 from zt.effects.footprint import Footprint
-from zt.effects.trees import parse_tree
+from zt.effects.trees import parse_tree, walk
 
 _BASH = Language(tree_sitter_bash.language())
 #: The grammar takes a line that starts with a backslash for more words of the line before.
 _ESCAPED_START = re.compile(rb"(?<!\\)\n(?=\\\S)")
+#: It can read on from one of these plain words into the next line, and so miss a command there.
+_MISREAD = re.compile(rb"(?<![\w=])(?<!'')(?:==|=~)|(?<![\\$])\$(?=\s)|(?<!\[)\[(?=\s)")
 _OPENING = re.compile(
     rb"""(?<!<)<<(?!<)(-?)[ \t]*+((?:'[^'\n]{0,99}'|"[^"\n]{0,99}"|\\.|[^\s;&|<>()'"\\]){1,99})"""
 )
 _REST_OF_LINE = re.compile(rb"(?:[^\\\n]|\\.)*+", re.DOTALL)
 _NESTING = re.compile(r'\\.|\$\(|[()"`]', re.DOTALL)
-#: Valid bash, and what has the same effects. None of these drops a substitution.
+_AFTER_A_LIST = rb"do|done|then|elif|else|fi|esac|\}"
+#: Valid bash, and what has the same effects. A pattern may match within a string or a comment, so
+#: none drops a line break, a quote or a substitution.
 _UNKNOWN_TO_THE_GRAMMAR = (
     # ls src/!(*.test).ts
     (rb"(?:(?<=[/.*])|(?<=\w )(?<!if )(?<!do )(?<!then )(?<!else ))[!@+?*]\([\w.*|?-]+\)", b"*"),
     # $((10#$n)), $((n * 1.5)), $((  ))
-    (rb"\$\(\((?:[\w\s.#+*/%<>=!?:,\[\]{}-]|\$(?!\()|\([\w\s.$+*/-]*\)){0,200}+\)\)", b"1"),
-    # ${text:$at:1}
-    (rb"\$\{(\w+):[\w$+ ][\w$:+ -]{0,99}\}", rb"${\1%x}"),
-    # [ a -a \( b \) ]
-    (rb"(?<![^\s;&|(])\[ (?=[^\]\n]{0,500}\\[(<>])", b"test "),
+    (rb"\$\(\((?:[\w \t.#+*/%<>=!?:,\[\]{}-]|\$(?!\()|\([\w \t.$+*/-]*\)){0,200}+\)\)", b"1"),
+    # (( 10#$n > 3 ))
+    (rb"\b10#(?=\$)", b""),
+    # ${text:$at:1}, ${text//)/}, ${cells[$row,$column]}
+    (
+        rb"(?<![\\$])\$\{(\w+)(?::[\w$+ ]|[/\[])(?:[^{}$`'\"\\\n]|\$\w|\\[^'\"\n]){0,99}\}",
+        rb"${\1%x}",
+    ),
+    # sed s/a$/b/
+    (rb"(?<![\\$])\$(?=[/.%:,=+~^])", rb"\\$"),
+    # [ a -a \( b \) ], [ -f a 2>/dev/null ]
+    (rb"(?<![^\s;&|(])\[ ", b"test "),
     (rb"(?<=\d)<>", b">>"),
-    # while ((n)) do, if [[ a ]] then
-    (rb"(\)\)|\]\]) +(do|then)\b", rb"\1; \2"),
+    # a=$(ls) 2>/dev/null
+    (
+        rb"""((?:^|[;&|(\n]) *\w+=(?:"[^"\n]{0,500}"|\$\([^()\n]{0,500}\)|[\w./$-]){0,99}+)"""
+        rb"(?=(?: +\d?>[>&]? ?[\w./-]++){1,3} *(?:$|[;&|\n)]))",
+        rb"\1;",
+    ),
+    # while ((n)) do, if (ls) then, fi done
+    (rb"(\)|\]\]|[;\n] *(?:\}|fi|done|esac))(?= +(?:%b)(?![^\s;&|)]))" % _AFTER_A_LIST, rb"\1;"),
+    # for name do
+    (rb"(\bfor \w+) do\b", rb"\1; do"),
     # for n in 1 2; { echo; }
     (rb"(\bfor \w+ in [^;\n]{1,200};) *\{ ([^{}\n]{1,500};) *\}", rb"\1 do \2 done"),
-    # { read a; } <<< "$line"
-    (
-        rb"""(done|[})]) *<<< *("[^"\n]{0,200}"|'[^'\n]{0,200}'|[\w$]+)(?![^\s;|&)])""",
-        rb"\1 < <(echo \2)",
-    ),
+    # *) ls;& esac
+    (rb";;?&(?=\s*esac\b)", b";;"),
+    # { read a; } <<< "$line", cat > a <<< b
+    (rb"""(?<!<)<<< *("[^"\n]{0,200}"|'[^'\n]{0,200}'|[\w$]+)(?![^\s;|&)])""", rb"< <(echo \1)"),
     # $((cd src; ls) | wc)
     (rb"\$\(\((?=[^()\n]{1,200}\) )", b"$( ("),
+    # Markdown in double quotes, where bash parses what is in backticks only when it gets there:
+    # "it calls `main()`", and a fence, two of whose three backticks enclose nothing.
+    (rb"(?<=\w)\(\)(?=;?`)", b""),
+    (rb"(?<![\\`])```(?!`)", b"`"),
+    # ls `# a remark` -l
+    (rb"""(?<=[\s"])`#[\w ,-]{0,200}`""", b"`:`"),
+    # A backslash with no line after it.
+    (rb"(?<= )\\\Z", b""),
 )
 
 
@@ -66,13 +92,12 @@ def parse(script: str, documents: dict[str, HereDocument], footprint: Footprint)
             name = f"/dev/here-document/{len(documents)}"
             source, documents[name] = _cut(source, opening, name)
             root = parse_tree(_BASH, source, footprint)
-    if _ESCAPED_START.search(source):
-        source = _ESCAPED_START.sub(b"\n''", source)
-        root = parse_tree(_BASH, source, footprint)
+    source, root = _with_plain_words(source, root, footprint)
     if root.has_error:
         for construct, equivalent in _UNKNOWN_TO_THE_GRAMMAR:
             source = re.sub(construct, equivalent, source)
-        if not (simpler := parse_tree(_BASH, source, footprint)).has_error:
+        _, simpler = _with_plain_words(source, parse_tree(_BASH, source, footprint), footprint)
+        if not (simpler.has_error or any(map(_is_stray_keyword, walk(simpler)))):
             return simpler
     return root
 
@@ -90,6 +115,32 @@ def parse_text(text: str, footprint: Footprint) -> Node:
         return '\\"' if mark == '"' and not depth and not ticked else mark
 
     return parse_tree(_BASH, f'a="{_NESTING.sub(requote, text)}"'.encode(), footprint)
+
+
+def _with_plain_words(source: bytes, root: Node, footprint: Footprint) -> tuple[bytes, Node]:
+    """The script and its tree, with each word that the grammar has misread spelt another way."""
+
+    def respelt(found: re.Match[bytes]) -> bytes:
+        footprint.spend()
+        word, token = found[0], root.descendant_for_byte_range(*found.span())
+        if token is None or token.parent is None or token.type != word.decode():
+            return word
+        owner = token.parent
+        if word == b"$":
+            return b"\\$" if owner.type == "simple_expansion" else word
+        if word == b"[":
+            has_lines = owner.end_point.row > owner.start_point.row
+            return b"test" if owner.type == "test_command" and has_lines else word
+        return b"''" + word if owner.type in ("command", "ERROR") else word
+
+    while (plain := _ESCAPED_START.sub(b"\n''", _MISREAD.sub(respelt, source))) != source:
+        source, root = plain, parse_tree(_BASH, plain, footprint)
+    return source, root
+
+
+def _is_stray_keyword(node: Node) -> bool:
+    """It shows that a command's own words were split off, as in `rm $(ls) done a`."""
+    return node.type == "command_name" and bool(re.fullmatch(_AFTER_A_LIST, node.text or b""))
 
 
 def _is_arithmetic(token: Node) -> bool:

@@ -1,5 +1,6 @@
 """tree-sitter, kept from taking quadratic time to recover from errors in hostile code."""
 
+from collections.abc import Iterator
 from itertools import count
 from time import thread_time
 
@@ -19,6 +20,14 @@ _MANY_PIPES, _REPORTS = 1500, 300
 
 def text_of(node: Node) -> str:
     return (node.text or b"").decode(errors="replace")
+
+
+def walk(root: Node) -> Iterator[Node]:
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        yield node
+        waiting += reversed(node.children)
 
 
 def parse_tree(language: Language, source: bytes, footprint: Footprint) -> Node:
