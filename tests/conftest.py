@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 from support import forking
 from support.provider import Provider
-from support.server import SHARED_POLICY, Server, interpreter_settings
+from support.server import RUNS_MET, SHARED_POLICY, Server, interpreter_settings
 
 
 def pytest_configure(config):
@@ -27,8 +27,11 @@ def shared_provider():
 
 @pytest.fixture
 def provider(shared_provider):
+    """An agent that a test leaves waiting cannot take a later test's turn."""
     shared_provider.reset()
-    return shared_provider
+    RUNS_MET.clear()
+    yield shared_provider
+    shared_provider.turn_away(RUNS_MET)
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import secrets
 from dataclasses import dataclass, field, replace
 
 from support.chat import REQUEST
-from support.server import METRICS, Run, Server
+from support.server import METRICS, RUNS_MET, Run, Server
 
 
 @dataclass
@@ -19,7 +19,9 @@ class Key:
         """Oldest first."""
         found = self.server.api.get("/api/runs", params={"agent_id": self.agent_id}).json()["runs"]
         runs = [Run(self.server, run["run_id"], "", run) for run in reversed(found)]
-        return [run for run in runs if run.events()[0]["operator"] == self.name]
+        seals = [(run, run.events()[0]) for run in runs]
+        RUNS_MET.update(seal["intent_hash"] for _, seal in seals)
+        return [run for run, seal in seals if seal["operator"] == self.name]
 
     def steps(self):
         return [run.sealed["steps"] for run in self.runs()]

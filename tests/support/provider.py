@@ -6,6 +6,7 @@ with Provider() as provider:
 """
 
 import json
+import re
 import threading
 from collections import deque
 from contextlib import suppress
@@ -66,6 +67,8 @@ class Provider:
         self.strict = True
         self.rules = Rules()
         self._turns = deque()
+        self._turned_away = set()
+        self._taking = threading.Lock()
         self._closing = threading.Event()
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.provider = self
@@ -90,7 +93,24 @@ class Provider:
         self.strict = True
         self.rules = Rules()
 
-    def _answer(self, api, request):
+    def turn_away(self, intent_hashes):
+        """From now on these runs take no turn, and leave no trace in `requests`."""
+        with self._taking:
+            self._turned_away |= intent_hashes
+
+    def _answer(self, api, request, sent):
+        with self._taking:
+            if self._turned_away.intersection(map(bytes.decode, _INTENT_HASH.findall(sent))):
+                return Turn(status=400, body=_error("This run's test is over."))
+            self.requests.append(request)
+            turn, respond = self._scripted(api, request), self.respond
+        if turn:
+            return turn
+        if respond:
+            return respond(request)
+        return Turn(status=400, body=_error("The provider's script has run out."))
+
+    def _scripted(self, api, request):
         counted = next((api for end, api in _COUNTS.items() if request.path.endswith(end)), None)
         if self.strict and (api or counted):
             try:
@@ -102,14 +122,9 @@ class Provider:
                     said = {"code": 400, "message": str(problem), "status": "INVALID_ARGUMENT"}
                     body = {"error": said}
                 return Turn(status=problem.status, body=body)
-        return self._next(request) if api else _side_answer(request.path)
-
-    def _next(self, request):
-        with suppress(IndexError):
-            return self._turns.popleft()
-        if self.respond:
-            return self.respond(request)
-        return Turn(status=400, body=_error("The provider's script has run out."))
+        if not api:
+            return _side_answer(request.path)
+        return self._turns.popleft() if self._turns else None
 
     def _wait(self, gate):
         while gate and not gate.wait(0.05) and not self._closing.is_set():
@@ -138,9 +153,8 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         body = json.loads(sent) if sent else None
         request = Request(self.command, url.path, url.query, headers, body)
-        provider.requests.append(request)
         api = next((api for end, api in _APIS.items() if url.path.endswith(end)), None)
-        turn = provider._answer(api, request)
+        turn = provider._answer(api, request, sent)
         provider._closing.wait(turn.delay)
         if turn.gate_after is None:
             provider._wait(turn.gate)
@@ -175,6 +189,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"0\r\n\r\n")
 
 
+#: In the anchor, which zt adds to each request of a run.
+_INTENT_HASH = re.compile(rb"INTENT HASH: (\w+)")
 _APIS = {"/chat/completions": "chat", "/responses": "responses", "/messages": "messages"}
 _APIS |= {":generateContent": "gemini", ":streamGenerateContent": "gemini"}
 _COUNTS = {"/responses/input_tokens": "responses", "/messages/count_tokens": "messages"}

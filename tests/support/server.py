@@ -50,6 +50,10 @@ AGENTS = {
 }
 SHARED_POLICY = {"agents": {name: {"intent_monitoring": own} for name, own in AGENTS.items()}}
 
+#: The intent hashes of the runs that the current test has met. A run with a chosen id is left
+#: out, as another test's may have the same hash.
+RUNS_MET = set()
+
 
 def interpreter_settings():
     names = "PATH", "LANG", "TMPDIR", "SSL_CERT_DIR"
@@ -203,6 +207,8 @@ class Server:
         response = self.api.post("/api/intent", json=intent | fields)
         assert response.status_code == 201, response.text
         sealed = response.json()
+        if "run_id" not in intent | fields:
+            RUNS_MET.add(sealed["intent_hash"])
         return Run(self, sealed["run_id"], sealed["run_token"], sealed)
 
 
