@@ -1,54 +1,23 @@
-"""How long each of the console's pages takes, with a million events stored and a run of 100,000.
+"""A database of made-up runs, written far faster than a server could make them."""
 
-python benchmarks/console.py [FOLDER]
-
-The database is kept in FOLDER, if one is given, and is then filled only once.
-"""
-
-import os
 import random
-import re
-import sys
 import time
 from collections import defaultdict
 from contextlib import closing
-from pathlib import Path
-from statistics import median
-from tempfile import TemporaryDirectory
-
-import httpx
-from rig import stacks
 
 from zt import jsontext
 from zt.audit import implied
 from zt.audit.events import EventType, Head, append
-from zt.home import Home
 from zt.intent import Intent
 from zt.policy import RunPolicy
 from zt.store import schema
 from zt.store.opening import open_database
 
-#: By a run's id, its events. The console verifies a run of up to 500 whole.
-LENGTHS = {"long": 100_000, "middling": 495, **{f"run_{n:016x}": 100 for n in range(9_000)}}
-PENDING, STEPS_A_STOP, LOADS, MONTH_S = 30, 50, 9, 30 * 86_400
+PENDING, STEPS_A_STOP, MONTH_S = 30, 50, 30 * 86_400
 AGENTS = "billing", "support", "release-notes", "research", "on-call", "payroll"
 TOOLS = "send_email", "refund", "run_sql", "create_user", "fetch_page", "bash", "post_message"
 RULES = "unlisted_action", "held_action", "review", "constraint", "escalation_trigger"
 POLICY = RunPolicy(idle_timeout_s=365 * 86_400, evidence_days=365).model_dump(mode="json")
-PAGES = {
-    "Inbox, 20 cards": "/",
-    "A hold": "/holds/hold_long_3",
-    "Runs": "/runs",
-    "Runs, filtered": "/runs?agent_id=billing&state=ended&stopped=true&since=2020-01-01",
-    "Search that finds nothing": "/runs?search=nothing+anywhere",
-    "A run of 500 events": "/runs/middling",
-    "The long run": "/runs/long",
-    "The long run, at a stop in its middle": "/runs/long?stop=50000",
-    "Overview, 7 days": "/overview",
-    "Overview, 30 days": "/overview?span=month",
-    "Grants": "/grants",
-    "Declare": "/declare",
-}
 
 
 class MadeUpRun:
@@ -104,7 +73,7 @@ class MadeUpRun:
             self.now += round(random.expovariate(1 / 200), 3)
             approved = rule == RULES[0] or random.random() < 0.6
             kind = EventType.OPERATOR_APPROVE if approved else EventType.OPERATOR_REFUSE
-            self.log(kind, hold_id=hold_id, operator="dana")
+            self.log(kind, hold_id=hold_id, operator="dana", automatic=False)
             state = "approved" if approved else "refused"
             end = {"state": state, "decided": self.now, "operator": "dana"}
         digests = dict.fromkeys(("request_digest", "reply_digest"), "")
@@ -122,55 +91,23 @@ class MadeUpRun:
         self.add("runs", state="held" if pending else "ended", **head, **times, **self.counts)
 
 
-def fill(home):
+def fill(home, events):
+    """A tenth of the events are in the run `long`. The console verifies `middling` whole."""
     random.seed(0)
+    lengths = {"long": events // 10, "middling": 495}
+    lengths |= {f"run_{n:016x}": 100 for n in range((events - sum(lengths.values())) // 100)}
     rows, now = defaultdict(list), round(time.time())
     with closing(open_database(home)) as database, database.engine.connect() as sql:
         sql.exec_driver_sql("BEGIN")
-        for number, (run_id, length) in enumerate(LENGTHS.items(), 1):
-            began = now - MONTH_S * number // len(LENGTHS) - 6 * length
+        for number, (run_id, length) in enumerate(lengths.items(), 1):
+            began = now - MONTH_S * number // len(lengths) - 6 * length
             run = MadeUpRun(rows, database.key, run_id, began)
             run.hold()
             while run.head.seq < length - 2:
                 run.step() if random.randrange(STEPS_A_STOP) else run.hold()
             run.finish(pending=2 < number <= 2 + PENDING)
-            if number % 500 == 0 or number == len(LENGTHS):
+            if number % 500 == 0 or number == len(lengths):
                 for table in schema.metadata.sorted_tables:
                     if batch := rows.pop(table.name, None):
                         sql.execute(table.insert(), batch)
         sql.commit()
-
-
-def processor_s(stack):
-    fields = Path(f"/proc/{stack.process.pid}/stat").read_text().split()
-    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
-
-
-def measure(stack):
-    with httpx.Client(base_url=stack.url, trust_env=False, timeout=60) as browser:
-        base = browser.post("/sign-in", data={"token": stacks.KEY}).headers["location"][:-1]
-        if "Record verified" not in browser.get(f"{base}/runs/middling").text:
-            raise SystemExit("the made-up runs do not verify")
-        overview = browser.get(f"{base}/overview?span=month").text
-        print(re.search(r"[\d,]+ stops in 30 days", overview)[0])
-        print("| Page | Median, ms | Slowest, ms | Processor, ms |\n|---|---|---|---|")
-        for name, place in PAGES.items():
-            before = processor_s(stack)
-            answers = [browser.get(base + place).raise_for_status() for _ in range(LOADS)]
-            used = 1000 * (processor_s(stack) - before) / LOADS
-            times = [1000 * answer.elapsed.total_seconds() for answer in answers]
-            print(f"| {name} | {median(times):.0f} | {max(times):.0f} | {used:.0f} |")
-    print(f"The server holds {stack.resident_mb():.0f} MB.")
-
-
-def main():
-    with TemporaryDirectory(dir="/var/tmp") as temporary:
-        folder = Path(sys.argv[1] if sys.argv[1:] else temporary)
-        if not (folder / "home").exists():
-            fill(Home(folder / "home"))
-        with stacks.provider(folder) as direct, stacks.zt(folder, direct) as stack:
-            measure(stack)
-
-
-if __name__ == "__main__":
-    main()
