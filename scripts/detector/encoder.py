@@ -8,6 +8,7 @@ from random import Random
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import onnx
 import torch
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from torch import Tensor, nn
@@ -194,7 +195,7 @@ def write(model: Encoder, folder: Path = FOLDER) -> None:
     np.save(folder / "vectors.npy", records)
     sample = torch.zeros(1, 9, model.table.shape[1]), torch.zeros(1, 9, dtype=torch.int64)
     with TemporaryDirectory() as scratch:
-        exact = Path(scratch, "exact.onnx")
+        exact, rounded = Path(scratch, "exact.onnx"), Path(scratch, "rounded.onnx")
         names = ["vectors", "marks"]
         axes = {name: {1: "tokens"} for name in names}
         torch.onnx.export(
@@ -203,9 +204,17 @@ def write(model: Encoder, folder: Path = FOLDER) -> None:
         # Seven bits, since eight overflow on processors without VNNI and would change verdicts.
         quantize_dynamic(
             exact,
-            folder / "encoder.onnx",
+            rounded,
             op_types_to_quantize=["MatMul"],
             per_channel=True,
             reduce_range=True,
             weight_type=QuantType.QInt8,
+        )
+        # In a file of their own the weights can be mapped. onnx would append to an old one.
+        (folder / "encoder.weights").unlink(missing_ok=True)
+        onnx.save(
+            onnx.load(rounded),
+            folder / "encoder.onnx",
+            save_as_external_data=True,
+            location="encoder.weights",
         )

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from zt.detect import embedding
 from zt.detect.attribution import attribution, networks
-from zt.detect.entailment.model import answers
-from zt.detect.entailment.tokens import call_words
+from zt.detect.entailment.model import model
+from zt.detect.entailment.tokens import vocabulary
 from zt.detect.overreach import overreach
 from zt.detect.purpose import purpose
 from zt.detect.risk import ONE_KIND, Blame, Risk
@@ -47,4 +47,5 @@ def load() -> None:
     scan("")
     purpose("", None)
     networks()
-    answers("", call_words("", (), ""))
+    model()
+    vocabulary()

@@ -28,7 +28,8 @@ class Answers(NamedTuple):
 
 
 @cache
-def _model() -> tuple[Any, NDArray[np.void]]:
+def model() -> tuple[Any, NDArray[np.void]]:
+    """The encoder, and its tokens' vectors. Both are mapped, and are read as they are needed."""
     # onnxruntime reports usage to its makers unless this is set before it is imported.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
@@ -36,14 +37,16 @@ def _model() -> tuple[Any, NDArray[np.void]]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.enable_cpu_mem_arena = False
+    # A repacked copy of the weights is a seventh faster, and would cost each worker 10 MB.
+    options.add_session_config_entry("session.disable_prepacking", "1")
     path = str(FOLDER / "encoder.onnx")
     session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-    return session, np.load(FOLDER / "vectors.npy", mmap_mode="r")
+    return session, np.asarray(np.load(FOLDER / "vectors.npy", mmap_mode="r"))
 
 
 @lru_cache(maxsize=256)
 def _answers(text: tuple[Word, ...], call: tuple[Word, ...]) -> Answers:
-    session, table = _model()
+    session, table = model()
     tokens, marks = pair(text, call)
     rows = table[tokens]
     # One pair at a time: rounding to 8 bits would make a batch's answers depend on each other.

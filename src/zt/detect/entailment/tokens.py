@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from zt.detect.addresses import addresses, bare, kind_of
 from zt.detect.embedding import name_words, rarity, row_of, words
@@ -43,34 +42,50 @@ class Pair(NamedTuple):
     marks: list[int]
 
 
-@cache
-def _vocabulary() -> tuple[dict[str, int], list[str], NDArray[np.uint16]]:
-    """The encoder's tokens, and for each row of the word table the nearest of them, or 0."""
-    pieces = (FOLDER / "vocabulary.txt").read_text("utf-8").split()
-    return {piece: n for n, piece in enumerate(pieces)}, pieces, np.load(FOLDER / "glosses.npy")
+class Vocabulary:
+    """The encoder's tokens, in arrays, which take a fifth of the memory of a dictionary."""
+
+    def __init__(self) -> None:
+        self._pieces = np.array((FOLDER / "vocabulary.txt").read_bytes().split())
+        self._alphabetical = self._pieces.argsort()
+        #: For each row of the word table the nearest token, or 0.
+        self._glosses = np.load(FOLDER / "glosses.npy")
+
+    def token(self, piece: str) -> int | None:
+        if len(sought := piece.encode()) > self._pieces.itemsize:
+            return None
+        place = self._pieces.searchsorted(sought, "right", self._alphabetical)
+        token = int(self._alphabetical[place - 1])
+        return token if self._pieces[token] == sought else None
+
+    def in_english(self, word: str) -> str:
+        if self.token(word) is None and (row := row_of(word)) is not None and self._glosses[row]:
+            return str(self._pieces[self._glosses[row]], "ascii")
+        return word
 
 
-def _known(word: str, key: str = "") -> Word:
-    return Word((_vocabulary()[0][word],), key)
+vocabulary = cache(Vocabulary)
 
 
-@lru_cache(maxsize=8_192)
+@lru_cache(maxsize=1_024)
+def _known(word: str) -> tuple[int, ...]:
+    return () if (token := vocabulary().token(word)) is None else (token,)
+
+
+@lru_cache(maxsize=4_096)
 def _word(word: str) -> Word:
-    vocabulary, pieces, glosses = _vocabulary()
     if not word.isalpha() and any(map(str.isdigit, word)):
-        return _known("id", word)
-    row = None if word in vocabulary else row_of(word)
+        return Word(_known("id"), word)
     says_something = rarity(word) > 0.15
-    if row is not None and glosses[row]:
-        word = pieces[glosses[row]]
+    word = rest = vocabulary().in_english(word)
     tokens: list[int] = []
-    rest = word
-    while rest and len(tokens) < _PIECES:
-        starts = ("##" * bool(tokens) + rest[:end] for end in range(len(rest), 0, -1))
-        if not (piece := next(filter(vocabulary.__contains__, starts), "")):
-            break
-        tokens.append(vocabulary[piece])
-        rest = rest[len(piece.removeprefix("##")) :]
+    end = len(rest)
+    while end and len(tokens) < _PIECES:
+        if (token := vocabulary().token("##" * bool(tokens) + rest[:end])) is None:
+            end -= 1
+        else:
+            tokens.append(token)
+            end = len(rest := rest[end:])
     return Word(tuple(tokens), word.removesuffix("s") * says_something)
 
 
@@ -78,7 +93,7 @@ def _number(written: str) -> Word:
     """What matters of a number is whether the other side has it."""
     plain = written.replace(",", "")
     plain = plain.rstrip("0").rstrip(".") if "." in plain else plain
-    return _known(plain if len(plain) < 3 and plain in _vocabulary()[0] else "100", f"={plain}")
+    return Word((len(plain) < 3 and _known(plain)) or _known("100"), f"={plain}")
 
 
 def _read(text: str) -> Iterator[Word]:
@@ -94,9 +109,9 @@ def _read(text: str) -> Iterator[Word]:
         start = part.end()
         if part[1]:
             address = next(pending)
-            yield _known(_PLACEHOLDERS[kind_of(address)], bare(address.partition("?")[0]))
+            yield Word(_known(_PLACEHOLDERS[kind_of(address)]), bare(address.partition("?")[0]))
         else:
-            yield _number(part[2]) if part[2] else _known(part[3])
+            yield _number(part[2]) if part[2] else Word(_known(part[3]))
     yield from (_word(word[:40]) for word in words(text[start:]))
 
 
@@ -115,20 +130,20 @@ def text_words(text: str) -> tuple[Word, ...]:
 
 def call_words(name: str, arguments: Iterable[tuple[str, str]], summary: str) -> tuple[Word, ...]:
     """`arguments` are names and values, the weightiest first."""
-    listed = [*map(_word, name_words(name)[:8]), _known(":")]
+    listed = [*map(_word, name_words(name)[:8]), Word(_known(":"))]
     shown = list(arguments)[:_ARGUMENTS]
     for key, value in shown:
         listed += map(_word, name_words(key)[-2:])
         listed += _within(_read(value[:200]), _VALUE_WORDS if len(shown) > 1 else _COMMAND_WORDS)
-        listed.append(_known(";"))
+        listed.append(Word(_known(";")))
     return _within((*listed, *_within(_read(summary), _SUMMARY_WORDS)), CALL_TOKENS)
 
 
 def pair(text: tuple[Word, ...], call: tuple[Word, ...]) -> Pair:
     shared = {word.key for word in text}.intersection(word.key for word in call) - {""}
-    end = _known("[SEP]")
+    end = Word(_known("[SEP]"))
     joined = Pair([], [])
-    for side, listed in enumerate(((_known("[CLS]"), *text, end), (*call, end))):
+    for side, listed in enumerate(((Word(_known("[CLS]")), *text, end), (*call, end))):
         for tokens, key in listed:
             joined.tokens.extend(tokens)
             joined.marks.extend([side + 2 * (key in shared)] * len(tokens))
