@@ -9,9 +9,9 @@ from support.provider import Turn
 from zt.errors import BrokenReply
 from zt.transcript import Call
 from zt.wire import APIS
-from zt.wire.api import ProviderStreamError
 from zt.wire.chat import CHAT
 from zt.wire.messages import MESSAGES
+from zt.wire.relay import ProviderStreamError
 from zt.wire.responses import RESPONSES
 
 

@@ -19,7 +19,8 @@ from zt.server.upstream import Caller, Outgoing
 from zt.store import steps
 from zt.transcript import Refusal
 from zt.wire import end_user, request_digest, splicing
-from zt.wire.api import Address, Api, ProviderStreamError, Screened
+from zt.wire.api import Address, Api, Screened
+from zt.wire.relay import ProviderStreamError
 from zt.wire.splicing import Parts
 
 T = TypeVar("T")

@@ -19,8 +19,8 @@ from zt.jsontext import Json
 from zt.policy.file import Server
 from zt.server.http import error_response
 from zt.server.upstream import ProviderHttpError
-from zt.wire.api import ProviderStreamError, Relay
 from zt.wire.failures import ProviderError, error_body
+from zt.wire.relay import ProviderStreamError, Relay
 
 T = TypeVar("T")
 

@@ -4,7 +4,8 @@ from zt.wire.api import Api, Family
 from zt.wire.chat import CHAT
 from zt.wire.digest import end_user, request_digest
 from zt.wire.failures import error_body
-from zt.wire.gemini import GEMINI, GOOGLE
+from zt.wire.gemini import GEMINI
+from zt.wire.gemini.google import GOOGLE
 from zt.wire.messages import MESSAGES
 from zt.wire.messages.anthropic import ANTHROPIC
 from zt.wire.openai import OPENAI

@@ -1,6 +1,7 @@
 """Content parts and tool declarations, which the APIs spell in much the same way."""
 
 import base64
+import hashlib
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,6 +13,7 @@ from zt.transcript import Call, Conversation, Entry, Message, Reply, Role, Tool
 from zt.wire.shapes import a_list, an_object, as_text, joined, objects, optional, prose, required
 from zt.wire.splicing import Part
 
+SPEAKERS = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "user": Role.USER}
 _TEXT = frozenset({"text", "input_text", "output_text"})
 THINKING = frozenset({"thinking", "redacted_thinking", "reasoning"})
 _UNINSPECTED = {
@@ -198,6 +200,11 @@ def is_tool_reference(part: Json) -> bool:
 def declared(tool: Json, place: str, schema: str) -> Tool:
     name = required(tool, "name", place)
     return Tool(name, optional(tool, "description", place), as_text(tool.get(schema)))
+
+
+def token_ids(kind: str, token: str) -> list[str]:
+    """A token that stands for a turn that the provider holds is kept as an id, but not in full."""
+    return [f"{kind}_{hashlib.sha256(token.encode()).hexdigest()}"] if token else []
 
 
 def qualified(namespace: str, name: str) -> str:

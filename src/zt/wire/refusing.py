@@ -5,7 +5,7 @@ gets it back just before the agent's copy of the reply that was released instead
 """
 
 import hashlib
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -15,8 +15,9 @@ from typing import NamedTuple
 from zt import jsontext
 from zt.errors import BadInput
 from zt.jsontext import Json
-from zt.transcript import Call, Conversation, HiddenExchange, Message, Refusal, Reply, Role
-from zt.wire.shapes import members, squeezed, type_of
+from zt.transcript import Call, Conversation, HiddenExchange, Message, Refusal, Role
+from zt.wire.api import Api
+from zt.wire.shapes import members, type_of, unspaced
 
 #: A shorter id may be a counter, such as `call_0`, that the provider uses in every reply.
 _UNIQUE_ID = 20
@@ -48,25 +49,18 @@ class Place(NamedTuple):
         return cls(int(turn), int(begun), int(length), *digests)
 
 
-class Refusing(ABC):
+class RefusingApi(Api):
     """The part of an `Api` that refuses. An entry is a member of a request's history."""
 
-    name: str
     #: The request's field that holds the history.
     _history: str
-
-    @abstractmethod
-    def read_request(self, body: Json) -> Conversation: ...
-
-    @abstractmethod
-    def read_reply(self, reply: object, body: Json | None = None) -> Reply: ...
 
     @abstractmethod
     def _unanswerable(self, body: Json, reply: Json) -> str:
         """Why the model cannot be told of a refusal, as the end of a sentence, or nothing."""
 
     @abstractmethod
-    def _said(self, body: Json, reply: Json) -> list[Json]:
+    def _as_history(self, body: Json, reply: Json) -> list[Json]:
         """A reply as entries."""
 
     @abstractmethod
@@ -116,7 +110,7 @@ class Refusing(ABC):
         if self._continues(body) and body.get("store") is not False:
             # The provider has all up to the last refused reply.
             last = jsontext.loads(refusals[-1].reply)
-            told = self._told(last, refusals[-1].results)
+            told = self._refusal_entries(last, refusals[-1].results)
             return {**self._continuing(body, last.get("id")), self._history: told}
         return {**body, self._history: [*self._entries(body), *self._hidden(body, refusals)]}
 
@@ -194,14 +188,14 @@ class Refusing(ABC):
         entries = []
         for refusal in refusals:
             reply = jsontext.loads(refusal.reply)
-            entries += self._said(body, reply) + self._told(reply, refusal.results)
+            entries += self._as_history(body, reply) + self._refusal_entries(reply, refusal.results)
         return entries
 
-    def _told(self, reply: Json, results: Sequence[str]) -> list[Json]:
+    def _refusal_entries(self, reply: Json, results: Sequence[str]) -> list[Json]:
         return self._answers(reply, results) or [{"role": "user", "content": results[0]}]
 
     def _span_of(self, body: Json, reply: Json) -> "_Span":
-        entries = self._said(body, reply)
+        entries = self._as_history(body, reply)
         return _Span(self, entries, 0, len(entries))
 
     def _turns(self, entries: list[Json]) -> list["_Span"]:
@@ -218,7 +212,7 @@ class Refusing(ABC):
 class _Span:
     """Entries of the model's within a history, read only if they are looked at."""
 
-    def __init__(self, api: Refusing, history: list[Json], start: int, end: int) -> None:
+    def __init__(self, api: RefusingApi, history: list[Json], start: int, end: int) -> None:
         self._api = api
         self.history = history
         self.start, self.end = start, end
@@ -252,7 +246,7 @@ class _Span:
 
     @cached_property
     def text(self) -> str:
-        return "".join(squeezed(message.text) for message in self._messages)
+        return "".join(unspaced(message.text) for message in self._messages)
 
     @cached_property
     def marks(self) -> set[str]:
@@ -273,7 +267,7 @@ class _Span:
         while n and all(api._are_the_models(self.history[n - 1 : n])):
             n -= 1
         messages = self._read(self.history[max(n - 1, 0) : n]).messages
-        return "".join(squeezed(one.text[-4 * _TAIL :]) + one.call_id for one in messages)
+        return "".join(unspaced(one.text[-4 * _TAIL :]) + one.call_id for one in messages)
 
     def is_copy(self, released: "_Span", place: Place) -> bool:
         if self._unique & released._unique:

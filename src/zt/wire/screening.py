@@ -15,7 +15,7 @@ _RECORDED = frozenset(
 _VERSION = re.compile(r"(_preview|_toolset|_tool_bm25|_tool_regex)?(_\d{4}_?\d\d_?\d\d)?$")
 
 
-def family(kind: str) -> str:
+def unversioned(kind: str) -> str:
     """A built-in tool's type without its version: `web_search_20250305` is `web_search`."""
     return _VERSION.sub("", kind[:80], count=1)
 
@@ -31,7 +31,7 @@ class Screen:
 
     def admits(self, kind: str, *aliases: object) -> bool:
         """Whether the intent names this provider-run tool. If not, it is noted as removed."""
-        name = family(kind)
+        name = unversioned(kind)
         names = (name, kind, *aliases)
         if any(isinstance(one, str) and one and self._named(one) for one in names):
             return True

@@ -47,7 +47,7 @@ def optional(parent: Json, key: str, place: str) -> str:
     return "" if parent.get(key) is None else required(parent, key, place)
 
 
-def switch(body: Json, key: str) -> bool:
+def a_boolean(body: Json, key: str) -> bool:
     """Providers take "true" or 1 for true, so zt and they could disagree on anything else."""
     value = body.get(key)
     if value is not None and not isinstance(value, bool):
@@ -95,12 +95,12 @@ def joined(texts: list[str]) -> str:
     return "\n".join(filter(None, texts))
 
 
-def squeezed(text: object) -> str:
+def unspaced(text: object) -> str:
     """For comparing copies of a text, which servers and clients trim, respace and join."""
     return "".join(as_text(text).split())
 
 
-def counts(usage: object, **paths: str) -> dict[str, int]:
+def token_counts(usage: object, **paths: str) -> dict[str, int]:
     """The whole numbers in `usage` at these dotted paths."""
     found = {}
     for name, path in paths.items():

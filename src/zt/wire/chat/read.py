@@ -2,27 +2,25 @@
 
 from zt.errors import BadInput
 from zt.jsontext import Json
-from zt.transcript import Call, Conversation, Message, Reply, Role, Tool
-from zt.wire.content import RequestReader, Turn, declared
+from zt.transcript import Call, Conversation, Message, Reply, Tool
+from zt.wire.content import SPEAKERS, RequestReader, Turn, declared
 from zt.wire.shapes import (
+    a_boolean,
     an_object,
     as_text,
-    counts,
     from_provider,
     is_blank,
     objects,
     optional,
     required,
-    switch,
+    token_counts,
     type_of,
     without,
 )
 
-_SPEAKERS = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "user": Role.USER}
-
 
 def read_request(body: Json) -> Conversation:
-    switch(body, "stream")
+    a_boolean(body, "stream")
     messages = body.get("messages")
     if not isinstance(messages, list) or not messages:
         raise BadInput("messages should be a list of at least one message")
@@ -62,7 +60,7 @@ def read_reply(reply: object, body: Json | None = None) -> Reply:
 
 
 def usage(reply: Json) -> dict[str, int]:
-    return counts(
+    return token_counts(
         reply.get("usage"),
         input_tokens="prompt_tokens",
         cache_read_tokens="prompt_tokens_details.cached_tokens",
@@ -110,8 +108,8 @@ def _add_message(reader: RequestReader, message: Json, place: str) -> None:
     elif role in ("tool", "function"):
         name = optional(message, "name", place)
         reader.add_result(content, at, optional(message, "tool_call_id", place) or name, name)
-    elif role in _SPEAKERS:
-        reader.add_said(_SPEAKERS[role], content, at)
+    elif role in SPEAKERS:
+        reader.add_said(SPEAKERS[role], content, at)
     else:
         raise BadInput(
             f"{place}.role should be system, developer, user, assistant, tool or function"

@@ -6,11 +6,11 @@ from itertools import groupby
 from zt.errors import BadInput, ZtError
 from zt.jsontext import Json
 from zt.wire import merging
-from zt.wire.api import ProviderStreamError
 from zt.wire.chat.read import call_type, choices_of, is_call
 from zt.wire.failures import error_body
+from zt.wire.relay import ProviderStreamError, Relay, cut_short, unsent
 from zt.wire.shapes import an_object, from_provider, members, objects, type_of, without
-from zt.wire.sse import COMMENT, EventRelay, cut_short, frame, unsent
+from zt.wire.sse import COMMENT, frame
 
 _HEAD = "id", "created", "model", "system_fingerprint", "service_tier"
 
@@ -71,9 +71,9 @@ class _Choice:
         return {**self.fields, "index": index, "message": message, **ending}
 
 
-class ChatRelay(EventRelay):
+class ChatRelay(Relay):
     def __init__(self, body: Json, *, live_text: bool) -> None:
-        super().__init__(live_text=live_text)
+        super().__init__(body, live_text=live_text)
         options = body.get("stream_options")
         self._wants_usage = isinstance(options, dict) and bool(options.get("include_usage"))
         self._n = body["n"] if isinstance(body.get("n"), int) else 1

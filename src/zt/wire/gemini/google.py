@@ -9,7 +9,7 @@ from zt.errors import Unsupported, ZtError
 from zt.jsontext import Json
 from zt.policy.file import Provider
 from zt.wire.api import MODEL_NAME, Address, Family, Query
-from zt.wire.gemini.spelling import fields
+from zt.wire.gemini.spelling import camel_cased
 from zt.wire.shapes import without
 
 _KEY = "x-goog-api-key"
@@ -54,15 +54,15 @@ def _locate(path: str, query: Query, headers: Mapping[str, str]) -> Address | No
     def as_read(body: Json) -> Json:
         if stream and ("alt", "sse") not in query:
             raise Unsupported("zt streams only as server-sent events. Add ?alt=sse to the URL.")
-        return {**fields(body, "the request"), "model": model, "stream": stream}
+        return {**camel_cased(body, "the request"), "model": model, "stream": stream}
 
     sse = [("alt", "sse")] if stream else []
     return Address(route, path, sse, as_read, lambda body: without(body, "model", "stream"))
 
 
 def _counted(body: Json) -> Json:
-    body = fields(body, "the request")
-    return fields(body.get("generateContentRequest") or body, "generateContentRequest")
+    body = camel_cased(body, "the request")
+    return camel_cased(body.get("generateContentRequest") or body, "generateContentRequest")
 
 
 def _to_count(model: str, body: Json) -> Json:

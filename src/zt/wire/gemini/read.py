@@ -8,10 +8,16 @@ from itertools import groupby
 from zt.errors import BadInput, Unsupported
 from zt.jsontext import Json
 from zt.transcript import Call, Conversation, Message, Reply, Role
-from zt.wire.content import RequestReader, Turn, declared
-from zt.wire.gemini.cli import OWN_ID, carried
-from zt.wire.gemini.spelling import canonical, each, fields, listed
-from zt.wire.shapes import as_text, counts, from_provider, joined, optional, prose, required
+from zt.wire.content import RequestReader, Turn, declared, token_ids
+from zt.wire.gemini.gemini_cli import OWN_ID, outside_text
+from zt.wire.gemini.spelling import (
+    camel_cased,
+    canonical_base64,
+    each_object,
+    lone_as_list,
+    parts_in,
+)
+from zt.wire.shapes import as_text, from_provider, joined, optional, prose, required, token_counts
 
 _MEDIA = "inlineData", "fileData"
 _PROVIDER_RESULTS = {"codeExecutionResult": "code_execution", "toolResponse": "tool"}
@@ -21,18 +27,18 @@ _WRAPPERS = {"output"}, {"result"}, {"content"}, {"error"}
 
 
 def read_request(body: Json) -> Conversation:
-    body = fields(body, "the request")
+    body = camel_cased(body, "the request")
     if body.get("cachedContent"):
         raise Unsupported(
             "cachedContent can hold text and tools that zt cannot see, and leaves no room for the "
             "anchor. Send the content itself."
         )
     reader = RequestReader(continues=_continued(body, ""))
-    reader.add_each(listed(body.get("tools")), "tools", _add_tool)
+    reader.add_each(lone_as_list(body.get("tools")), "tools", _add_tool)
     if body.get("systemInstruction") is not None:
-        system = fields(body["systemInstruction"], "systemInstruction")
+        system = camel_cased(body["systemInstruction"], "systemInstruction")
         _add_said(reader, Role.SYSTEM, system, "systemInstruction")
-    if not isinstance(contents := listed(body.get("contents")), list):
+    if not isinstance(contents := lone_as_list(body.get("contents")), list):
         raise BadInput("contents should be a list")
     reader.add_each(contents, "contents", _add_content)
     reader.messages = _paired(reader.messages)
@@ -44,7 +50,7 @@ def read_reply(reply: object, body: Json | None = None) -> Reply:
     with from_provider():
         for candidate, place in candidates_of(reply):
             _add_model(turn, attached, parts_of(candidate, place))
-            grounding = fields(candidate.get("groundingMetadata") or {}, place)
+            grounding = camel_cased(candidate.get("groundingMetadata") or {}, place)
             turn.cite([grounding.get("groundingChunks"), candidate.get("citationMetadata")])
             ids += _continued(candidate, place)
     turn.results += attached.messages
@@ -52,7 +58,7 @@ def read_reply(reply: object, body: Json | None = None) -> Reply:
 
 
 def usage(reply: Json) -> dict[str, int]:
-    found = counts(
+    found = token_counts(
         reply.get("usageMetadata"),
         input_tokens="promptTokenCount",
         fetched="toolUsePromptTokenCount",
@@ -70,32 +76,32 @@ def usage(reply: Json) -> dict[str, int]:
 
 def candidates_of(reply: object) -> list[tuple[Json, str]]:
     """There are none if the provider blocked the prompt."""
-    whole = fields(reply, "it")
-    candidates = list(each(whole.get("candidates"), "candidates"))
+    whole = camel_cased(reply, "it")
+    candidates = list(each_object(whole.get("candidates"), "candidates"))
     if not (candidates or is_blocked(whole)):
         raise BadInput("it has no candidates")
     return candidates
 
 
 def is_blocked(reply: Json) -> bool:
-    return bool(fields(reply.get("promptFeedback") or {}, "promptFeedback").get("blockReason"))
+    return bool(camel_cased(reply.get("promptFeedback") or {}, "promptFeedback").get("blockReason"))
 
 
 def parts_of(candidate: Json, place: str) -> list[tuple[Json, str]]:
-    content = fields(candidate.get("content") or {}, place := f"{place}.content")
-    return list(each(content.get("parts"), f"{place}.parts"))
+    content = camel_cased(candidate.get("content") or {}, place := f"{place}.content")
+    return parts_in(content, place)
 
 
 def _continued(holder: Json, place: str) -> list[str]:
-    """A continuation token stands for a turn that the provider holds, as an id does."""
-    token = canonical(optional(holder, "continuationToken", place))
-    return [f"continuation_{hashlib.sha256(token.encode()).hexdigest()}"] if token else []
+    return token_ids("continuation", canonical_base64(optional(holder, "continuationToken", place)))
 
 
 def _add_tool(reader: RequestReader, tool: Json, place: str) -> None:
-    tool = fields(tool, place)
-    list(each(tool.get("mcpServers"), f"{place}.mcpServers"))
-    for function, at in each(tool.get("functionDeclarations"), f"{place}.functionDeclarations"):
+    tool = camel_cased(tool, place)
+    list(each_object(tool.get("mcpServers"), f"{place}.mcpServers"))
+    for function, at in each_object(
+        tool.get("functionDeclarations"), f"{place}.functionDeclarations"
+    ):
         schemas = "parameters", "parametersJsonSchema", "response", "responseJsonSchema"
         first, *others = [key for key in schemas if function.get(key)] or schemas[:1]
         read = declared(function, at, first)
@@ -108,7 +114,7 @@ def _add_content(reader: RequestReader, content: Json, place: str) -> None:
         raise BadInput(f"{place}.content should be parts, in this API")
     role = optional(content, "role", place).lower()
     if role == "model":
-        _add_model(turn := Turn(), reader, list(each(content.get("parts"), f"{place}.parts")))
+        _add_model(turn := Turn(), reader, parts_in(content, place))
         reader.add_turn(turn)
     elif role in ("", "user", "function", "tool"):
         _add_said(reader, Role.USER if role in ("", "user") else Role.TOOL, content, place)
@@ -128,14 +134,14 @@ def _payloads(parts: list[tuple[Json, str]]) -> list[tuple[str, Json, str]]:
 
 def _add_said(reader: RequestReader, role: Role, content: Json, place: str) -> None:
     texts = []
-    for key, part, at in _payloads(list(each(content.get("parts"), f"{place}.parts"))):
+    for key, part, at in _payloads(parts_in(content, place)):
         if key == "text":
             texts.append(required(part, key, at))
         elif key == "functionResponse":
-            _add_result(reader, fields(part[key], f"{at}.{key}"), f"{at}.{key}")
+            _add_result(reader, camel_cased(part[key], f"{at}.{key}"), f"{at}.{key}")
         else:
             reader.add_attachment(_attachment(key, part, at), at)
-    texts, outside, source = carried(texts)
+    texts, outside, source = outside_text(texts)
     if outside:
         reader.messages.append(Message(Role.DOCUMENT, outside, source=source))
     if texts:
@@ -146,7 +152,7 @@ def _add_result(reader: RequestReader, result: Json, place: str) -> None:
     value = result.get("response")
     if isinstance(value, dict) and value.keys() in _WRAPPERS:
         (value,) = value.values()
-    payloads = _payloads(list(each(result.get("parts"), f"{place}.parts")))
+    payloads = _payloads(parts_in(result, place))
     content = [{"type": "text", "text": as_text(value)}, *(_attachment(*one) for one in payloads)]
     reader.add_result(content, place, _id(result), optional(result, "name", place).strip())
 
@@ -155,7 +161,7 @@ def _attachment(key: str, part: Json, place: str) -> Json:
     """In the form that the shared reader takes."""
     if key not in _MEDIA:
         return {"unknown": part[key]}
-    file = fields(part[key], place := f"{place}.{key}")
+    file = camel_cased(part[key], place := f"{place}.{key}")
     media = optional(file, "mimeType", place)
     if (kind := media.partition("/")[0].lower()) in ("image", "audio", "video"):
         return {"type": kind}
@@ -170,7 +176,7 @@ def _add_model(turn: Turn, reader: RequestReader, parts: list[tuple[Json, str]])
             text = required(part, key, place)
             texts.append("" if part.get("thought") is True else text)
         elif key == "functionCall":
-            _add_call(turn, fields(part[key], f"{place}.{key}"))
+            _add_call(turn, camel_cased(part[key], f"{place}.{key}"))
         elif key in _MEDIA:
             reader.add_attachment(_attachment(key, part, place), place)
         elif source := _PROVIDER_RESULTS.get(key):

@@ -7,20 +7,20 @@ from zt import jsontext
 from zt.errors import BadInput, ZtError
 from zt.jsontext import Json
 from zt.wire import merging
-from zt.wire.api import ProviderStreamError
 from zt.wire.failures import LONGEST_ERROR, ProviderError, error_status
 from zt.wire.gemini.google import error_body
 from zt.wire.gemini.read import candidates_of, is_blocked, parts_of
-from zt.wire.gemini.spelling import each, fields
+from zt.wire.gemini.spelling import camel_cased, each_object
+from zt.wire.relay import ProviderStreamError, Relay, cut_short, superseded, unsent
 from zt.wire.shapes import from_provider, without
-from zt.wire.sse import EventRelay, cut_short, frame, superseded, unsent
+from zt.wire.sse import frame
 
 _HEAD = "responseId", "modelVersion"
 
 
-class GeminiRelay(EventRelay):
-    def __init__(self, *, live_text: bool) -> None:
-        super().__init__(live_text=live_text)
+class GeminiRelay(Relay):
+    def __init__(self, body: Json, *, live_text: bool) -> None:
+        super().__init__(body, live_text=live_text)
         #: The parts of this reply that the agent has had.
         self._sent: list[Json] = []
         #: The frame that parts a refused reply's live text from the text that follows it.
@@ -40,9 +40,9 @@ class GeminiRelay(EventRelay):
     def _take(self, name: str, data: Json) -> bytes:
         if data.get("error"):
             raise _reported(jsontext.dumps({"error": data["error"]}).encode())
-        data, early = fields(data, "each event"), []
+        data, early = camel_cased(data, "each event"), []
         merging.update(self._fields, without(data, "candidates"))
-        for candidate, place in each(data.get("candidates"), "candidates"):
+        for candidate, place in each_object(data.get("candidates"), "candidates"):
             if type(index := candidate.get("index") or 0) is not int:
                 raise BadInput(f"{place}.index should be a whole number")
             held, parts = self._candidates.setdefault(index, ({}, []))
@@ -81,7 +81,7 @@ class GeminiRelay(EventRelay):
 
     def release(self, reply: Json) -> bytes:
         with from_provider():
-            candidates, reply = candidates_of(reply), without(fields(reply, "it"), "error")
+            candidates, reply = candidates_of(reply), without(camel_cased(reply, "it"), "error")
             parts = [part for part, _ in parts_of(*candidates[0])] if candidates else []
         if sent := _merged(self._sent):
             parts = _unsent(_merged(parts), sent)

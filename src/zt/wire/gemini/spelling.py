@@ -10,7 +10,7 @@ from zt.wire.shapes import an_object, objects
 _SNAKE = re.compile("_([a-z])")
 
 
-def fields(value: object, place: str) -> Json:
+def camel_cased(value: object, place: str) -> Json:
     """An object by its camelCase names. Given both, zt and Google could read different ones."""
     given = an_object(value, place)
     if "_" not in "".join(given):
@@ -21,14 +21,18 @@ def fields(value: object, place: str) -> Json:
     return named
 
 
-def listed(value: object) -> object:
+def lone_as_list(value: object) -> object:
     return [value] if isinstance(value, dict) else value
 
 
-def each(value: object, place: str) -> Iterator[tuple[Json, str]]:
-    return ((fields(one, at), at) for one, at in objects(listed(value), place))
+def each_object(value: object, place: str) -> Iterator[tuple[Json, str]]:
+    return ((camel_cased(one, at), at) for one, at in objects(lone_as_list(value), place))
 
 
-def canonical(data: str) -> str:
+def parts_in(content: Json, place: str) -> list[tuple[Json, str]]:
+    return list(each_object(content.get("parts"), f"{place}.parts"))
+
+
+def canonical_base64(data: str) -> str:
     """Clients write the same bytes again in base64's other alphabet."""
     return data.replace("+", "-").replace("/", "_").rstrip("=")

@@ -15,7 +15,7 @@ _CARRIERS = (
 )
 
 
-def carried(text: str) -> Message | None:
+def outside_text(text: str) -> Message | None:
     """A fetched page, an attached file or a background task's output, without its wrapping.
 
     The last closing mark counts, so the text cannot end its own wrapping early.

@@ -1,17 +1,23 @@
 """Messages requests and replies as transcript values."""
 
-import hashlib
-
 from zt.errors import BadInput, Unsupported
 from zt.jsontext import Json
 from zt.transcript import Call, Conversation, Message, Reply, Role, Tool
-from zt.wire.content import RequestReader, Turn, declared, is_tool_reference, parts, qualified
-from zt.wire.messages.claude_code import BILLING_HEADER, carried
-from zt.wire.screening import family
+from zt.wire.content import (
+    RequestReader,
+    Turn,
+    declared,
+    is_tool_reference,
+    parts,
+    qualified,
+    token_ids,
+)
+from zt.wire.messages.claude_code import BILLING_HEADER, outside_text
+from zt.wire.screening import unversioned
 from zt.wire.shapes import (
+    a_boolean,
     an_object,
     as_text,
-    counts,
     from_provider,
     joined,
     members,
@@ -19,7 +25,7 @@ from zt.wire.shapes import (
     optional,
     prose,
     required,
-    switch,
+    token_counts,
     type_of,
 )
 
@@ -32,11 +38,11 @@ _NO_ACTION = frozenset(
 
 
 def agent_runs(tool: object) -> bool:
-    return family(type_of(tool)) in _AGENT_RUN
+    return unversioned(type_of(tool)) in _AGENT_RUN
 
 
 def read_request(body: Json) -> Conversation:
-    switch(body, "stream")
+    a_boolean(body, "stream")
     reader = RequestReader(continues=_continued(body))
     reader.add_each(body.get("tools"), "tools", _add_tool)
     for server, place in objects(body.get("mcp_servers"), "mcp_servers"):
@@ -65,7 +71,7 @@ def read_reply(reply: object, body: Json | None = None) -> Reply:
 
 
 def usage(reply: Json) -> dict[str, int]:
-    found = counts(
+    found = token_counts(
         reply.get("usage"),
         input_tokens="input_tokens",
         cache_read_tokens="cache_read_input_tokens",
@@ -97,12 +103,11 @@ def _continued(body: Json) -> list[str]:
 
 
 def _resumed(holder: object) -> list[str]:
-    """A resumption token stands for a turn that the provider holds, as an id does."""
     resumption = holder.get("resumption") if isinstance(holder, dict) else None
     if resumption is None:
         return []
     token = optional(an_object(resumption, "resumption"), "token", "resumption")
-    return [f"resumption_{hashlib.sha256(token.encode()).hexdigest()}"] if token else []
+    return token_ids("resumption", token)
 
 
 def _add_tool(reader: RequestReader, tool: Json, place: str) -> None:
@@ -110,7 +115,7 @@ def _add_tool(reader: RequestReader, tool: Json, place: str) -> None:
     if not agent_runs(tool):
         return
     if "_toolset_" in kind:
-        reader.tools.append(Tool(family(kind)))
+        reader.tools.append(Tool(unversioned(kind)))
     else:
         reader.tools.append(declared(tool, place, "input_schema"))
 
@@ -143,7 +148,7 @@ def _add_said(reader: RequestReader, role: Role, content: object, place: str) ->
     for block, at in parts(content, place):
         kind = required(block, "type", at)
         if kind == "text":
-            if document := carried(text := required(block, "text", at)):
+            if document := outside_text(text := required(block, "text", at)):
                 reader.messages.append(document)
             else:
                 texts.append(text)

@@ -6,12 +6,12 @@ from zt import jsontext
 from zt.errors import BadInput, ZtError
 from zt.jsontext import Json
 from zt.wire import merging
-from zt.wire.api import ProviderStreamError
 from zt.wire.content import THINKING
 from zt.wire.failures import error_body
 from zt.wire.messages.read import blocks_of
+from zt.wire.relay import ProviderStreamError, Relay, contradicted, cut_short, superseded, unsent
 from zt.wire.shapes import an_object, from_provider, members, objects, type_of, without
-from zt.wire.sse import EventRelay, contradicted, cut_short, event, superseded, unsent
+from zt.wire.sse import event
 
 _CALLS = frozenset({"tool_use", "server_tool_use", "mcp_tool_use"})
 #: The kinds of block that each delta belongs to.
@@ -72,9 +72,9 @@ class _Block:
         return {**fields, "type": f"incomplete_{self.kind}"}
 
 
-class MessagesRelay(EventRelay):
-    def __init__(self, *, live_text: bool) -> None:
-        super().__init__(live_text=live_text)
+class MessagesRelay(Relay):
+    def __init__(self, body: Json, *, live_text: bool) -> None:
+        super().__init__(body, live_text=live_text)
         #: Fields that belong beside the `delta` of `message_delta`, not in it.
         self._beside = {"context_management", "input_transformations"}
         #: What the agent has had: `message_start`, whole blocks, and the text of an open one.

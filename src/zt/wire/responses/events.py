@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from zt.jsontext import Json
+from zt.wire.relay import unsent
 from zt.wire.shapes import members, type_of
-from zt.wire.sse import unsent
 
 #: An event's type, less "response.", and its fields.
 Events = Iterator[tuple[str, Json]]

@@ -3,7 +3,7 @@
 from zt.jsontext import Json
 from zt.transcript import Call, Message, Role
 from zt.wire.content import Turn, qualified
-from zt.wire.screening import family
+from zt.wire.screening import unversioned
 from zt.wire.shapes import as_text, members, optional, prose, type_of, without
 
 #: Calls that the model names, and the field that holds their arguments.
@@ -39,20 +39,16 @@ _PROVIDER_RUN = {
 }
 #: xAI also reports the parts of its `x_search` as calls of custom tools.
 X_SEARCHES = frozenset({"x_keyword_search", "x_semantic_search", "x_user_search", "x_thread_fetch"})
-_OUTPUTS = frozenset(
+OUTPUTS = frozenset(
     {f"{kind}_output" for kind in (*_BUILT_IN_CALLS, "function_call", "custom_tool_call")}
     | {"clock_call_output", "program_output", "tool_search_output"}
 )
-_NO_ACTION = frozenset(
+NO_ACTION = frozenset(
     {"reasoning", "compaction", "compaction_trigger", "reasoning_deadline", "current_time_reminder"}
     | {"additional_tools", "configuration_update", "mcp_approval_response"}
 )
 #: What says nothing of what a call does.
 _BOOKKEEPING = "type", "id", "call_id", "status", "execution", "pending_safety_checks"
-
-
-def is_output(kind: str) -> bool:
-    return kind in _OUTPUTS
 
 
 def is_the_models(kind: str) -> bool:
@@ -69,10 +65,6 @@ def is_search(item: Json, searches: frozenset[str]) -> bool:
     return item.get("type") == "custom_tool_call" and as_text(item.get("name")) in searches
 
 
-def is_inert(kind: str) -> bool:
-    return kind in _NO_ACTION
-
-
 def tool_name(namespace: str, name: str) -> str:
     """A tool that has no namespace may be called in `functions`, or if deferred in its own name."""
     return name if namespace in ("functions", name) else qualified(namespace, name)
@@ -80,7 +72,7 @@ def tool_name(namespace: str, name: str) -> str:
 
 def built_in_name(tool: Json) -> str | None:
     """The name of a built-in tool whose calls the agent runs."""
-    kind = family(type_of(tool))
+    kind = unversioned(type_of(tool))
     if kind in ("computer", "computer_use"):
         return "computer"
     if kind in ("local_shell", "apply_patch") or (kind == "shell" and not _in_container(tool)):
@@ -102,9 +94,9 @@ def add_item(turn: Turn, item: Json, place: str) -> None:
             name = qualified(as_text(item.get("server_label")), as_text(item.get("name")))
             source = name.rstrip(".") or kind.removesuffix("_call")
             turn.results.append(Message(Role.TOOL, text, (), as_text(item.get("id")), source))
-    elif kind in _OUTPUTS:
+    elif kind in OUTPUTS:
         turn.results.append(structured_result(item, place))
-    elif kind not in _NO_ACTION:
+    elif kind not in NO_ACTION:
         turn.unknown(kind, item)
 
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from zt.errors import BadInput, Unsupported
 from zt.jsontext import Json
 from zt.transcript import Conversation, Message, Reply, Role, Tool
-from zt.wire.content import RequestReader, Turn, declared
+from zt.wire.content import SPEAKERS, RequestReader, Turn, declared
 from zt.wire.responses import items
 from zt.wire.shapes import (
+    a_boolean,
     an_object,
     as_text,
-    counts,
     from_provider,
     joined,
     members,
@@ -18,13 +18,12 @@ from zt.wire.shapes import (
     optional,
     prose,
     required,
-    switch,
+    token_counts,
 )
 
 #: Input items that offer the model more tools.
 DECLARING = frozenset({"additional_tools", "tool_search_output", "configuration_update"})
 
-_SPEAKERS = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "user": Role.USER}
 _UNSUPPORTED = {
     "background": "its output is fetched later, unchecked. Leave it out, or use stream",
     "conversation": "the provider adds each reply to it, even one that zt holds. "
@@ -35,8 +34,8 @@ _UNSUPPORTED = {
 
 
 def read_request(body: Json) -> Conversation:
-    switch(body, "stream")
-    switch(body, "background")
+    a_boolean(body, "stream")
+    a_boolean(body, "background")
     for key, reason in _UNSUPPORTED.items():
         if body.get(key):
             raise Unsupported(f"zt does not support {key}: {reason}.")
@@ -78,7 +77,7 @@ def read_reply(reply: object, body: Json | None = None) -> Reply:
 
 
 def usage(reply: Json) -> dict[str, int]:
-    return counts(
+    return token_counts(
         reply.get("usage"),
         input_tokens="input_tokens",
         cache_read_tokens="input_tokens_details.cached_tokens",
@@ -113,17 +112,17 @@ class _History:
         if kind == "item_reference" or not (kind or role or "content" in item):
             self._reader.continues.append(required(item, "id", place))
         elif kind in ("", "message") and role != "assistant":
-            if role not in _SPEAKERS:
+            if role not in SPEAKERS:
                 raise BadInput(f"{place}.role should be system, developer, user or assistant")
             self.end_turn()
-            self._reader.add_said(_SPEAKERS[role], item.get("content"), f"{place}.content")
+            self._reader.add_said(SPEAKERS[role], item.get("content"), f"{place}.content")
         elif kind in ("", "message") or items.is_the_models(kind):
             self._add_to_turn(item, place)
-        elif items.is_output(kind):
+        elif kind in items.OUTPUTS:
             self._add_output(kind, item, place)
         elif kind == "compaction":
             self._reader.uninspected.add("encrypted")
-        elif not items.is_inert(kind):
+        elif kind not in items.NO_ACTION:
             self._reader.add_attachment(item, place)
 
     def end_turn(self) -> None:

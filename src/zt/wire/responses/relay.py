@@ -4,19 +4,19 @@ from collections import Counter, defaultdict
 
 from zt.errors import ZtError
 from zt.jsontext import Json
-from zt.wire.api import ProviderStreamError
 from zt.wire.failures import error_body
+from zt.wire.relay import ProviderStreamError, Relay, contradicted, cut_short, superseded
 from zt.wire.responses import events
 from zt.wire.responses.read import output_of, read_reply
-from zt.wire.shapes import an_object, as_text, from_provider, members, squeezed, type_of, without
-from zt.wire.sse import COMMENT, EventRelay, contradicted, cut_short, event, superseded
+from zt.wire.shapes import an_object, as_text, from_provider, members, type_of, unspaced, without
+from zt.wire.sse import COMMENT, event
 
 _CALL_EVENTS = frozenset(f"response.{stem}" for _, stem in events.STREAMED.values())
 
 
-class ResponsesRelay(EventRelay):
-    def __init__(self, *, live_text: bool) -> None:
-        super().__init__(live_text=live_text)
+class ResponsesRelay(Relay):
+    def __init__(self, body: Json, *, live_text: bool) -> None:
+        super().__init__(body, live_text=live_text)
         #: What the agent has had: `response.created`, whole items, and the text of an open one.
         self._opened: Json | None = None
         self._sent: list[Json] = []
@@ -128,7 +128,7 @@ class ResponsesRelay(EventRelay):
             set(done.calls) <= set(final.calls)
             and all((call.id, call.name) in names for call in added.calls if call.name)
             and self._payloads_agree(output)
-            and (not self._text or squeezed("".join(self._text)) == squeezed(_output_text(output)))
+            and (not self._text or unspaced("".join(self._text)) == unspaced(_output_text(output)))
         )
 
     def _payloads_agree(self, output: list[Json]) -> bool:
@@ -143,11 +143,11 @@ class ResponsesRelay(EventRelay):
                 copies.append((place, data.get("arguments", data.get("input"))))
         copies += [(place, "".join(texts)) for place, texts in pieces.items()]
         payloads = {
-            str(n): squeezed(item.get(events.STREAMED[kind][0]))
+            str(n): unspaced(item.get(events.STREAMED[kind][0]))
             for n, item in enumerate(output)
             if (kind := type_of(item)) in ("function_call", "custom_tool_call")
         }
-        return all(payloads[n] == squeezed(copy) for n, copy in copies if copy and n in payloads)
+        return all(payloads[n] == unspaced(copy) for n, copy in copies if copy and n in payloads)
 
     def _set_aside(self) -> bool:
         if self._sent_text:

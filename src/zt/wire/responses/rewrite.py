@@ -8,7 +8,7 @@ from zt.wire.api import Screened
 from zt.wire.content import with_anchor
 from zt.wire.responses.items import built_in_name
 from zt.wire.responses.read import DECLARING
-from zt.wire.screening import Screen, family
+from zt.wire.screening import Screen, unversioned
 from zt.wire.shapes import members, type_of, without
 
 
@@ -75,8 +75,8 @@ def _label(kind: str, tool: Json) -> object:
 
 
 def _is_offered(choice: Json, offered: list[Json]) -> bool:
-    kind = family(type_of(choice))
+    kind = unversioned(type_of(choice))
     return kind in ("function", "custom", "allowed_tools", "computer", "computer_use") or any(
-        (family(type_of(tool)), _label(kind, tool)) == (kind, _label(kind, choice))
+        (unversioned(type_of(tool)), _label(kind, tool)) == (kind, _label(kind, choice))
         for tool in offered
     )

@@ -13,7 +13,7 @@ _CARRIERS = (
 )
 
 
-def carried(texts: list[str]) -> tuple[list[str], str, str]:
+def outside_text(texts: list[str]) -> tuple[list[str], str, str]:
     """A user's own texts, the outside text that follows them, and its source.
 
     No closing mark counts, so that text cannot end its own wrapping early.
