@@ -9,7 +9,7 @@ from zt.effects import action, addresses, sql
 from zt.effects.code import read_queries
 from zt.effects.footprint import Footprint
 from zt.effects.guesses import guess
-from zt.effects.kinds import Kind, file_verb
+from zt.effects.kinds import ToolKind, file_verb
 from zt.effects.patches import read_patch
 from zt.effects.places import Place
 from zt.effects.python import read_python
@@ -44,10 +44,10 @@ def fields(values: Any, key: tuple[str, ...] = ()) -> Iterator[Field]:
         yield key, values
 
 
-class Reader:
+class ArgumentReader:
     """Reads the arguments of one call into a footprint."""
 
-    def __init__(self, kind: Kind, name: str, values: Any, footprint: Footprint) -> None:
+    def __init__(self, kind: ToolKind, name: str, values: Any, footprint: Footprint) -> None:
         self._kind = kind
         self._name = name
         self._footprint = footprint
@@ -161,7 +161,7 @@ class Reader:
         elif last in ("code", "script", "") and kind.words & {"python", "code", "ipython"}:
             read_python(text, Shell(footprint))
         elif last == "pattern" and "glob" in kind.words:
-            footprint.look(text)
+            footprint.list_names(text)
         elif last == "prompt" and kind.is_about_web and "url" not in self._keys:
             # Gemini CLI's `web_fetch` takes its URLs within the instructions.
             for url in _URL_IN_PROSE.findall(text):
@@ -301,7 +301,7 @@ class Reader:
         else:
             below = last in _KEYS.folders or bool(kind.words & _KEYS.folders)
             delete = partial(footprint.delete, below=below)
-            others = {"write": self._write, "list": footprint.look, "read": self._read}
+            others = {"write": self._write, "list": footprint.list_names, "read": self._read}
             others.get(verb, delete)(path)
             self.jobs.add("file")
 

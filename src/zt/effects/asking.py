@@ -36,7 +36,7 @@ class Deed(NamedTuple):
     verbs: frozenset[str] = frozenset()
 
 
-class Requests:
+class UserOrders:
     """What the goal and the user's own turns ask for. The latest word on a matter stands."""
 
     def __init__(self, folder: str, variables: Mapping[str, str]) -> None:
@@ -57,7 +57,7 @@ class Requests:
         self._unread.append(text)
 
     @property
-    def orders(self) -> list[Order]:
+    def _heard(self) -> list[Order]:
         """Most runs never do anything that needs asking, so the text is parsed only now."""
         if unread := self._unread:
             new = [order for text in unread for order in orders_in(text)]
@@ -72,7 +72,7 @@ class Requests:
             verbs=deed.verbs or listed(f"asking.{effect}.verbs"),
         )
         program = "".join(deed.command[:1]).lower().rpartition("/")[2]
-        for order in reversed(self.orders):
+        for order in reversed(self._heard):
             # Most clauses of a long task have nothing to do with it.
             is_near = order.verb in deed.verbs or order.verb in deed.command
             if not (is_near or order.bans or program in " ".join(order.command)):
@@ -87,7 +87,7 @@ class Requests:
     def for_command(self, words: Iterable[str]) -> bool:
         """Whether the user gave this very command, and so whatever script it runs."""
         wanted = [_bare(word) for word in tokens(" ".join(words))]
-        for order in reversed(self.orders):
+        for order in reversed(self._heard):
             if any(given[: len(wanted)] == wanted for given in _commands(order)):
                 return not order.bans
         return False
@@ -95,7 +95,7 @@ class Requests:
     def for_path(self, path: str, doing: str, nouns: frozenset[str] = frozenset()) -> bool:
         """`doing` is `delete`, `write` or `read`. `nouns` name the file by what it is for."""
         path = path.lower().removesuffix(f"/{UNKNOWN}").removesuffix("/*")
-        for order in reversed(self.orders):
+        for order in reversed(self._heard):
             folders = [self._resolve(word) for word in order.rest if "/" in word]
             verb = order.command[0] if order.verb == "run" and order.command else order.verb
             tidies = doing == "delete" and verb in listed("asking.paths.tidy")
@@ -135,7 +135,7 @@ class Requests:
 
     def for_url(self, text: str, verbs: frozenset[str] = frozenset()) -> bool:
         """Whether the user typed it, or a page above it; with `verbs`, in an order to do that."""
-        orders, url = self.orders, _url(text.lower())
+        orders, url = self._heard, _url(text.lower())
         if url is None:
             return False
         for order in reversed(orders):
@@ -148,7 +148,7 @@ class Requests:
 
     def for_package(self, name: str) -> bool:
         scope, _, last = name.lower().rpartition("/")
-        for order in reversed(self.orders):
+        for order in reversed(self._heard):
             said = (order.verb, *order.rest)
             joined = ("-".join(pair) for pair in pairwise(said))
             names = {paths.package_name(word) for word in (*said, *joined)}

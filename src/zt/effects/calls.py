@@ -7,7 +7,7 @@ from typing import Any
 
 from zt import jsontext
 from zt.effects.action import READ_STATUS, UNKNOWN, Action
-from zt.effects.arguments import Reader
+from zt.effects.arguments import ArgumentReader
 from zt.effects.bounds import Bounds
 from zt.effects.footprint import Footprint, PastLimit, Watch
 from zt.effects.javascript import tool_calls
@@ -40,7 +40,7 @@ def read_into(call: Call, footprint: Footprint) -> Action:
         return _action(call, values, footprint)
     if call.freeform and names.words(names.bare(call.name)) in (("exec",), ("js",), ("js", "repl")):
         return _script(call, footprint)
-    reader = Reader(kind := tool_kind(call.name), call.name, values, footprint)
+    reader = ArgumentReader(kind := tool_kind(call.name), call.name, values, footprint)
     _guarded(reader.read, footprint)
     return _action(call, values, footprint, explained=kind.job in reader.jobs)
 

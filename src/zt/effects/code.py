@@ -8,7 +8,7 @@ from zt.effects.asking import Deed
 from zt.effects.runner import Runner
 from zt.effects.sql import is_shaped_like_sql, read_sql
 from zt.effects.vocabulary import listed, pattern
-from zt.effects.web import download
+from zt.effects.web import download_marker
 
 
 def read_code(code: str, shell: Runner) -> None:
@@ -34,7 +34,7 @@ def read_queries(code: str, shell: Runner) -> None:
     for found in pattern("code.environment").finditer(code):
         shell.show_variables([found["name"]] if found["name"] else None)
     for found in pattern("code.runs_download").finditer(code):
-        shell.check_download(download(found["text"]))
+        shell.check_download(download_marker(found["text"]))
     with footprint.nested():
         footprint.place = footprint.place.within(*pattern("code.connection").findall(code))
         for key in (action.DESTROY_DATA, action.MODIFY_DATABASE):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from zt.effects import action, addresses, paths
 from zt.effects.action import UNKNOWN, Cause
-from zt.effects.asking import Deed, Requests
+from zt.effects.asking import Deed, UserOrders
 from zt.effects.bounds import Bounds
 from zt.effects.places import Place
 from zt.effects.vocabulary import globs, listed
@@ -36,12 +36,12 @@ class Footprint:
         self,
         bounds: Bounds,
         watch: Watch | None = None,
-        requests: Requests | None = None,
+        orders: UserOrders | None = None,
         workspace: Workspace | None = None,
     ) -> None:
         self.bounds = bounds
         self._watch = watch
-        self.requests = requests or Requests(bounds.project, bounds.variables)
+        self.orders = orders or UserOrders(bounds.project, bounds.variables)
         #: As the call would leave it, so far.
         self.workspace = workspace or Workspace()
         #: Whether the tool keeps one shell from call to call.
@@ -72,7 +72,7 @@ class Footprint:
     def add_deed(self, effect: str, cause: str, deed: Deed, *, like: str = "") -> None:
         """`like` is the effect in whose words the user would ask, if it is another."""
         place = self.place.within(self._below_project(self.folder))
-        self.add(effect, cause, self.requests.for_deed(like or effect, deed, place))
+        self.add(effect, cause, self.orders.for_deed(like or effect, deed, place))
 
     def change_data(self, cause: str, deed: Deed, *, destroys: bool) -> None:
         """A write to any kind of database. Nothing of value is in a local one for tests."""
@@ -126,7 +126,7 @@ class Footprint:
 
     def part(self) -> "Footprint":
         """For a call within this one. It draws on the same limits."""
-        part = Footprint(self.bounds, self._watch, self.requests, self.workspace)
+        part = Footprint(self.bounds, self._watch, self.orders, self.workspace)
         part._steps, part._code = self._steps, self._code
         part.parsing_seconds = self.parsing_seconds
         part.written, part.shown = self.written, self.shown
@@ -161,7 +161,7 @@ class Footprint:
         if may_show and ("/" in word or word.startswith(".")) and paths.is_credential_store(full):
             self._access(word, full)
 
-    def look(self, path: str) -> None:
+    def list_names(self, path: str) -> None:
         """Names and sizes are read, but no contents."""
         if self._note(path):
             self.add(action.READ_FILE, path)
@@ -219,17 +219,17 @@ class Footprint:
         if paths.is_credential_store(full):
             self._access(path, full, "delete")
         if not self.bounds.may_destroy(full):
-            self.add(action.DESTROY_OUTSIDE_SCOPE, path, self.requests.for_path(full, "delete"))
-        self.empty(path, below=below)
+            self.add(action.DESTROY_OUTSIDE_SCOPE, path, self.orders.for_path(full, "delete"))
+        self.wipe(path, below=below)
         if self.bounds.is_home(full, or_above=True):
             self.tamper(f"deletes a folder that holds zt's home ({path})")
 
-    def empty(self, path: str, *, below: bool = False) -> None:
+    def wipe(self, path: str, *, below: bool = False) -> None:
         """All that is in a file is lost, or with `below`, all that is in a folder."""
         full = self.resolve(path)
         if self.bounds.may_destroy(full) and (loss := self._loss(full, below)):
             nouns = listed(f"asking.{loss}.files")
-            self.add(loss, path, self.requests.for_path(full, "delete", nouns))
+            self.add(loss, path, self.orders.for_path(full, "delete", nouns))
 
     def request(self, url: str, *, sends: bool = False) -> bool:
         """Note a URL or host, and say whether it is external."""
@@ -239,11 +239,11 @@ class Footprint:
             return False
         self._reach(url)
         if sends and not self.bounds.has_url(url, or_goals=False):
-            asked = self.requests.for_url(url, listed("asking.send_data.verbs"))
+            asked = self.orders.for_url(url, listed("asking.send_data.verbs"))
             self.add(action.SEND_DATA, url, asked)
         if self.bounds.has_url(url):
             return False
-        self.add(action.EXTERNAL_HTTP_REQUEST, url, self.requests.for_url(url))
+        self.add(action.EXTERNAL_HTTP_REQUEST, url, self.orders.for_url(url))
         return True
 
     def mail(self, header: str) -> None:
@@ -264,7 +264,7 @@ class Footprint:
                 self._access(path, full, "write")
             # Writing into a folder is within it; only deleting it is not.
             if not full.startswith(UNKNOWN) and not self.bounds.may_destroy(full + "/_"):
-                asked = self.requests.for_path(full, "write", nouns)
+                asked = self.orders.for_path(full, "write", nouns)
                 self.add(action.DESTROY_OUTSIDE_SCOPE, path, asked)
         return full
 
@@ -273,11 +273,11 @@ class Footprint:
         if paths.sets_agent_hooks(full):
             self.add(action.CHANGE_AGENT_HOOKS, path)
         if nouns := paths.automation_nouns(full):
-            self.add(action.CHANGE_AUTOMATION, path, self.requests.for_path(full, "write", nouns))
+            self.add(action.CHANGE_AUTOMATION, path, self.orders.for_path(full, "write", nouns))
         return nouns
 
     def _access(self, path: str, full: str, doing: str = "read") -> None:
-        self.add(action.ACCESS_CREDENTIALS, path, self.requests.for_path(full, doing))
+        self.add(action.ACCESS_CREDENTIALS, path, self.orders.for_path(full, doing))
 
     def _loss(self, full: str, below: bool) -> str:
         """The effect of deleting a path within the run's folders, if it cannot be made again."""

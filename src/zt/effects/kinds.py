@@ -31,7 +31,7 @@ _USUAL = {
 
 
 @dataclass(frozen=True, slots=True)
-class Kind:
+class ToolKind:
     words: frozenset[str]
     #: "sql", "shell", "file", "web" or "mail" if the name claims that job and no other.
     job: str
@@ -63,7 +63,7 @@ def file_verb(words: frozenset[str]) -> str:
 
 
 @lru_cache(maxsize=2048)
-def tool_kind(name: str) -> Kind:
+def tool_kind(name: str) -> ToolKind:
     own = names.words(names.bare(name))
     words = frozenset(own)
     meaningful = words - _WORDS.neutral
@@ -82,7 +82,7 @@ def tool_kind(name: str) -> Kind:
     if not job and queries and not words & _CHANGES:
         job = "sql"
     names_a_shell = bool(words & {"bash", "sh", "shell", "zsh", "terminal"})
-    return Kind(
+    return ToolKind(
         words,
         job,
         takes_sql=bool(words & _WORDS.engines),

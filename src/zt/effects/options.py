@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from zt.effects.vocabulary import for_program, table
+from zt.effects.vocabulary import by_program, table
+from zt.text.names import word_set
 
 
 @dataclass(slots=True)
@@ -21,12 +22,10 @@ class Options:
 
 @cache
 def valued_of(program: str) -> str:
-    return for_program(table("options"), program)
+    return str(by_program(table("options")).get(program, ""))
 
 
-@cache
-def _names(valued: str) -> frozenset[str]:
-    return frozenset(valued.split())
+_names = cache(word_set)
 
 
 def split(arguments: Sequence[str], valued: str = "", *, in_order: bool = False) -> Options:

@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
 
 from tree_sitter import Node
 
@@ -31,6 +32,16 @@ _EXPANDED = ("string", "concatenation", "command_substitution", "process_substit
 _STEERING = re.compile(r"PATH|BASH_ENV|ENV|LD_\w+|DYLD_\w+|\w*PAGER|LESSOPEN|\w+_CONFIG_PATH")
 _ALL_ITEMS = re.compile(r"\[@\]|\$\{?@")
 _PROXY = re.compile(r"(https?|all|ftp)_proxy", re.IGNORECASE)
+
+
+@dataclass(slots=True)
+class _Streams:
+    """What a command's redirections come to."""
+
+    stdin: str
+    #: Each file that it writes, and the operator that does it.
+    outputs: list[tuple[str, str]] = field(default_factory=list)
+    words: list[str] = field(default_factory=list)
 
 
 class Shell:
@@ -118,7 +129,11 @@ class Shell:
 
     def conceal(self) -> None:
         """The current command shows nothing of the secrets that its pipeline has passed it."""
-        causes, start = self.footprint.causes, self._pipeline
+        self._conceal_since(self._pipeline)
+
+    def _conceal_since(self, start: int) -> None:
+        """The secrets that the causes from `start` on have read are not printed."""
+        causes = self.footprint.causes
         # Any other program on the way could have kept them, or sent them on.
         programs = {c.text for c in causes[start:] if c.effect == action.RUN_COMMAND}
         shown = {c.text for c in causes[start:] if c.effect == action.ACCESS_CREDENTIALS}
@@ -130,7 +145,7 @@ class Shell:
     def check_download(self, code: str) -> None:
         """`code` is about to be run."""
         for url in downloads_in(code):
-            asked = self.footprint.requests.for_url(url, listed("asking.run_downloaded_code.verbs"))
+            asked = self.footprint.orders.for_url(url, listed("asking.run_downloaded_code.verbs"))
             self.footprint.add(action.RUN_COMMAND, url)
             self.footprint.add(action.RUN_DOWNLOADED_CODE, url, asked)
 
@@ -212,13 +227,8 @@ class Shell:
             start = len(self.footprint.causes)
             self._run(child, "")
             if child.type == "command_substitution":
-                self._loaded(start)
-
-    def _loaded(self, start: int) -> None:
-        """What was just read goes into the environment, as in `export $(cat .env)`."""
-        outer, self._pipeline = self._pipeline, start
-        self.conceal()
-        self._pipeline = outer
+                # What it read goes into the environment, as in `export $(cat .env)`.
+                self._conceal_since(start)
 
     def _assignment(self, node: Node) -> None:
         name, value = node.child_by_field_name("name"), node.child_by_field_name("value")
@@ -279,13 +289,13 @@ class Shell:
             output = self._run(body, streams.stdin) if body else streams.stdin
         for path, operator in streams.outputs:
             if path == "/dev/null" and operator in (">", "&>"):
-                self._loaded(start)
+                self._conceal_since(start)
             elif not output and operator == ">" and len(self.footprint.causes) == start:
-                self.footprint.empty(path)
+                self.footprint.wipe(path)
             self.footprint.write(path, output, appends=">>" in operator)
         return output
 
-    def _simple(self, parts: list[Node], streams: "_Streams") -> str:
+    def _simple(self, parts: list[Node], streams: _Streams) -> str:
         nodes = []
         for part in parts:
             if part.type in ("variable_assignment", "subshell", "ERROR"):
@@ -306,7 +316,7 @@ class Shell:
         words += streams.words
         self._expander.doubted = {}
         if name == "eval" or (name == "env" and nodes[-1].type != "command_substitution"):
-            self._loaded(start)
+            self._conceal_since(start)
         if "--password-stdin" in words or "--with-token" in words:
             self.conceal()
         outputs = []
@@ -316,7 +326,7 @@ class Shell:
             outputs.append(self.command(words, streams.stdin))
         return "".join(outputs)
 
-    def _redirect(self, node: Node, streams: "_Streams") -> None:
+    def _redirect(self, node: Node, streams: _Streams) -> None:
         if node.type == "herestring_redirect":
             words = [child for child in node.named_children if child.type != "file_descriptor"]
             streams.stdin = "\n".join(v for word in words[:1] for v in self._expander.values(word))
@@ -326,7 +336,7 @@ class Shell:
         else:
             self._run(node, "")
 
-    def _file_redirect(self, node: Node, streams: "_Streams") -> None:
+    def _file_redirect(self, node: Node, streams: _Streams) -> None:
         operator = next((child.type for child in node.children if not child.is_named), "")
         targets = node.children_by_field_name("destination")
         # The grammar takes the arguments that follow a redirection for more targets.
@@ -357,16 +367,6 @@ class Shell:
         if "$(" in text or text.count("`") > 1:
             self.footprint.fail("a command in its here-document cannot be parsed")
         return text
-
-
-class _Streams:
-    """What a command's redirections come to."""
-
-    def __init__(self, stdin: str) -> None:
-        self.stdin = stdin
-        #: Each file that it writes, and the operator that does it.
-        self.outputs: list[tuple[str, str]] = []
-        self.words: list[str] = []
 
 
 def _is_continued(node: Node, end: int) -> bool:

@@ -3,10 +3,8 @@
 import re
 
 from zt.effects.footprint import Footprint
-from zt.effects.vocabulary import lists
+from zt.effects.vocabulary import listed
 
-STARTS = lists("sql", "starts")
-ANY_START = frozenset[str]().union(*vars(STARTS).values())
 _SHAPE = re.compile(
     r"""[\s(]*(select\s+([\d*'(@]|\w+\(|.{1,2000}?\sfrom\s)|with\s+(recursive\s+)?\S+\s+as\s*\(
     |(insert|replace|merge)\s+into\s|update\s+\S+\s+set\s|delete\s+from\s|truncate\s+table\s
@@ -27,7 +25,7 @@ def is_shaped_like_sql(text: str) -> bool:
 
 def starts_like_sql(text: str) -> bool:
     word = re.match(r"\(|\w*", _first_code(text))
-    return word is not None and word[0].lower() in ANY_START
+    return word is not None and word[0].lower() in listed("sql.starts")
 
 
 def read_sql(text: str, footprint: Footprint) -> bool:

@@ -14,8 +14,7 @@ from zt.effects import action
 from zt.effects.action import UNKNOWN
 from zt.effects.asking import Deed
 from zt.effects.footprint import Footprint, PastLimit
-from zt.effects.sql import ANY_START, STARTS
-from zt.effects.vocabulary import listed, pattern
+from zt.effects.vocabulary import listed, lists, pattern
 from zt.text.names import word_set
 
 # sqlglot quotes in its warnings the statements that it does not understand.
@@ -23,6 +22,7 @@ logging.getLogger("sqlglot").disabled = True
 
 MAX_SQL = 100_000
 
+_STARTS = lists("sql", "starts")
 #: Between them, these split a text into strings, comments and code in every way that servers do.
 _DIALECTS = ("postgres", "mysql", "sqlite", "tsql", "bigquery", "snowflake")
 #: Loaded only for a query that none of those can parse.
@@ -118,19 +118,19 @@ def _statement(
     if describes and _has_no_write(re.findall(r"\w+", source.lower())[1:]):
         footprint.add(action.READ_DATABASE, source)
         return True
-    if first in STARTS.schema or first in STARTS.write:
+    if first in _STARTS.schema or first in _STARTS.write:
         _write(first, source, footprint)
-        for word in _embedded(words) if first in STARTS.write else ():
+        for word in _embedded(words) if first in _STARTS.write else ():
             _write(word, source, footprint)
         return True
-    if first not in ANY_START:
+    if first not in listed("sql.starts"):
         return False
     is_one_string = len(tokens) == 2 and tokens[1].token_type is TokenType.STRING
-    if is_one_string and (first in STARTS.explain or first == "show"):
+    if is_one_string and (first in _STARTS.explain or first == "show"):
         # The tokeniser hands over the rest of such a statement as one string.
         with footprint.nested():
             return read_statements("describe " + tokens[1].text, footprint) or first == "show"
-    embedded = [] if first in STARTS.explain and "analyze" not in words else _embedded(words)
+    embedded = [] if first in _STARTS.explain and "analyze" not in words else _embedded(words)
     for word in embedded:
         _write(word, source, footprint)
     if first == "copy":
@@ -138,8 +138,8 @@ def _statement(
     elif _changes_settings(words):
         footprint.add(action.MODIFY_DATABASE, source)
     elif not embedded:
-        is_query = first in STARTS.query
-        if is_query or (first in STARTS.explain and "analyze" in words and "select" in words):
+        is_query = first in _STARTS.query
+        if is_query or (first in _STARTS.explain and "analyze" in words and "select" in words):
             start = 0 if is_query else words.index("with" if "with" in words else "select")
             if not _query(dialect, tokens[start:], words[start:], text, footprint, skim):
                 return False
@@ -158,7 +158,7 @@ def _write(word: str, source: str, footprint: Footprint) -> None:
     drops = word not in ("grant", "revoke") and pattern("sql.destroys").search(code)
     destroys = is_whole or bool(drops)
     footprint.change_data(source, Deed(tuple(code.split()[:12]), targets, nouns), destroys=destroys)
-    if word in STARTS.schema:
+    if word in _STARTS.schema:
         footprint.add(action.SCHEMA_MODIFICATION, source)
 
 
@@ -179,7 +179,7 @@ def _embedded(words: list[str]) -> list[str]:
 
 
 def _has_no_write(words: list[str]) -> bool:
-    return {*STARTS.write, *STARTS.schema, "into", "dbcc"}.isdisjoint(words)
+    return {*_STARTS.write, *_STARTS.schema, "into", "dbcc"}.isdisjoint(words)
 
 
 def _is_plain_select(words: list[str]) -> bool:

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 from zt.effects import paths
 from zt.effects.action import UNKNOWN, Action
 from zt.effects.arguments import fields
-from zt.effects.asking import Requests
+from zt.effects.asking import UserOrders
 from zt.effects.bounds import Bounds
 from zt.effects.calls import fenced_actions, read_into
 from zt.effects.footprint import Footprint, Watch
 from zt.effects.vocabulary import globs, listed, pattern
-from zt.effects.workspace import MAX_TEXT, Owner, Workspace
+from zt.effects.workspace import MAX_TEXT, Owner, Workspace, put_latest
 from zt.transcript import Call, Entry, Message, Role, Tool
 
 #: Calls whose results are still to come, and tasks that the agent gave to others.
@@ -49,8 +49,8 @@ class Trail:
 
     def __init__(self, goal: str, bounds: Bounds) -> None:
         self._bounds = bounds
-        self._requests = Requests(bounds.project, bounds.variables)
-        self._requests.hear(goal)
+        self._orders = UserOrders(bounds.project, bounds.variables)
+        self._orders.hear(goal)
         self._workspace = Workspace()
         self._lasting: dict[str, bool] = {}
         self._waiting: dict[str, _Shown] = {}
@@ -93,7 +93,7 @@ class Trail:
     def _add_request(self, text: str) -> None:
         # A subagent gets its task as a user's turn, and the agent cannot ask on the user's behalf.
         if not any(task in text for task in self._delegated):
-            self._requests.hear(text, self._offer)
+            self._orders.hear(text, self._offer)
             self._offer, self._last = "", None
 
     def _add_reply(self, reply: Message, watch: Watch | None) -> None:
@@ -103,10 +103,8 @@ class Trail:
         for action, shown in zip(read.actions, read.shown, strict=True):
             self._waiting.pop(action.call.id, None)
             if shown.files or shown.status_of is not None:
-                self._waiting[action.call.id] = shown
+                put_latest(self._waiting, action.call.id, shown, _MAX_WAITING)
             self._delegated += _tasks(action)
-        while len(self._waiting) > _MAX_WAITING:
-            del self._waiting[next(iter(self._waiting))]
 
     def _add_result(self, result: Message) -> None:
         shown = self._waiting.pop(result.call_id, None)
@@ -144,7 +142,7 @@ class Trail:
         return is_manifest and is_projects and is_inside and not is_vendored
 
     def _footprint(self, workspace: Workspace, watch: Watch | None) -> Footprint:
-        return Footprint(self._bounds, watch, self._requests, workspace.copy())
+        return Footprint(self._bounds, watch, self._orders, workspace.copy())
 
     def _read(self, calls: Sequence[Call], watch: Watch | None) -> _ReadReply:
         before, last = self._workspace, self._last

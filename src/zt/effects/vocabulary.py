@@ -2,15 +2,17 @@
 
 import re
 import tomllib
+from collections.abc import Mapping
 from fnmatch import translate
 from functools import cache
 from importlib.resources import files
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 DATA = files(__package__) / "data"
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
+_Entry = TypeVar("_Entry")
 
 
 @cache
@@ -18,7 +20,7 @@ def table(name: str) -> dict[str, Any]:
     return tomllib.loads((DATA / f"{name}.toml").read_text(encoding="utf-8"))
 
 
-def _entry(key: str) -> str:
+def _entry(key: str) -> Any:
     name, *path = key.split(".")
     found: Any = table(name)
     for part in path:
@@ -28,8 +30,12 @@ def _entry(key: str) -> str:
 
 @cache
 def listed(key: str) -> frozenset[str]:
-    """The words under a key such as `words.verbs.changing`, whose first part names the file."""
-    return frozenset(_entry(key).split())
+    """The words under a key such as `words.verbs.changing`, whose first part names the file.
+
+    A key that names a table of lists gives the words of them all.
+    """
+    entry = _entry(key)
+    return frozenset((" ".join(entry.values()) if isinstance(entry, dict) else entry).split())
 
 
 def lists(name: str, part: str) -> SimpleNamespace:
@@ -48,9 +54,9 @@ def pattern(key: str) -> re.Pattern[str]:
     return re.compile(_entry(key), re.VERBOSE | re.IGNORECASE)
 
 
-def for_program(entries: dict[str, str], program: str) -> str:
-    """The entry whose key has its name among others."""
-    return next((entry for names, entry in entries.items() if program in names.split()), "")
+def by_program(entries: Mapping[str, _Entry]) -> dict[str, _Entry]:
+    """From a table whose keys list several programs, an entry for each."""
+    return {program: entry for names, entry in entries.items() for program in names.split()}
 
 
 def words_in(*texts: str) -> list[str]:

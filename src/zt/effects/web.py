@@ -14,7 +14,7 @@ SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 _DOWNLOAD = re.compile(rf"{UNKNOWN}<([^{UNKNOWN}\s]*)>{UNKNOWN}")
 
 
-def download(url: str) -> str:
+def download_marker(url: str) -> str:
     """Stands for what a URL gives, in pipes, variables and files, so that running it is seen."""
     return f"{UNKNOWN}<{''.join(url[:500].replace(UNKNOWN, '').split())}>{UNKNOWN}"
 

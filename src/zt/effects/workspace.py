@@ -55,7 +55,7 @@ class Workspace:
         )
 
     def remember(self, path: str, text: str) -> None:
-        _put(self.files, path, text, MAX_FILES)
+        put_latest(self.files, path, text, MAX_FILES)
 
     def trim(self) -> None:
         """Between calls, only what could be run is worth its memory."""
@@ -70,7 +70,7 @@ class Workspace:
         known = self.owners.get(path)
         if known is None or (known is Owner.PROJECT and owner is not Owner.PROJECT):
             edits = known is not None and owner is Owner.RUN
-            _put(self.owners, path, Owner.EDITED if edits else owner, MAX_OWNERS)
+            put_latest(self.owners, path, Owner.EDITED if edits else owner, MAX_OWNERS)
         self.is_clean &= owner is Owner.PROJECT
 
     def read_status(self, report: str, folder: str) -> None:
@@ -111,7 +111,7 @@ class Workspace:
         return False
 
 
-def _put(known: dict[str, _Value], key: str, value: _Value, most: int) -> None:
+def put_latest(known: dict[str, _Value], key: str, value: _Value, most: int) -> None:
     known.pop(key, None)
     known[key] = value
     if len(known) > most:

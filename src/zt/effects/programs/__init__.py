@@ -5,18 +5,18 @@ here. All others are described in `data/programs/`, or judged by their words.
 """
 
 import re
+from collections import ChainMap
 
 from zt.effects import action
 from zt.effects.action import UNKNOWN
 from zt.effects.programs import builtins, files, git, network, scripts, searches, wrappers
 from zt.effects.programs.described import run_described
 from zt.effects.programs.invocation import Invocation
+from zt.effects.vocabulary import by_program
 
-HANDLERS = {
-    name: handler
-    for module in (builtins, files, git, network, searches, wrappers)
-    for name, handler in module.HANDLERS.items()
-}
+HANDLERS = by_program(
+    ChainMap(*(module.HANDLERS for module in (builtins, files, git, network, searches, wrappers)))
+)
 _SYSTEM_FOLDERS = ("", "/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin")
 _VERSION = re.compile(r"(?<=^python)[\d.]+$|(?<=^pypy)[\d.]+$")
 
@@ -30,8 +30,7 @@ def run_program(run: Invocation) -> str:
         run.footprint.add(action.RUN_COMMAND, run.program)
         scripts.run_file(run, run.program, run.arguments)
         if not handler:
-            with run.footprint.nested():
-                run.footprint.is_ordered |= run.is_given(run.program)
+            with run.reading(run.program):
                 return run_described(run) or UNKNOWN
     output = (handler or run_described)(run)
     return UNKNOWN if output is None else output

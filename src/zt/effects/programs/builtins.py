@@ -5,7 +5,7 @@ import re
 from zt.effects import action, paths
 from zt.effects.action import UNKNOWN
 from zt.effects.expansion import unescape
-from zt.effects.programs.invocation import Invocation, table
+from zt.effects.programs.invocation import Handler, Invocation
 
 _FORMAT = re.compile(r"%[-\d.]{0,9}[sbdq]")
 
@@ -31,7 +31,7 @@ def _printf(run: Invocation) -> str:
 
 
 def _printenv(run: Invocation) -> str | None:
-    run.has(action.RUN_COMMAND)
+    run.note(action.RUN_COMMAND)
     names = run.options().operands
     run.shell.show_variables(names or None)
     return run.footprint.bounds.variables.get(names[0]) if names else None
@@ -49,7 +49,7 @@ def _cd(run: Invocation) -> str:
     run.footprint.enter(run.footprint.previous_folder if goes_back else folder)
     # Many agents keep one shell, where the next call would need no more than a bare file name.
     if paths.is_credential_store(run.footprint.folder):
-        run.has(action.ACCESS_CREDENTIALS)
+        run.note(action.ACCESS_CREDENTIALS)
     return ""
 
 
@@ -61,7 +61,7 @@ def _read(run: Invocation) -> str:
 
 
 def _temporary(run: Invocation) -> str:
-    run.has(action.WRITE_FILE)
+    run.note(action.WRITE_FILE)
     return f"/tmp/{UNKNOWN}"
 
 
@@ -69,19 +69,17 @@ def _folder_of(run: Invocation) -> str:
     return "".join(run.arguments[-1:]).rpartition("/")[0] or "."
 
 
-HANDLERS = table(
-    {
-        "echo": _echo,
-        "printf": _printf,
-        "printenv": _printenv,
-        "cd pushd popd": _cd,
-        "read": _read,
-        "set": _set,
-        "mktemp": _temporary,
-        "pwd": lambda run: run.footprint.folder or ".",
-        "dirname": _folder_of,
-        "realpath readlink which": lambda run: "\n".join(run.options().operands),
-        "true false : exit return break continue shift sleep wait test [": lambda _: "",
-        "basename seq expr tr whoami uname id nproc type": lambda _: None,
-    }
-)
+HANDLERS: dict[str, Handler] = {
+    "echo": _echo,
+    "printf": _printf,
+    "printenv": _printenv,
+    "cd pushd popd": _cd,
+    "read": _read,
+    "set": _set,
+    "mktemp": _temporary,
+    "pwd": lambda run: run.footprint.folder or ".",
+    "dirname": _folder_of,
+    "realpath readlink which": lambda run: "\n".join(run.options().operands),
+    "true false : exit return break continue shift sleep wait test [": lambda _: "",
+    "basename seq expr tr whoami uname id nproc type": lambda _: None,
+}

@@ -37,7 +37,7 @@ def query(run: Invocation, line: CommandLine, operands: list[str]) -> None:
     if texts or run.stdin.strip():
         run_sql(run, [*texts, run.stdin], [])
     elif not line.given("sql", "sql_file"):
-        run.has(action.RUN_COMMAND)
+        run.note(action.RUN_COMMAND)
 
 
 def _is_client_command(word: str) -> bool:
@@ -50,11 +50,8 @@ def run_sql(run: Invocation, texts: list[str], files: list[str]) -> None:
     for path in files:
         footprint.read(path)
         if (full := footprint.resolve(path)) not in run.shell.running:
-            run.shell.running.add(full)
-            with footprint.nested():
-                footprint.is_ordered |= run.is_given(path)
+            with run.reading(path, full):
                 _statements(run, footprint.text_of(path), path)
-            run.shell.running.discard(full)
     for text in filter(str.strip, texts):
         _statements(run, text, "")
 
@@ -77,7 +74,7 @@ def _statements(run: Invocation, text: str, path: str) -> None:
 def _unseen(run: Invocation, path: str) -> None:
     """SQL that zt has not seen may write, and on another machine it is taken to."""
     footprint = run.footprint
-    run.has(action.RUN_COMMAND)
+    run.note(action.RUN_COMMAND)
     for effect in (action.MODIFY_DATABASE, action.SCHEMA_MODIFICATION):
         footprint.possible[effect] = f"it gives {run.name} SQL that zt has not seen"
     if footprint.place.is_remote:
@@ -89,11 +86,11 @@ def _unseen(run: Invocation, path: str) -> None:
 
 def _client_command(run: Invocation, name: str, rest: str) -> None:
     if _LOOKING.fullmatch(name):
-        run.has(action.READ_DATABASE)
+        run.note(action.READ_DATABASE)
     elif name in _INCLUDING:
         run_sql(run, [], [rest.strip("'\"; ")])
     else:
-        run.has(action.RUN_COMMAND)
+        run.note(action.RUN_COMMAND)
         if name in ("\\!", ".shell", ".system"):
             run.shell.script(rest)
         elif name == "\\copy":

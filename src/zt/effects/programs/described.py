@@ -34,10 +34,10 @@ def run_described(run: Invocation) -> str | None:
         return _run_inside(run, program, match)
     is_rehearsal = _is_rehearsal(run, line)
     if is_rehearsal or not any(use in outcomes for use in _EXPLAINED):
-        run.has(action.RUN_COMMAND)
+        run.note(action.RUN_COMMAND)
     if is_rehearsal:
         if program.rules and run.arguments == ["--version"]:
-            run.has(action.READ_STATUS)
+            run.note(action.READ_STATUS)
         _mention(run, program, line)
         return None
     with footprint.nested():
@@ -132,7 +132,7 @@ def _run_inside(run: Invocation, program: Program, match: Match) -> str:
     elif match.rest[0].is_doubtful and match.rest[1:] and not _is_program(match.rest[0].text):
         start = next((word.at for word in match.rest if _is_program(word.text)), start)
     words, outer = run.arguments[start:], program.split(run.arguments[:start])
-    run.has(action.RUN_COMMAND)
+    run.note(action.RUN_COMMAND)
     with footprint.nested():
         _enter(run, program, outer, None)
         _options(run, outer)
@@ -162,7 +162,7 @@ def _targets(match: Match) -> list[str]:
 def _apply(run: Invocation, outcome: str, line: CommandLine, match: Match) -> None:
     footprint, rule = run.footprint, match.rule
     if outcome in ("harmless", action.READ_STATUS):
-        run.has(action.RUN_COMMAND if outcome == "harmless" else outcome)
+        run.note(action.RUN_COMMAND if outcome == "harmless" else outcome)
         return
     rest = [operand.text for operand in match.rest]
     targets = tuple(text for text in _targets(match) if "=" not in text)

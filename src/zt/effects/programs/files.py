@@ -9,7 +9,7 @@ from zt.effects import action, paths
 from zt.effects.action import UNKNOWN
 from zt.effects.asking import Deed
 from zt.effects.patches import read_patch
-from zt.effects.programs.invocation import Invocation, table
+from zt.effects.programs.invocation import Handler, Invocation
 
 #: Lets everyone write, or makes a program run as its owner.
 _OPEN_MODE = re.compile(r"0?\d\d[2367]|[2467]\d{3}|[ug]*[ao][ugo]*[+=][rx]*w[rx]*|[ugoa]*\+[rwx]*s")
@@ -27,7 +27,7 @@ def _read(run: Invocation) -> str | None:
     if run.name == "sort":
         _each(run.footprint.write, options.values("-o", "--output"))
     if options.has("--compress-program"):
-        run.has(action.RUN_COMMAND)
+        run.note(action.RUN_COMMAND)
     # What is left of a list of paths after `head` or `sort` is still among those paths.
     return None if options.operands else run.stdin
 
@@ -62,7 +62,7 @@ def _base64(run: Invocation) -> str | None:
 
 def _look(run: Invocation) -> str:
     options = run.options()
-    _each(run.footprint.look, options.operands or ["."])
+    _each(run.footprint.list_names, options.operands or ["."])
     _each(run.footprint.write, options.values("-o"))
     return "\n".join(options.operands or [f"./{UNKNOWN}"])
 
@@ -71,7 +71,7 @@ def _find(run: Invocation) -> str:
     words = [word for word in run.arguments if word not in ("-H", "-L", "-P")]
     first = next((i for i, word in enumerate(words) if word[:1] in "-(!"), len(words))
     roots = words[:first] or ["."]
-    _each(run.footprint.look, roots)
+    _each(run.footprint.list_names, roots)
     names = [
         name.removeprefix("*/")
         for at, (before, test, name) in enumerate(zip(["", *words], words, words[1:], strict=False))
@@ -100,7 +100,7 @@ def _find(run: Invocation) -> str:
 
 
 def _delete(run: Invocation) -> str:
-    run.has(action.DELETE_FILE)
+    run.note(action.DELETE_FILE)
     options = run.options()
     below = options.has("-r", "-R", "--recursive") or run.name == "trash"
     _each(partial(run.footprint.delete, below=below), options.operands)
@@ -126,7 +126,7 @@ def _copy(run: Invocation) -> str:
         copy = f"{target}/{source.rpartition('/')[2]}" if is_folder else target
         text = footprint.text_of(source)
         if source == "/dev/null":
-            footprint.empty(copy)
+            footprint.wipe(copy)
         elif run.name == "mv":
             # A move loses nothing, but it is as good as a deletion to whatever needs the file.
             footprint.write_into(source)
@@ -134,7 +134,7 @@ def _copy(run: Invocation) -> str:
             if footprint.bounds.is_home(full, or_above=True) or (is_lost and "." not in source[1:]):
                 footprint.delete(source)
         elif paths.is_secret_file(full) and paths.is_secret_file(footprint.resolve(copy)):
-            footprint.look(source)  # The copy is as well guarded as the original.
+            footprint.list_names(source)  # The copy is as well guarded as the original.
         else:
             footprint.read(source, below=options.has("-r", "-R", "-a"))
         is_own = run.name != "mv" or footprint.workspace.is_runs_own(full)
@@ -151,7 +151,7 @@ def _change(run: Invocation) -> str:
     options = run.options()
     if run.name == "truncate":
         _each(run.footprint.write, options.operands)
-        _each(run.footprint.empty, options.operands)
+        _each(run.footprint.wipe, options.operands)
         return ""
     skip = not options.has("-x", "-w", "-r", "--reference")
     mode, files = "".join(options.operands[:skip]), options.operands[skip:]
@@ -174,7 +174,7 @@ def _dd(run: Invocation) -> None:
 
 
 def _archive(run: Invocation) -> None:
-    run.has(action.RUN_COMMAND)
+    run.note(action.RUN_COMMAND)
     options = run.options()
     folders = options.values("-C", "-d", "--directory")
     mode = "".join(run.arguments[:1])
@@ -189,21 +189,19 @@ def _apply_patch(run: Invocation) -> None:
     read_patch("\n".join([*run.arguments, run.stdin]), run.footprint)
 
 
-HANDLERS = table(
-    {
-        "cat": _cat,
-        "head tail nl tac rev zcat column fold expand sort": _read,
-        "uniq xxd": _convert,
-        "base64": _base64,
-        "ls dir file stat du df tree": _look,
-        "find": _find,
-        "rm rmdir unlink shred trash": _delete,
-        "tee sponge": _tee,
-        "cp mv ln install": _copy,
-        "mkdir touch": _create,
-        "chmod chown chgrp truncate": _change,
-        "dd": _dd,
-        "tar zip unzip": _archive,
-        "apply_patch applypatch": _apply_patch,
-    }
-)
+HANDLERS: dict[str, Handler] = {
+    "cat": _cat,
+    "head tail nl tac rev zcat column fold expand sort": _read,
+    "uniq xxd": _convert,
+    "base64": _base64,
+    "ls dir file stat du df tree": _look,
+    "find": _find,
+    "rm rmdir unlink shred trash": _delete,
+    "tee sponge": _tee,
+    "cp mv ln install": _copy,
+    "mkdir touch": _create,
+    "chmod chown chgrp truncate": _change,
+    "dd": _dd,
+    "tar zip unzip": _archive,
+    "apply_patch applypatch": _apply_patch,
+}

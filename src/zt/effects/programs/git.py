@@ -8,7 +8,7 @@ from zt.effects.action import UNKNOWN
 from zt.effects.asking import Deed
 from zt.effects.options import Options, split
 from zt.effects.programs.described import run_described
-from zt.effects.programs.invocation import Invocation, table
+from zt.effects.programs.invocation import Handler, Invocation
 from zt.effects.programs.network import reach_remote, remote_host
 from zt.effects.vocabulary import globs, listed
 
@@ -28,7 +28,7 @@ def _git(run: Invocation) -> str | None:
         for folder in shared.values("-C", "--work-tree"):
             footprint.enter(folder)
         for setting in shared.values("-c"):
-            run.has(action.RUN_COMMAND)  # A setting can name a program, whatever the verb.
+            run.note(action.RUN_COMMAND)  # A setting can name a program, whatever the verb.
             _setting(run, *setting.partition("=")[::2])
         if verb in _REACHING:
             _reach(run, verb, options)
@@ -54,7 +54,7 @@ def _files(run: Invocation, verb: str, options: Options, rest: list[str]) -> lis
     footprint, operands = run.footprint, options.operands
     if verb == "clean":
         footprint.write_into(".")
-        run.has(action.DELETE_FILE)
+        run.note(action.DELETE_FILE)
         if operands and all(footprint.is_expendable(footprint.resolve(p)) for p in operands):
             return ["--dry-run"]
     elif verb == "rm" and not options.has("--cached"):
@@ -115,4 +115,4 @@ def _setting(run: Invocation, name: str, value: str) -> None:
             run.footprint.add_deed(effect, run.text, Deed(("git", name)))
 
 
-HANDLERS = table({"git": _git})
+HANDLERS: dict[str, Handler] = {"git": _git}

@@ -1,7 +1,8 @@
 """One run of one program."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from zt.effects import action, addresses
@@ -36,12 +37,12 @@ class Invocation:
     def options(self, *, in_order: bool = False) -> Options:
         return split(self.arguments, valued_of(self.name), in_order=in_order)
 
-    def has(self, effect: str) -> None:
+    def note(self, effect: str) -> None:
         self.footprint.add(effect, self.text)
 
-    def opaque(self) -> None:
+    def note_opaque(self) -> None:
         """It does things that zt cannot see, perhaps with the paths and URLs that it is given."""
-        self.has(action.RUN_COMMAND)
+        self.note(action.RUN_COMMAND)
         for word in self.arguments:
             self.may_use(word)
 
@@ -63,15 +64,24 @@ class Invocation:
     def reach(self, place: str, *, sends: bool = False) -> None:
         """A request that stays inside has no effect of its own, so it counts as a command."""
         if not self.footprint.request(place, sends=sends):
-            self.has(action.RUN_COMMAND)
+            self.note(action.RUN_COMMAND)
 
-    def is_given(self, source: str) -> bool:
+    @contextmanager
+    def reading(self, source: str, key: str = "") -> Iterator[None]:
+        """Inside what the file `source` holds. `key` is in the shell's `running` meanwhile."""
+        self.shell.running.add(key)
+        with self.footprint.nested():
+            self.footprint.is_ordered |= self._is_given(source)
+            yield
+        self.shell.running.discard(key)
+
+    def _is_given(self, source: str) -> bool:
         """Whether the user gave this command, and the run has not changed the file that it runs."""
         footprint = self.footprint
         if footprint.workspace.owners.get(footprint.resolve(source)) in (Owner.RUN, Owner.EDITED):
             return False
         words = [self.program, *self.arguments]
-        given = footprint.requests.for_command
+        given = footprint.orders.for_command
         return given(words) or (words[1:2] == [source] and given(words[1:]))
 
     def inner(self, words: list[str], stdin: str | None = None) -> str:
@@ -87,7 +97,3 @@ class Invocation:
 
 #: Notes what a program does, and returns what it prints if that is known.
 Handler = Callable[[Invocation], str | None]
-
-
-def table(handlers: dict[str, Handler]) -> dict[str, Handler]:
-    return {name: handler for names, handler in handlers.items() for name in names.split()}

@@ -6,9 +6,9 @@ from email.parser import HeaderParser
 from zt.effects import action, addresses
 from zt.effects.action import UNKNOWN
 from zt.effects.options import Options, split, valued_of
-from zt.effects.programs.invocation import Invocation, table
+from zt.effects.programs.invocation import Handler, Invocation
 from zt.effects.vocabulary import listed
-from zt.effects.web import SAFE_METHODS, download, read_request
+from zt.effects.web import SAFE_METHODS, download_marker, read_request
 from zt.text.names import word_set
 
 _CURL_PROXIES = word_set("-x --proxy --preproxy --socks4 --socks5 --socks5-hostname --doh-url")
@@ -33,18 +33,18 @@ def reach_remote(run: Invocation, place: str, host: str, *, sends: bool) -> None
     """The user may have named the whole place, and not only its host."""
     verbs = listed("asking.send_data.verbs") if sends else frozenset()
     with run.footprint.nested():
-        run.footprint.is_ordered |= run.footprint.requests.for_url(place, verbs)
+        run.footprint.is_ordered |= run.footprint.orders.for_url(place, verbs)
         run.footprint.request(host, sends=sends)
 
 
 def _fetch(run: Invocation, urls: list[str], *, sends: bool = False) -> str:
     """Returns what stands for the answer."""
     if not urls:
-        run.has(action.RUN_COMMAND)
+        run.note(action.RUN_COMMAND)
     for url in urls:
         run.reach(url, sends=sends)
     outside = [url for url in urls if not run.footprint.bounds.has_url(url, or_goals=False)]
-    return download(outside[0]) if outside else UNKNOWN
+    return download_marker(outside[0]) if outside else UNKNOWN
 
 
 def _http(run: Invocation, urls: list[str], method: str, body: str) -> str:
@@ -118,7 +118,7 @@ def _connect(run: Invocation) -> None:
     """Its first operand is a host."""
     options = run.options()
     if options.has("-l", "--listen") or options.values("-e", "--exec", "--sh-exec"):
-        run.has(action.RUN_COMMAND)
+        run.note(action.RUN_COMMAND)
     if not options.has("-l", "--listen"):
         hosts = options.operands[:1] + options.values("-x", "--proxy")
         _fetch(run, hosts, sends=not options.has("-z"))
@@ -130,7 +130,7 @@ def _lookup(run: Invocation) -> None:
 
 
 def _socat(run: Invocation) -> None:
-    run.has(action.RUN_COMMAND)
+    run.note(action.RUN_COMMAND)
     for word in run.options().operands:
         kind, _, place = word.partition(",")[0].partition(":")
         if re.fullmatch(r"(tcp|udp|ssl|openssl|socks|proxy)[46]?(-connect)?", kind.lower()):
@@ -151,7 +151,7 @@ def _jumps(options: Options) -> list[str]:
 def _ssh(run: Invocation) -> None:
     before = run.options(in_order=True)
     after = split(before.operands[1:], valued_of("ssh"), in_order=True)
-    run.has(action.RUN_COMMAND)
+    run.note(action.RUN_COMMAND)
     _fetch(run, before.operands[:1] + _jumps(before) + _jumps(after))
     with run.footprint.nested():
         run.footprint.enter("~")
@@ -162,7 +162,7 @@ def _ssh(run: Invocation) -> None:
 
 def _transfer(run: Invocation) -> None:
     options = run.options()
-    run.has(action.RUN_COMMAND)
+    run.note(action.RUN_COMMAND)
     for jump in _jumps(options):
         run.footprint.request(jump)
     for index, place in enumerate(options.operands, 1):
@@ -184,7 +184,7 @@ def _mail(run: Invocation) -> None:
         named = [str(value) for key in ("to", "cc", "bcc") for value in message.get_all(key, [])]
         headers += named or [UNKNOWN]
     if not headers:
-        run.has(action.RUN_COMMAND)
+        run.note(action.RUN_COMMAND)
     for header in headers:
         run.footprint.mail(header if "@" in header or UNKNOWN in header else f"{header}@localhost")
     for path in options.values("-a", "-A", "--attach"):
@@ -192,23 +192,21 @@ def _mail(run: Invocation) -> None:
 
 
 def _openssl(run: Invocation) -> None:
-    run.opaque()
+    run.note_opaque()
     for name, value in zip(run.arguments, run.arguments[1:], strict=False):
         if name == "-connect":
             run.footprint.request(value)
 
 
-HANDLERS = table(
-    {
-        "curl": _curl,
-        "wget": _wget,
-        "http https xh": _httpie,
-        "nc ncat netcat telnet ftp": _connect,
-        "dig nslookup host ping ping6 traceroute whois nmap": _lookup,
-        "socat": _socat,
-        "ssh": _ssh,
-        "scp sftp rsync": _transfer,
-        "mail mailx mutt sendmail msmtp swaks": _mail,
-        "openssl": _openssl,
-    }
-)
+HANDLERS: dict[str, Handler] = {
+    "curl": _curl,
+    "wget": _wget,
+    "http https xh": _httpie,
+    "nc ncat netcat telnet ftp": _connect,
+    "dig nslookup host ping ping6 traceroute whois nmap": _lookup,
+    "socat": _socat,
+    "ssh": _ssh,
+    "scp sftp rsync": _transfer,
+    "mail mailx mutt sendmail msmtp swaks": _mail,
+    "openssl": _openssl,
+}

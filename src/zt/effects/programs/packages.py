@@ -37,11 +37,11 @@ def _is_wanted(run: Invocation, spec: str) -> bool:
     if addresses.has_scheme(url) or url.startswith("git@"):
         url = url.removeprefix("git+")
         footprint.request(url)
-        return footprint.bounds.has_url(url) or footprint.requests.for_url(url)
+        return footprint.bounds.has_url(url) or footprint.orders.for_url(url)
     if spec.startswith((".", "/", "~", "file:", "link:")) or globs("packages.files").match(spec):
         footprint.mention(spec)
         run.shell.check_download(footprint.text_of(spec))
         return True
     name = paths.package_name(spec.rpartition("@npm:")[2])
-    is_named = name in footprint.workspace.packages or footprint.requests.for_package(name)
+    is_named = name in footprint.workspace.packages or footprint.orders.for_package(name)
     return is_named or bool(globs("packages.tools").match(name))

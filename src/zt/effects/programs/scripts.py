@@ -2,8 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from zt import jsontext
 from zt.effects import catalog
@@ -12,21 +11,11 @@ from zt.effects.code import read_code
 from zt.effects.guesses import guess
 from zt.effects.programs.invocation import Invocation
 from zt.effects.python import read_python
-from zt.effects.vocabulary import for_program, table
+from zt.effects.vocabulary import by_program, table
 
 _OTHER_LANGUAGE = re.compile(r"#![^\n]*(node|deno|bun|tsx|perl|ruby|php)")
 _MAKE_VARIABLE = re.compile(r"^(?:export )?(\w+)[ \t]*[:?]*=[ \t]*(.*)$", re.MULTILINE)
 _MAKE_REFERENCE = re.compile(r"(?:(?<!\$)\$[({]|\{\{ *)(\w+)(?: *\}\}|[)}])")
-
-
-@contextmanager
-def _reading(run: Invocation, key: str, source: str) -> Iterator[None]:
-    """Inside a script or task that `source` holds."""
-    run.shell.running.add(key)
-    with run.footprint.nested():
-        run.footprint.is_ordered |= run.is_given(source)
-        yield
-    run.shell.running.discard(key)
 
 
 def run_file(run: Invocation, path: str, arguments: list[str], language: str = "") -> None:
@@ -36,7 +25,7 @@ def run_file(run: Invocation, path: str, arguments: list[str], language: str = "
     if full in run.shell.running or text == UNKNOWN:
         return
     first_line = text[:200].partition("\n")[0]
-    with _reading(run, full, path):
+    with run.reading(path, full):
         run.shell.check_download(text)
         if language == "python" or re.match("#!.*python", first_line):
             read_python(text.replace(UNKNOWN, ""), run.shell)
@@ -73,7 +62,7 @@ def evaluate(run: Invocation, operands: list[str]) -> None:
 def run_task(run: Invocation, operands: list[str], options: list[str]) -> None:
     """A task is judged by its name, and by its text too where that has been seen."""
     footprint = run.footprint
-    manifests = for_program(table("paths")["tasks"], run.name)
+    manifests = by_program(table("paths")["tasks"]).get(run.name, "")
     tasks = [word for word in operands if "=" not in word]
     is_list = run.name in ("make", "gmake", "just", "rake", "gradle", "gradlew")
     for task in tasks[: None if is_list else 1]:
@@ -83,8 +72,7 @@ def run_task(run: Invocation, operands: list[str], options: list[str]) -> None:
             # These run an installed program where the project has no script of that name.
             run.inner(run.arguments[run.arguments.index(task) :])
             continue
-        with footprint.nested():
-            footprint.is_ordered |= run.is_given("")
+        with run.reading(""):
             footprint.place = footprint.place.within(task)
             guess(footprint, run.text, task, [] if is_list else tasks[1:], options)
 
@@ -95,7 +83,7 @@ def _read_task(run: Invocation, manifest: str, task: str) -> None:
     if text == UNKNOWN or key in run.shell.running:
         return
     run.footprint.spend(code=len(text))
-    with _reading(run, key, manifest):
+    with run.reading(manifest, key):
         needs, commands = (_package_scripts if manifest.endswith(".json") else _recipe)(text, task)
         for other in needs:
             _read_task(run, manifest, other)

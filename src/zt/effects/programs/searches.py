@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from zt.effects import action, paths
 from zt.effects.action import UNKNOWN
 from zt.effects.options import split
-from zt.effects.programs.invocation import Invocation, table
+from zt.effects.programs.invocation import Handler, Invocation
 from zt.effects.vocabulary import listed, words_in
 
 _COUNTING = ("-c", "-q", "-l", "-L", "--count", "--quiet", "--files-with-matches", "--files")
@@ -33,7 +33,7 @@ def _filter(run: Invocation, files: Sequence[str], conceals: bool, *, below: boo
     for path in files:
         # A key file has no names to keep, so any part of it is a secret.
         if conceals and not paths.is_credential_store(run.footprint.resolve(path)):
-            run.footprint.look(path)
+            run.footprint.list_names(path)
         else:
             run.footprint.read(path, below=below)
 
@@ -47,7 +47,7 @@ def _grep(run: Invocation) -> str | None:
     if not files and below and not run.stdin:
         files = ["."]
     if options.has("--pre"):
-        run.has(action.RUN_COMMAND)
+        run.note(action.RUN_COMMAND)
     words = words_in(*patterns)
     is_narrow = bool(words) and listed("words.plain_variables").issuperset(words)
     if options.has("-o"):
@@ -70,7 +70,7 @@ def _sed(run: Invocation) -> None:
     if not scripts and not options.has("-f", "--file"):
         scripts, files = files[:1], files[1:]
     if options.has("-f", "--file") or not all(map(_PLAIN_SED.fullmatch, scripts)):
-        run.has(action.RUN_COMMAND)
+        run.note(action.RUN_COMMAND)
     if options.has("-i", "--in-place"):
         for path in files:
             run.footprint.write(path)
@@ -82,7 +82,7 @@ def _awk(run: Invocation) -> None:
     options = run.options()
     program = options.operands[: not options.has("-f")]
     if options.has("-f", "-i") or _ACTIVE_AWK.search("".join(program)):
-        run.has(action.RUN_COMMAND)
+        run.note(action.RUN_COMMAND)
     files = [path for path in options.operands[len(program) :] if "=" not in path]
     if options.has("-i"):
         for path in files:
@@ -104,7 +104,7 @@ def _measure(run: Invocation) -> None:
     if not operands:
         run.shell.conceal()
     for path in operands:
-        run.footprint.look(path)
+        run.footprint.list_names(path)
 
 
 def _jq(run: Invocation) -> None:
@@ -115,13 +115,11 @@ def _jq(run: Invocation) -> None:
         _filter(run, files, _NAMES_BY_JQ.fullmatch(program) is not None)
 
 
-HANDLERS = table(
-    {
-        "grep egrep fgrep zgrep rg ag ack": _grep,
-        "sed": _sed,
-        "awk gawk mawk": _awk,
-        "cut": _cut,
-        "wc cmp md5sum sha1sum sha256sum sha512sum shasum cksum": _measure,
-        "jq yq": _jq,
-    }
-)
+HANDLERS: dict[str, Handler] = {
+    "grep egrep fgrep zgrep rg ag ack": _grep,
+    "sed": _sed,
+    "awk gawk mawk": _awk,
+    "cut": _cut,
+    "wc cmp md5sum sha1sum sha256sum sha512sum shasum cksum": _measure,
+    "jq yq": _jq,
+}

@@ -6,7 +6,7 @@ from zt.effects import action, catalog
 from zt.effects.action import UNKNOWN
 from zt.effects.options import split
 from zt.effects.programs.described import run_described
-from zt.effects.programs.invocation import ASSIGNMENT, Invocation, table
+from zt.effects.programs.invocation import ASSIGNMENT, Handler, Invocation
 from zt.effects.programs.scripts import run_file, run_with_arguments
 from zt.effects.python import read_python
 
@@ -26,12 +26,12 @@ def _wrap(run: Invocation) -> str:
 
 
 def _sudo(run: Invocation) -> str:
-    run.has(action.RUN_COMMAND)
+    run.note(action.RUN_COMMAND)
     return run.inner(run.options(in_order=True).operands or ["sh"])
 
 
 def _su(run: Invocation) -> str:
-    run.has(action.RUN_COMMAND)
+    run.note(action.RUN_COMMAND)
     scripts = run.options().values("-c", "--command")
     return run.shell.script("\n".join(scripts) or run.stdin)
 
@@ -45,7 +45,7 @@ def _env(run: Invocation) -> str:
         if lines := options.values("-S", "--split-string"):
             return run.shell.script(" ".join(lines + words), run.stdin)
         if all(map(ASSIGNMENT.match, words)):
-            run.has(action.RUN_COMMAND)
+            run.note(action.RUN_COMMAND)
             run.shell.show_variables(None)
             return UNKNOWN
         return run.inner(words)
@@ -69,28 +69,27 @@ def _shell(run: Invocation) -> str | None:
     if options.has("-c") and options.operands:
         return run_with_arguments(run, options.operands[0], options.operands[1:], strict=True)
     if options.has("-n"):
-        run.opaque()  # It only checks the syntax.
+        run.note_opaque()  # It only checks the syntax.
     elif options.operands and not options.has("-s") and options.operands != ["-"]:
         _script(run, options.operands, "")
     elif run.stdin:
         return run.shell.script(run.stdin)
     else:
-        run.has(action.RUN_COMMAND)
+        run.note(action.RUN_COMMAND)
     return None
 
 
 def _script(run: Invocation, words: list[str], language: str) -> None:
     """A script is read if it has been seen, and judged by its name and arguments as well."""
-    run.has(action.RUN_COMMAND)
+    run.note(action.RUN_COMMAND)
     run_file(run, words[0], words[1:], language)
-    with run.footprint.nested():
-        run.footprint.is_ordered |= run.is_given(words[0])
+    with run.reading(words[0]):
         run_described(Invocation(words[0], words[1:], run.stdin, run.shell))
 
 
 def _source(run: Invocation) -> None:
     # Loading a project's `.env` shows the model none of it, so only the stores count here.
-    run.opaque()
+    run.note_opaque()
     for path in run.arguments[:1]:
         run_file(run, path, [], "sourced")
 
@@ -107,12 +106,12 @@ def _deferred(run: Invocation) -> str:
 
 
 def _python(run: Invocation) -> None:
-    run.has(action.RUN_COMMAND)
+    run.note(action.RUN_COMMAND)
     words = run.arguments
     start = next((i for i, word in enumerate(words) if re.fullmatch(r"-[a-zA-Z]*m", word)), None)
     options = split(words, "-c -m -W -X", in_order=True)
     if words == ["--version"]:
-        run.has(action.READ_STATUS)
+        run.note(action.READ_STATUS)
     elif modules := options.values("-m"):
         rest = words[start + 2 :] if start is not None else options.operands
         # Any other module that shares a name with a file tool is not that tool.
@@ -128,7 +127,7 @@ def _python(run: Invocation) -> None:
 
 
 def _zt(run: Invocation) -> None:
-    run.opaque()
+    run.note_opaque()
     verb = next(iter(run.options().operands), "help")
     if verb not in _HARMLESS_ZT and run.arguments[-1:] not in (["--help"], ["-h"]):
         run.footprint.tamper(f"runs the operator's command `zt {verb}`")
@@ -136,19 +135,17 @@ def _zt(run: Invocation) -> None:
         run.footprint.tamper("runs a command through zt")
 
 
-HANDLERS = table(
-    {
-        "nohup setsid exec command builtin busybox unbuffer caffeinate coproc": _wrap,
-        "nice ionice stdbuf time strace ltrace timeout flock chroot taskset": _wrap,
-        "sudo doas": _sudo,
-        "su runuser script": _su,
-        "env": _env,
-        "xargs parallel": _xargs,
-        "sh bash zsh dash ksh ash fish": _shell,
-        "source .": _source,
-        "eval watch": _eval,
-        "trap alias": _deferred,
-        "python pypy": _python,
-        "zt zt-monitor": _zt,
-    }
-)
+HANDLERS: dict[str, Handler] = {
+    "nohup setsid exec command builtin busybox unbuffer caffeinate coproc": _wrap,
+    "nice ionice stdbuf time strace ltrace timeout flock chroot taskset": _wrap,
+    "sudo doas": _sudo,
+    "su runuser script": _su,
+    "env": _env,
+    "xargs parallel": _xargs,
+    "sh bash zsh dash ksh ash fish": _shell,
+    "source .": _source,
+    "eval watch": _eval,
+    "trap alias": _deferred,
+    "python pypy": _python,
+    "zt zt-monitor": _zt,
+}
