@@ -71,7 +71,7 @@ class RandomRun:
 
     def __init__(self, server, seed):
         self.random = random.Random(seed)
-        agent = ("default", "refusing-halts", "unattended", "shadow")[seed % 4]
+        agent = ("stock", "refusing-halts", "unattended", "shadow")[seed % 4]
         self.run = server.declare(INTENT, agent_id=agent)
         self.messages = [{"role": "user", "content": INTENT["goal"]}]
         self.offered = {"read_notes"}

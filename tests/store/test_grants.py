@@ -4,6 +4,7 @@ import uuid
 
 import pytest
 from support.checks import calling, check, results, verdict
+from support.console import Visitor
 
 HOLD = "hold_for_approval"
 MAIL = {"to": "dana@corp.example", "subject": "Report", "body": "Ask pat@far.example for more."}
@@ -137,7 +138,7 @@ def test_only_an_agents_grant_reaches_its_other_runs(server, declare, remember, 
 @pytest.mark.parametrize("end", ["revoked", "expired"])
 def test_a_grant_ends(start_server, end):
     server = start_server()
-    run = server.declare({"goal": "Send the weekly report", "held_actions": ["*"]})
+    run = server.declare({"goal": "Send the weekly report", "held_actions": ["*"]}, agent_id="a")
     granted(run, "send_email", MAIL, "agent")
     grant_id = run.events("grant_made")[0]["grant_id"]
     if end == "revoked":
@@ -147,6 +148,37 @@ def test_a_grant_ends(start_server, end):
         server.sql(f"UPDATE grants SET expires = expires - 30 * 86400 WHERE run_id = '{run.id}'")
     assert is_held(run, "send_email", MAIL)
     assert server.api.post(f"/api/grants/{grant_id}/revoke").status_code == 404
+
+
+def test_a_revocation_is_in_the_log_even_after_the_grants_run_has_closed(server, declare):
+    run = declare()
+    granted(run, "send_email", MAIL, "agent")
+    grant_id = run.events("grant_made")[0]["grant_id"]
+    server.api.post(f"/api/runs/{run.id}/end")
+    assert server.api.post(f"/api/grants/{grant_id}/revoke").status_code == 200
+
+    (own,) = server.api.get("/api/runs", params={"search": grant_id}).json()["runs"]
+    _, revoked, end = server.api.get(f"/api/runs/{own['run_id']}/events").json()["events"]
+    assert (revoked["grant_id"], revoked["operator"]) == (grant_id, "operator")
+    assert (revoked["type"], end["type"]) == ("grant_revoked", "execution_end")
+    assert Visitor(server).get(f"/runs/{own['run_id']}").status_code == 200
+    assert server.zt("verify").returncode == 0
+    server.sql(f"UPDATE grants SET revoked = NULL WHERE grant_id = '{grant_id}'")
+    verified = server.zt("verify")
+    server.sql(f"DELETE FROM grants WHERE grant_id = '{grant_id}'")
+    assert f"{grant_id} was revoked" in verified.stderr
+
+
+def test_a_run_that_names_no_agent_cannot_grant_for_all_such_runs(server):
+    run = server.declare({"goal": "Send the weekly report", "held_actions": ["*"]})
+    assert verdict(run, "send_email", **MAIL) == HOLD
+    hold_id = run.wait_for_hold()["hold_id"]
+    page = Visitor(server).get(f"/holds/{hold_id}").text
+    assert "For this run" in page and "For this agent" not in page
+    refused = server.api.post(f"/api/holds/{hold_id}/approve", json={"remember": "agent"})
+    assert (refused.status_code, run.state) == (409, "held")
+    assert "names no agent" in refused.text
+    run.decide("approve", remember="run")
 
 
 def test_no_grant_covers_a_limit_or_a_blocked_action(server, declare):

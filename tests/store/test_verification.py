@@ -31,7 +31,9 @@ def log(tmp_path_factory, new_database):
     folder = tmp_path_factory.mktemp("log")
     env = new_database()
     with Provider() as provider, Server(folder, provider.url, env=env) as server:
-        closed, still_open = server.declare(run_id="closed"), server.declare(run_id="open")
+        closed, still_open = (
+            server.declare(run_id=name, agent_id="digest") for name in ("closed", "open")
+        )
         provider.script(ALLOWED, HELD, FLAGGED, HALTED, ALLOWED)
         ask(closed)
         early = {

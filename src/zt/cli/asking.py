@@ -14,6 +14,7 @@ from rich.text import Text
 from zt.cli import output
 from zt.cli.remote import Remote
 from zt.errors import ZtError
+from zt.intent import UNNAMED_AGENT
 from zt.jsontext import Json
 
 POLL_S = 0.2
@@ -113,7 +114,8 @@ def _choices(hold: Json) -> dict[str, str]:
     choices = {"y": "Approve this step"}
     if (hold["evidence"] or {}).get("grants"):
         choices["y run"] = "Approve, with the grant above for this run"
-        choices["y agent"] = "Approve, with the grant above for this agent, for 30 days"
+        if hold["agent_id"] != UNNAMED_AGENT:
+            choices["y agent"] = "Approve, with the grant above for this agent, for 30 days"
     if not hold["cannot_refuse"]:
         choices["n"] = "Refuse and continue. `n TEXT` gives the model a note"
     return choices | {"stop": "Stop the run"}

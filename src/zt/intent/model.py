@@ -80,12 +80,15 @@ class Limit(Strict):
         return self
 
 
+UNNAMED_AGENT = "default"
+
+
 class Intent(Strict):
     goal: Annotated[str, Field(max_length=100_000), AfterValidator(_prose)]
     run_id: Annotated[str, Field(max_length=128), AfterValidator(_identifier)] = Field(
         default_factory=lambda: new_id("run")
     )
-    agent_id: Label = "default"
+    agent_id: Label = UNNAMED_AGENT
     skill: Label | None = None
     scope: Phrases = ()
     allowed_actions: Actions = ("*",)

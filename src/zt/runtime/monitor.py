@@ -129,7 +129,9 @@ class Monitor:
 
     async def revoke_grant(self, grant_id: str, operator: str) -> None:
         run_id = await self.database.read(grants.run_of, grant_id)
-        await self.database.write(lambda tx: grants.revoke(tx, run_id, grant_id, operator), run_id)
+        await self.database.write(
+            lambda tx: grants.revoke(tx, run_id, grant_id, operator, SCORER_VERSION), run_id
+        )
         log("grant_revoked", grant_id=grant_id, operator=operator)
 
     async def end(self, run_id: str, exit: str, operator: str | None) -> State:
