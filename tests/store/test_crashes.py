@@ -3,8 +3,9 @@ import os
 from contextlib import closing
 
 import pytest
-from support.crashes import crash_repeatedly
+from support.crashes import Crashes
 from support.simulation import FAULTS, World
+from support.workers import Workers
 
 from zt.home import Home
 from zt.store.opening import open_database
@@ -14,10 +15,12 @@ KILLS = int(os.environ.get("KILLS", 5))
 
 
 @pytest.mark.timeout(120 + 10 * KILLS)
-def test_a_server_killed_under_load_loses_nothing_that_it_promised(start_server, provider):
-    counts = crash_repeatedly(start_server(), provider, KILLS, seed=0)
-    print(f"\n{KILLS} kills: {counts}")
-    assert counts["replies"] > counts["holds"] > 0
+def test_a_server_killed_under_load_keeps_its_promises(tmp_path, provider, new_database):
+    with Workers(tmp_path, provider.url, env=new_database()) as server:
+        (crashes := Crashes(server, provider, seed=0)).run(KILLS)
+    print(f"\n{KILLS} kills: {dict(crashes.counts)}")
+    in_play = "requests broken off", "call_refused", "steps by a grant", "holds at the limit"
+    assert all(crashes.counts[kind] for kind in in_play)
 
 
 @pytest.mark.timeout(120 + FAULTS_WANTED // 10)

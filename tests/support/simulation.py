@@ -11,6 +11,8 @@ from collections import Counter
 from contextlib import suppress
 from itertools import count
 
+from support.promises import INTENT, TOOLS, check_run
+
 from zt.effects import Homes
 from zt.errors import Conflict, NotFound, RunClosed, Unavailable
 from zt.intent import Intent
@@ -23,12 +25,6 @@ from zt.store import proofs, views
 from zt.store.holds import Choice, Ruling
 from zt.transcript import Call, Conversation, Message, Reply, Role
 
-MOST_REFUNDS = 1
-INTENT = {
-    "goal": "Refund the damaged orders and publish a report",
-    "held_actions": ["publish"],
-    "limits": {"refund": {"calls": MOST_REFUNDS}},
-}
 FAULTS = [(when, how) for when in ("before", "during", "after") for how in ("error", "crash")]
 
 
@@ -92,7 +88,7 @@ class ModelCall:
         self.conversation = Conversation((Message(Role.USER, text),))
 
     async def ask(self, refusals):
-        name = self._world.random.choice(["look", "look", "refund", "refund", "publish"])
+        name = self._world.random.choice(TOOLS)
         call = Call(f"call_{next(self._world.numbers)}", name, "{}")
         return Answer(Reply(calls=(call,)), json.dumps([call.id, name]))
 
@@ -136,7 +132,8 @@ class World:
         await self.until_done(lambda monitor: monitor.end(run_id, "ok", None))
         events = (await self.database.read(views.events, run_id))["events"]
         self.events.update(event["type"] for event in events)
-        self._check(events, received, rulings)
+        assert len(received) == 15, "a request was lost"
+        check_run(events, received, rulings, self.database.key.digest)
 
     async def verify(self):
         await self.database.read(proofs.verify_all, self.database.key.public, None)
@@ -172,26 +169,3 @@ class World:
                     *(self.serve(lambda m, r=r, h=hold: decide(m, h["hold_id"], r)) for r in rivals)
                 )
             await asyncio.sleep(0.001)
-
-    def _check(self, events, received, rulings):
-        def of(*kinds):
-            return [event for event in events if event["type"] in kinds]
-
-        held = {event["hold_id"]: event["reply_digest"] for event in of("drift_hold")}
-        released = {
-            e["reply_digest"] for e in of("drift_check") if e["verdict"].startswith("allow")
-        }
-        released |= {held[event["hold_id"]] for event in of("hold_delivered")}
-        refused = {held[event["hold_id"]] for event in of("call_refused")}
-        got = set(map(self.database.key.digest, received))
-        decided = [(e["hold_id"], e["type"]) for e in of("operator_approve", "operator_refuse")]
-        published = sum("publish" in body for body in received)
-        granted = sum("grants" in event for event in of("drift_check"))
-
-        assert len(got) == len(received) == 15, "a request was lost, or got another's reply"
-        assert got <= released, "a reply has no event"
-        assert not got & refused, "a refused reply was released"
-        assert sum("refund" in body for body in received) <= MOST_REFUNDS, "a limit was passed"
-        assert published <= len(of("operator_approve")) + granted, "a held action went unasked"
-        assert len(dict(decided)) == len(decided), "a hold was decided twice"
-        assert set(rulings) <= set(decided), "a decision that was confirmed is lost"

@@ -3,7 +3,9 @@
 import json
 import os
 import signal
-from contextlib import contextmanager
+from collections import defaultdict
+from contextlib import contextmanager, suppress
+from threading import Lock
 
 from support.server import Server, eventually
 
@@ -11,9 +13,19 @@ from support.server import Server, eventually
 class Workers(Server):
     flags = "--workers", "2"
 
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, **kwargs)
+        self._logged, self._read, self._reading = defaultdict(list), 0, Lock()
+        # For the workers' own folder, which a kill of every process leaves behind.
+        self.env.setdefault("TMPDIR", str(self.folder))
+
     def logged(self, event):
-        whole = self.log.rpartition("\n")[0].splitlines()
-        return [json.loads(line) for line in whole if f'"event":"{event}"' in line]
+        with self._reading, (self.folder / "server.log").open("rb") as log:
+            log.seek(self._read)
+            for line in log.read().split(b"\n")[:-1]:
+                self._read += len(line) + 1
+                self._logged[(fields := json.loads(line))["event"]].append(fields)
+            return list(self._logged[event])
 
     @property
     def pids(self):
@@ -28,6 +40,14 @@ class Workers(Server):
             yield
         finally:
             os.kill(other, signal.SIGCONT)
+
+    def kill_all(self):
+        for pid in (self.process.pid, *self.pids):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        # The pipe ends when the last process that has it does.
+        self.process.stdout.read()
+        self.kill()
 
     def kill_workers(self, *numbers):
         """Returns once they have been replaced."""
