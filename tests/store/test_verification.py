@@ -10,13 +10,14 @@ from types import SimpleNamespace
 import openai
 import pytest
 import rfc8785
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support.chat import ALLOWED, FLAGGED, HALTED, HELD, REQUEST, ask
 from support.provider import Provider, Turn
 from support.server import Server, eventually, execute, in_background, run_zt
 from support.stops import halted
 
+from zt.audit.events import canonical_hash
 from zt.audit.export import read_export
 from zt.audit.keys import PublicKey, SigningKey
 from zt.audit.verify import Tampered, Verifier
@@ -267,3 +268,24 @@ def test_a_steps_hash_is_of_its_canonical_form_whatever_its_tools_are_called(ser
     (step,) = run.events("drift_check")
     assert step["tools"] == [name]
     assert step.pop("hash") == sha256(rfc8785.dumps(step)).hexdigest()
+
+
+@settings(derandomize=True, max_examples=300, database=None, deadline=None)
+@given(
+    st.dictionaries(
+        st.text(),
+        st.recursive(
+            st.floats(allow_nan=False, allow_infinity=False)
+            | st.integers(1 - 2**53, 2**53 - 1)
+            | st.text(st.characters(codec="ascii"))
+            | st.text(),
+            lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from('ab":\\'), inner),
+            max_leaves=4,
+        ),
+        max_size=2,
+    )
+)
+@example({"a": [1.0], "b": {"c": -1e-7}})
+@example({"\ue000": 1, "😀": 2})
+def test_any_value_is_hashed_as_rfc_8785_says(value):
+    assert canonical_hash(value) == sha256(rfc8785.dumps(value)).hexdigest()

@@ -1,6 +1,7 @@
 """One run's hash chain."""
 
 import json
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -15,6 +16,8 @@ GENESIS = "0" * 64
 
 # Where keys are ASCII and numbers are whole and small, this is a quick way to RFC 8785's form.
 _sorted = json.JSONEncoder(sort_keys=True, ensure_ascii=False, separators=(",", ":")).encode
+#: Any number but a whole one of up to 15 digits. A match inside a string only costs time.
+_ODD_NUMBER = re.compile(r'[:,\[](?<![^"]:)-?(?:\d++[.e]|\d{16}|NaN|Inf)')
 
 
 class EventType(StrEnum):
@@ -94,7 +97,10 @@ class Head:
 
 
 def canonical_hash(value: Json) -> str:
-    return sha256(rfc8785.dumps(value)).hexdigest()
+    """The standard library is quicker, and differs only in such numbers and in how keys sort."""
+    text = _sorted(value)
+    is_canonical = text.isascii() and not _ODD_NUMBER.search(text)
+    return sha256(text.encode() if is_canonical else rfc8785.dumps(value)).hexdigest()
 
 
 def timestamp(seconds: float) -> str:

@@ -87,6 +87,8 @@ class Guard:
         self._calls = Calls(run, wait_s)
         #: As the server last listed them. One that was withheld is empty.
         self.tools: dict[str, Json] = {}
+        #: Those that were not withheld, in the form in which each check offers them.
+        self._functions: list[Json] = []
         #: Whether each list entry passed. Clients ask for the same lists again and again.
         self._listed: dict[str, bool] = {}
         #: The ids of allowed calls that stopped to ask for input, by the request that resumes each.
@@ -168,6 +170,7 @@ class Guard:
         if key == "tools":
             self.tools |= {tool["name"]: {} for tool in entries}
             self.tools |= {tool["name"]: tool for tool in kept}
+            self._functions = [_as_function(tool) for tool in self.tools.values() if tool]
         return result | {key: kept}
 
     async def _guidance_passes(self, guidance: Any, source: str, *, is_tool: bool = False) -> bool:
@@ -224,8 +227,7 @@ class Guard:
         ):
             await self._run.scan("")  # Raises if the run has closed meanwhile.
             return call_id
-        tools = map(_as_function, filter(None, self.tools.values()))
-        return await self._calls.admit(name, params.get("arguments") or {}, list(tools), pulse)
+        return await self._calls.admit(name, params.get("arguments") or {}, self._functions, pulse)
 
 
 def _resumption(params: Json, state: object) -> str:

@@ -82,11 +82,16 @@ class CheckedReply:
 
 
 def _read_check(request: AgentRequest) -> CheckedReply:
-    asked = validate(Check, request.parsed(), "check")
+    body, parts = request.in_parts()
+    asked = validate(Check, body, "check")
+    # A small check must not take the place of the conversation that the gateway has parsed.
+    if parts.size > request.run.last_parts.size:
+        request.run.last_parts = parts
     *history, last = asked.messages
     if last.get("role") != "assistant":
         raise BadInput("messages: the last one should be the assistant's reply, to be checked")
-    whole = chat.CHAT.read_request({"messages": asked.messages, "tools": asked.tools})
+    # Not pydantic's copies, which would each be read again.
+    whole = chat.CHAT.read_request({"messages": body["messages"], "tools": body.get("tools")})
     earlier = whole.messages[: -len(chat.read_message(last, "the reply"))]
     shown = replace(whole, messages=earlier, index=len(history))
     waiting = asked.wait_s, request.responder, asked.attended
