@@ -14,7 +14,17 @@ MAX_DEPTH = 200
 
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-_decode_at = json.JSONDecoder().raw_decode
+
+
+def unique_keys(pairs: list[tuple[str, Any]]) -> Json:
+    """For `loads`: parsers disagree on which of two equal keys wins, so neither may."""
+    value = dict(pairs)
+    if len(value) < len(pairs):
+        raise ValueError("a key is given twice in one object")
+    return value
+
+
+_decode_at = json.JSONDecoder(object_pairs_hook=unique_keys).raw_decode
 
 
 def loads(data: bytes | str, *, pairs: Callable[[list[tuple[str, Any]]], Any] | None = None) -> Any:
@@ -30,7 +40,7 @@ def loads(data: bytes | str, *, pairs: Callable[[list[tuple[str, Any]]], Any] | 
 
 
 def value_at(text: str, start: int, depth: int) -> tuple[Any, int]:
-    """The value that begins at `start`, nested at most `depth` levels, and where it ends."""
+    """The value at `start`, of at most `depth` levels and no key twice, and where it ends."""
     try:
         value, end = _decode_at(text, start)
     except RecursionError:
@@ -69,14 +79,6 @@ def well_formed(text: str) -> str:
     if text.isascii():
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-def unique_keys(pairs: list[tuple[str, Any]]) -> Json:
-    """For `loads`: parsers disagree on which of two equal keys wins, so neither may."""
-    value = dict(pairs)
-    if len(value) < len(pairs):
-        raise ValueError("a key is given twice in one object")
-    return value
 
 
 def readable(value: object, indent: int | None = None) -> str:

@@ -34,9 +34,9 @@ def as_afresh(api, data, last):
         read = outcome(api.read_request, fresh)
         assert outcome(api.read_request, body) == read
         if not isinstance(read, str):
-            assert splicing.write(sent_on(api, body)).decode() == jsontext.dumps(
-                sent_on(api, fresh)
-            )
+            # With no key twice, so that a provider cannot read anything else in it.
+            sent = jsontext.loads(splicing.write(sent_on(api, body)), pairs=jsontext.unique_keys)
+            assert jsontext.dumps(sent) == jsontext.dumps(sent_on(api, fresh))
     return parts
 
 
@@ -71,6 +71,11 @@ def test_whatever_happens_to_the_bytes(api):
         b'{"messages":[{"role":"user","content":"a"}],"messages":[{"role":"user","content":"b"}]}',
         b'{"messages":[{"role":"user","content":"a"}],"m\\u0065ssages":[]}',
         b'{"messages":[{"role":"user","content":"a","content":"b"}]}',
+        b'{"messages":[{"role":"user","content":[{"type":"text","text":"a","t\\u0065xt":"b"}]}]}',
+        '{"messages":[{"role":"user","content":"a","é":1,"\\u00e9":2}]}'.encode(),
+        '{"model":"é","messages":[{"role":"user","content":"é→😀","é":1,"Ã©":2}]}'.encode(),
+        b'{"messages":[{"role":"user","content":"\xed\xa0\x80"}]}',
+        b'{"messages":[{"role":"user","content":"\xe9"}]}',
         b'{"messages":[{"role":"user","content":"a"}]} {}',
         b'{"messages":[{"role":"user","content":"a"},]}',
         b'{"messages":[{"role":"user","content":"a"},1]}',
@@ -80,7 +85,7 @@ def test_whatever_happens_to_the_bytes(api):
         b"[]",
         b"",
     ],
-    ids=range(11),
+    ids=range(16),
 )
 def test_an_unusual_body(api, data):
     as_afresh(
@@ -102,9 +107,9 @@ def test_one_message_sent_to_two_apis_is_read_by_the_rules_of_each():
 
 
 @pytest.mark.parametrize(
-    ("before", "after", "parsed_again"), [("abc", "axcd", "xd"), ("abcdef", "adefg", "dg")]
+    ("before", "after", "parsed_again"), [("abc", "axcd", "xd"), ("abcdef", "adefg", "g")]
 )
-def test_only_what_changed_or_follows_a_cut_is_parsed_again(before, after, parsed_again):
+def test_only_what_changed_is_read_again(before, after, parsed_again):
     def parse(texts, last):
         messages = [{"role": "user", "content": text} for text in texts]
         return splicing.parse(json.dumps({"messages": messages}).encode(), last)

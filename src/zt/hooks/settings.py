@@ -85,7 +85,7 @@ def _members(text: str, path: Place) -> tuple[int, dict[str | int, _Member]]:
     end, members = start + 1, dict[str | int, _Member]()
     while found := _BEFORE_VALUE.match(plain, end):
         lead = found.start(1) if found[1] else end
-        _, end = jsontext.value_at(plain, found.end(), jsontext.MAX_DEPTH)
+        _, end = json.JSONDecoder().raw_decode(plain, found.end())
         members[json.loads(found[2]) if found[2] else len(members)] = _Member(
             lead, found.end(), end
         )

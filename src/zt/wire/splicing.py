@@ -1,4 +1,4 @@
-"""A request's body, parsed and written out only where it differs from the run's last one.
+"""A request's body, parsed only where it differs from the run's last one.
 
 An agent resends its whole conversation at each step, so nearly all of a body has been seen before.
 """
@@ -31,13 +31,12 @@ _LIST_END, _BODY_END = re.compile(rf"{_SPACE}\]"), re.compile(rf"{_SPACE}\}}{_SP
 class Part(dict[str, Any]):
     """A message, item or tool. Requests share it, so whoever would change it makes a copy."""
 
-    __slots__ = ("read", "sent", "written")
+    __slots__ = ("read", "sent")
 
-    def __init__(self, value: Json, sent: str) -> None:
+    def __init__(self, value: Json, sent: bytes) -> None:
         super().__init__(value)
-        #: As the agent spelled it, from the bracket or comma before it.
+        #: As the agent spelled it. No key comes twice in it, so every parser reads it alike.
         self.sent = sent
-        self.written = _written(value)
         #: The function that last read it, and what that found.
         self.read: tuple[object, Conversation] | None = None
 
@@ -60,7 +59,7 @@ def parse(data: bytes, last: Parts) -> tuple[Any, Parts]:
 
 
 def write(body: Json) -> bytes:
-    """The same bytes as `jsontext.dumps` gives."""
+    """Parts go as they came, and the rest is written out again."""
     plain: Json = {}
     fields = []
     for key, value in body.items():
@@ -68,7 +67,7 @@ def write(body: Json) -> bytes:
             if plain:
                 fields.append(_written(plain)[1:-1])
                 plain = {}
-            parts = [one.written if type(one) is Part else _written(one) for one in value]
+            parts = [one.sent if type(one) is Part else _written(one) for one in value]
             fields.append(b"%b:[%b]" % (_written(key), b",".join(parts)))
         else:
             plain[key] = value
@@ -83,7 +82,8 @@ def _written(value: object) -> bytes:
 
 def _in_parts(data: bytes, last: Parts) -> tuple[Json, Parts]:
     """Raises ValueError for any body but an object of the usual shape, valid or not."""
-    text, at, room = data.decode(), 0, _MOST_PARTS
+    # One character for each byte, so that both have the same places, and no decoding is paid for.
+    text, at, room = data.decode("latin-1"), 0, _MOST_PARTS
     value: Json = {}
     parts: dict[str, list[Part]] = {}
     while found := (_NEXT_KEY if value else _FIRST_KEY).match(text, at):
@@ -91,37 +91,46 @@ def _in_parts(data: bytes, last: Parts) -> tuple[Json, Parts]:
         if key in value or len(value) == _MOST_KEYS:
             raise ValueError
         if _FIRST_PART.match(text, at):
-            parts[key], at = _parts(text, at, last.by_key.get(key, []), room)
+            parts[key], at = _parts(data, text, at, last.by_key.get(key, []), room)
             value[key] = list(parts[key])
             room -= len(parts[key])
         else:
-            value[key], at = jsontext.value_at(text, at, MAX_DEPTH - 1)
+            value[key], at = _value_at(data, text, at, MAX_DEPTH - 1)
     if not (value and _BODY_END.match(text, at)):
         raise ValueError
     return value, Parts(parts, len(data) + _EACH_PART * (_MOST_PARTS - room))
 
 
-def _parts(text: str, at: int, earlier: list[Part], room: int) -> tuple[list[Part], int]:
+def _value_at(data: bytes, text: str, at: int, depth: int) -> tuple[Any, int]:
+    value, end = jsontext.value_at(text, at, depth)
+    if not (own := data[at:end]).isascii():
+        value, _ = jsontext.value_at(own.decode(), 0, depth)
+    return value, end
+
+
+def _parts(
+    data: bytes, text: str, at: int, earlier: list[Part], room: int
+) -> tuple[list[Part], int]:
     """The list of objects that starts at `at`, and where it ends."""
     parts: list[Part] = []
-    place = 0
-    places: dict[str, int] = {}
-    for _ in range(room):
-        # An object's text ends itself, so the same characters are the same object.
-        if place < len(earlier) and text.startswith(earlier[place].sent, at):
+    place, gap = 0, _FIRST_PART.match(text, at)
+    places: dict[bytes, int] = {}
+    while gap and len(parts) < room:
+        at = gap.end()
+        # An object's text ends itself, so the same bytes are the same object.
+        if place < len(earlier) and data.startswith(earlier[place].sent, at):
             part = earlier[place]
-        elif gap := (_NEXT_PART if parts else _FIRST_PART).match(text, at):
-            value, end = jsontext.value_at(text, gap.end(), MAX_DEPTH - 2)
-            part = Part(value, text[at:end])
+        else:
+            value, end = _value_at(data, text, at, MAX_DEPTH - 2)
+            part = Part(value, data[at:end])
             if place < len(earlier):
                 # An agent that trims its history moves what follows.
                 places = places or {one.sent: n for n, one in enumerate(earlier)}
-                place = places.get(part.sent, place)
-        else:
-            break
+                if part.sent in places:
+                    part = earlier[place := places[part.sent]]
         place += 1
         parts.append(part)
-        at += len(part.sent)
+        gap = _NEXT_PART.match(text, at := at + len(part.sent))
     if not (closed := _LIST_END.match(text, at)):
         raise ValueError
     return parts, closed.end()
