@@ -36,9 +36,9 @@ policy:
 #       thresholds:
 #         allow_max: 15
 
-# providers:                    # without these, OPENAI_* and ANTHROPIC_* variables choose
+# providers:                    # without these, variables such as OPENAI_API_KEY choose
 #   local:
-#     api: openai               # or azure, or anthropic
+#     api: openai               # or azure, anthropic or gemini
 #     base_url: http://127.0.0.1:8000/v1
 #     api_key_env: LOCAL_API_KEY
 
