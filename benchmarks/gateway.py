@@ -8,7 +8,7 @@ import asyncio
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import AsyncExitStack, ExitStack
 from functools import partial
 from itertools import starmap
 from pathlib import Path
@@ -49,23 +49,27 @@ async def in_turns(session, everything, new_conversation, times):
 
 
 async def throughput(session, stack, new_conversation, seconds):
-    runs = [(await stack.key(session), new_conversation()) for _ in range(CONNECTIONS)]
-    await asyncio.gather(*(send(session, stack.url, key, talk.next()) for key, talk in runs))
-    began = time.perf_counter()
 
-    async def agent(key, conversation):
+    async def agent(key, conversation, own):
         done = 0
         while time.perf_counter() - began < seconds:
-            await send(session, stack.url, key, conversation.next())
+            await send(own, stack.url, key, conversation.next())
             done += 1
         return done
 
-    done = sum(await asyncio.gather(*starmap(agent, runs)))
-    rate = done / (time.perf_counter() - began)
+    async with AsyncExitStack() as connections:
+        runs = []
+        for _ in range(CONNECTIONS):
+            own = await connections.enter_async_context(aiohttp.ClientSession())
+            runs.append((key := await stack.key(session), talk := new_conversation(), own))
+            await send(own, stack.url, key, talk.next())
+        began = time.perf_counter()
+        rate = sum(await asyncio.gather(*starmap(agent, runs))) / (time.perf_counter() - began)
+    memory = stack.resident_mb()
     if stack.name == "zt":
         for run in (await stack.api(session, "GET", "runs?state=running"))["runs"]:
             await stack.api(session, "POST", f"runs/{run['run_id']}/end")
-    return rate
+    return rate, memory
 
 
 async def measure(everything, args):
@@ -84,8 +88,9 @@ async def measure(everything, args):
                 for _ in range(args.rounds):
                     await in_turns(session, everything, new, times)
                     for stack in everything[1:]:
-                        rates[stack.name].append(await throughput(session, stack, new, 3))
-                        memory[stack.name] = max(memory[stack.name], stack.resident_mb())
+                        rate, resident = await throughput(session, stack, new, 3)
+                        rates[stack.name].append(rate)
+                        memory[stack.name] = max(memory[stack.name], resident)
                 floor = median(times["direct"])
                 for name in list(times)[1:]:
                     p50, p99 = median(times[name]), quantiles(times[name], n=100)[98]

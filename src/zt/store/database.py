@@ -37,8 +37,11 @@ _BATCH = 64
 _ROW_WAIT_S, _ROW_WAITERS = 0.05, 4
 #: While syncs take this long on average, the event loop leaves them to the thread for a time.
 _SLOW_SYNC_S, _LEFT_FOR_S = 0.005, 30
-#: Only the thread's commits empty the WAL, so it gets a batch after this many brief jobs.
+#: Only the thread's commits empty the WAL, so it gets one brief job in every so many.
 _BRIEF_IN_A_ROW = 100
+#: Another worker's commit is soon over. The thread could wait for it, but it would then keep the
+#: lock for long itself, since it has to share the interpreter with the event loop.
+_RETRY_S, _RETRIES = 0.001, 20
 
 
 class Transaction(NamedTuple):
@@ -170,20 +173,31 @@ class Database:
         if self._brief:
             result.get_loop().call_soon(self._write_here)
 
-    def _write_here(self) -> None:
+    def _write_here(self, retries: int = _RETRIES) -> None:
         batch, self._brief = [job for job in self._brief if not job.result.done()], []
         if not (batch and (sql := self._at_hand)):
             return
-        self._in_a_row += len(batch)
-        if self._handed_over or self._in_a_row > _BRIEF_IN_A_ROW:
-            self._in_a_row = 0
+        if self._handed_over:
             self._hand_over(batch)
+            return
+        if self._in_a_row > _BRIEF_IN_A_ROW:
+            self._in_a_row, self._brief = 0, batch[1:]
+            self._hand_over(batch[:1])
             return
         try:
             begin_write(sql)
+        except SQLAlchemyError:
+            if retries:
+                self._brief = batch
+                asyncio.get_running_loop().call_later(_RETRY_S, self._write_here, retries - 1)
+            else:
+                self._hand_over(batch)
+            return
+        self._in_a_row += len(batch)
+        try:
             results = [job.work(Transaction(sql, self.key, time.time())) for job in batch]
         except Exception:
-            # The thread can wait for a lock, and finds the job that is at fault.
+            # The thread finds the job that is at fault.
             self._hand_over(batch)
         else:
             self._sync_here(sql, batch, results)
