@@ -15,7 +15,6 @@ from zt.audit.summary import details
 from zt.audit.verify import Verifier
 from zt.cli import output
 from zt.cli.records import Records, every, open_records
-from zt.cli.remote import Remote
 from zt.errors import BadInput, Unavailable, ZtError
 from zt.home import Home
 from zt.jsontext import Json
@@ -37,7 +36,7 @@ def audit(args: Namespace) -> None:
         print(f"Wrote {args.export}. Check it with `zt verify {args.export}`.")
     elif args.json:
         # A piece at a time, since a run may have millions.
-        for place, event in enumerate(every("events", records.events, args.run)):
+        for place, event in enumerate(every(records, "runs", args.run, "events")):
             print("," if place else '{"events":[', jsontext.dumps(event), sep="", end="")
         print("]}")
     else:
@@ -56,8 +55,8 @@ def _save(pieces: Iterator[bytes], path: Path) -> None:
 
 
 def print_audit(records: Records, name: str) -> None:
-    run = records.run(name)
-    unread = every("events", records.events, run["run_id"])
+    run = records.get("runs", name)
+    unread = every(records, "runs", run["run_id"], "events")
     events = list(islice(unread, _TABLE_ROWS))
     console = output.console()
     console.print(output.text(f"Run ID: {run['run_id']} ({run['state']})"))
@@ -97,7 +96,7 @@ def verify(args: Namespace) -> None:
         from zt.store import digests
         from zt.store.proofs import verify_all
 
-        records = LocalRecords(home)
+        records = LocalRecords()
         heads = records.read(verify_all, key, kept)
         unchecked = records.read(digests.key_of) is None
     events = sum(head.seq + 1 for head in heads)
@@ -116,15 +115,7 @@ def verify(args: Namespace) -> None:
 
 
 def checkpoint(args: Namespace) -> None:
-    if os.environ.get("ZT_URL"):
-        output.print_json(Remote.from_environment().post("checkpoints"))
-        return
-    from zt.cli import local
-    from zt.store import proofs
-
-    # Writing alone would make a new, empty log and vouch for it.
-    local.LocalRecords(Home.from_environment(os.environ))
-    output.print_json(local.write(proofs.checkpoint).as_json())
+    output.print_json(open_records().post("checkpoints"))
 
 
 def _lines(path: Path) -> Iterator[str]:

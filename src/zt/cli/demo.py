@@ -16,7 +16,6 @@ from zt.cli import output
 from zt.cli.agents import launch
 from zt.cli.asking import HoldAsker
 from zt.cli.audit import print_audit
-from zt.cli.records import ServedRecords
 from zt.cli.remote import Remote
 from zt.cli.run import private_server, supervise
 from zt.demo.model import INTENT, scripted_model
@@ -56,7 +55,7 @@ def demo(args: Namespace) -> None:
     policy = Policy.parse({"server": server, "policy": monitoring}, {})
 
     def on_refusal(told: str) -> None:
-        _show_refusal(ServedRecords(remote), run_id, told)
+        _show_refusal(remote, run_id, told)
 
     with TemporaryDirectory() as folder, scripted_model(on_refusal) as model_url:
         home = Home(Path(folder))
@@ -71,14 +70,14 @@ def demo(args: Namespace) -> None:
             command = [sys.executable, "-m", "zt.demo.agent", intent["goal"]]
             agent = launch(command, os.environ, policy, remote.url, sealed["run_token"])
             supervise(agent, _DemoAsker(remote, run_id, in_console=args.console))
-            _conclude(ServedRecords(remote), run_id, home)
+            _conclude(remote, run_id, home)
             if args.console and sys.stdin.isatty():
                 with suppress(EOFError):
                     input("\nThe console stays up until you press Enter. ")
 
 
-def _show_refusal(records: ServedRecords, run_id: str, told: str) -> None:
-    console, stop = output.console(), records.evidence(run_id)["evidence"][-1]
+def _show_refusal(remote: Remote, run_id: str, told: str) -> None:
+    console, stop = output.console(), remote.get("runs", run_id, "evidence")["evidence"][-1]
     console.print(Text.assemble(f"\nzt: step {stop['step']} is ", output.status("refused")))
     if not stop["hold_id"]:
         console.print(output.explanation(stop))
@@ -86,11 +85,11 @@ def _show_refusal(records: ServedRecords, run_id: str, told: str) -> None:
     console.print(output.text(told, "italic"))
 
 
-def _conclude(records: ServedRecords, run_id: str, home: Home) -> None:
+def _conclude(remote: Remote, run_id: str, home: Home) -> None:
     console = output.console()
     console.print()
-    print_audit(records, run_id)
-    chain = read_export(b"".join(records.export(run_id)).decode().split("\n"), "the demo's export")
+    print_audit(remote, run_id)
+    chain = read_export(b"".join(remote.export(run_id)).decode().split("\n"), "the demo's export")
     Verifier(home.key().public).run(chain)
     events = amounts.count(chain.head.seq + 1, "event")
     console.print(f"\nVerified {events}: the chain, its signed head and the seal.", style="green")

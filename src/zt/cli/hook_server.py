@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import zt
+from zt.cli import spare_the_processor
 from zt.cli.serve import tune_the_interpreter
 from zt.errors import ZtError
 from zt.home import Home
@@ -25,6 +26,7 @@ def serve(home: Home) -> None:
     watched = Path(zt.__file__), home.path / "zt.yaml"
     began_with = list(map(_changed, watched))
     log_to_stderr(logging.WARNING)
+    spare_the_processor()
     tune_the_interpreter()
     from zt.server.service import Service, Setup
 

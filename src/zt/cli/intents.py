@@ -85,14 +85,11 @@ def show(args: Namespace) -> None:
         intent = Intent(**fields).as_json() | {"goal": "", "agent_id": "", "run_id": ""}
         run = {"intent": intent, "policy": settings_of(args.preset)}
     else:
-        run = open_records().run(args.run)
-    if args.json:
-        output.print_json(run)
-    else:
-        output.console().print(_summary(run))
+        run = open_records().get("runs", args.run)
+    output.answer(run, _summary(run), as_json=args.json)
 
 
-def _summary(sealed: Json) -> object:
+def _summary(sealed: Json) -> output.Trimmed:
     intent = sealed["intent"]
     pairs = {
         "Run": sealed.get("run_id"),

@@ -1,4 +1,4 @@
-"""Watching runs and deciding holds."""
+"""Watching runs, deciding holds, and the grants that approvals leave."""
 
 from argparse import Namespace
 from itertools import islice
@@ -19,7 +19,7 @@ zt reject ID                           stop the run"""
 
 def runs(args: Namespace) -> None:
     query = {"state": args.state, "agent_id": args.agent, "stopped": args.stopped}
-    found = list(islice(every("runs", open_records().runs, **query), args.limit))
+    found = list(islice(every(open_records(), "runs", **query), args.limit))
     if args.json:
         output.print_json({"runs": found})
     elif not found:
@@ -46,7 +46,7 @@ def _stops(run: Json) -> str:
 
 
 def holds(args: Namespace) -> None:
-    pending = list(every("holds", open_records().holds))
+    pending = list(every(open_records(), "holds"))
     if args.json:
         output.print_json({"holds": pending})
         return
@@ -60,10 +60,10 @@ def holds(args: Namespace) -> None:
 
 def why(args: Namespace) -> None:
     records = open_records()
-    found = records.evidence(args.run)
+    found = records.get("runs", args.run, "evidence")
     for stop in found["evidence"]:
         if stop["hold_id"]:
-            stop |= records.hold(stop["hold_id"])
+            stop |= records.get("holds", stop["hold_id"])
     if args.json:
         output.print_json(found)
         return
@@ -92,7 +92,27 @@ def decide(args: Namespace) -> None:
 
 def halt(args: Namespace) -> None:
     run = Remote.from_environment().post("runs", args.run, "halt")
-    if args.json:
-        output.print_json(run)
-    else:
-        print(f"Halted run {run['run_id']}.")
+    output.answer(run, f"Halted run {run['run_id']}.", as_json=args.json)
+
+
+def grants(args: Namespace) -> None:
+    found = open_records().get("grants", agent_id=args.agent, run_id=args.run)
+    rows = [
+        (
+            grant["grant_id"],
+            output.one_line(f"{grant['remember']} {grant[grant['remember'] + '_id']}", 40),
+            grant["operator"],
+            grant["expires"][:10] if grant["remember"] == "agent" else "with the run",
+            covered(grant),
+        )
+        for grant in found["grants"]
+    ]
+    table = output.table(("Grant", "For", "By", "Ends", "Covers"), rows)
+    none = "No grant is in force. `zt approve ID --remember run` makes one."
+    output.answer(found, table if rows else none, as_json=args.json)
+
+
+def revoke(args: Namespace) -> None:
+    revoked = Remote.from_environment().post("grants", args.grant, "revoke")
+    shown = f"Revoked {args.grant}. The calls that it covered will be held again."
+    output.answer(revoked, shown, as_json=args.json)

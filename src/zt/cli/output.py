@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from rich import box
-from rich.console import Console, ConsoleOptions, RenderResult
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
 
@@ -55,6 +55,16 @@ def age(time: str) -> str:
 
 def print_json(value: object) -> None:
     print(jsontext.dumps(value))
+
+
+def answer(found: Json, shown: RenderableType, *, as_json: bool) -> None:
+    """What a command found or did. A string is printed as it is."""
+    if as_json:
+        print_json(found)
+    elif isinstance(shown, str):
+        print(shown)
+    else:
+        console().print(shown)
 
 
 @dataclass(frozen=True, slots=True)

@@ -283,11 +283,11 @@ def _operating(commands: _Commands) -> None:
                 help="also cover like calls, as `zt holds` shows: in this run, or for 30 days",
             )
         _json(decide)
-    grants = commands.add("grants", "grants:listing", "list or revoke remembered approvals")
+    grants = commands.add("grants", "operate:grants", "list or revoke remembered approvals")
     grants.add_argument("--agent", metavar="ID", help="only this agent's")
     grants.add_argument("--run", metavar="RUN", help="only those made in this run")
     _json(grants)
-    revoke = _Commands(grants, required=False).add("revoke", "grants:revoke", "revoke a grant")
+    revoke = _Commands(grants, required=False).add("revoke", "operate:revoke", "revoke a grant")
     revoke.add_argument("grant", metavar="ID", help="a grant's id, from `zt grants`")
     _json(revoke)
     halt = commands.add("halt", "operate:halt", "stop a run for good")

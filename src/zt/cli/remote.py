@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 from zt.client.connections import Connections
-from zt.client.endpoint import Endpoint, Response
+from zt.client.endpoint import Endpoint
 from zt.jsontext import Json
 
 
@@ -21,14 +21,16 @@ class Remote:
         return cls(found.url, found.token)
 
     def get(self, *path: str, **query: Any) -> Json:
-        return self._endpoint.read(self._send(path, query=query))
+        return self._send(path, query=query)
 
     def post(self, *path: str, body: Json | None = None, **query: Any) -> Json:
-        return self._endpoint.read(self._send(path, body=body or {}, query=query))
+        return self._send(path, body=body or {}, query=query)
 
-    def pieces(self, *path: str) -> Iterator[bytes]:
-        for piece in self._connections.pieces(self._endpoint.request("api", *path), 2**20):
+    def export(self, run: str) -> Iterator[bytes]:
+        request = self._endpoint.request("api", "runs", run, "export")
+        for piece in self._connections.pieces(request, 2**20):
             yield self._endpoint.accepted(piece).body
 
-    def _send(self, path: tuple[str, ...], **parts: Any) -> Response:
-        return self._connections.send(self._endpoint.request("api", *path, **parts))
+    def _send(self, path: tuple[str, ...], **parts: Any) -> Json:
+        request = self._endpoint.request("api", *path, **parts)
+        return self._endpoint.read(self._connections.send(request))

@@ -54,12 +54,8 @@ def serve(args: Namespace) -> None:
 
 
 def tune_the_interpreter() -> None:
-    # zt's matrices are tiny, and OpenBLAS's threads would spin between them.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Only one thread runs Python at a time, so a heap for each would just strand freed memory.
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
-    # A run's memory is many small objects with few cycles.
-    gc.set_threshold(20_000, 20, 100)
     # A step waits this long for its turn each time that a thread is busy with a large input.
     sys.setswitchinterval(0.0005)

@@ -17,7 +17,7 @@ from zt.text.visible import visible
 
 def suggest(args: Namespace) -> None:
     records = open_records()
-    runs = every("runs", records.runs, agent_id=args.agent)
+    runs = every(records, "runs", agent_id=args.agent)
     checked = list(islice((r for r in runs if r["steps"] and r["mode"] != "disabled"), args.runs))
     if not checked:
         raise NotFound(
@@ -37,5 +37,5 @@ def suggest(args: Namespace) -> None:
 
 
 def _past_run(records: Records, run: Json) -> drafting.PastRun:
-    stops = records.evidence(run["run_id"])["evidence"] if run["stops"] else ()
-    return drafting.PastRun(list(every("events", records.events, run["run_id"])), stops)
+    stops = records.get("runs", run["run_id"], "evidence")["evidence"] if run["stops"] else ()
+    return drafting.PastRun(list(every(records, "runs", run["run_id"], "events")), stops)
