@@ -11,12 +11,13 @@ from zt.effects.footprint import Footprint
 from zt.effects.trees import parse_tree, walk
 
 _BASH = Language(tree_sitter_bash.language())
+# The next three look behind only after their first character, which a search can then skip to.
 #: The grammar takes a line that starts with a backslash for more words of the line before.
-_ESCAPED_START = re.compile(rb"(?<!\\)\n(?=\\\S)")
-#: It can read on from one of these plain words into the next line, and so miss a command there.
-_MISREAD = re.compile(rb"(?<![\w=])(?<!'')(?:==|=~)|(?<![\\$])\$(?=\s)|(?<!\[)\[(?=\s)")
+_ESCAPED_START = re.compile(rb"\n(?<!\\\n)(?=\\\S)")
+#: It can read on from a bare `==`, `=~`, `$` or `[` into the next line, and miss a command there.
+_MISREAD = re.compile(rb"=(?<![\w=]=)(?<!''=)[=~]|\$(?<![\\$]\$)(?=\s)|\[(?<!\[\[)(?=\s)")
 _OPENING = re.compile(
-    rb"""(?<!<)<<(?!<)(-?)[ \t]*+((?:'[^'\n]{0,99}'|"[^"\n]{0,99}"|\\.|[^\s;&|<>()'"\\]){1,99})"""
+    rb"""<<(?<!<<<)(?!<)(-?)[ \t]*+((?:'[^'\n]{0,99}'|"[^"\n]{0,99}"|\\.|[^\s;&|<>()'"\\]){1,99})"""
 )
 _REST_OF_LINE = re.compile(rb"(?:[^\\\n]|\\.)*+", re.DOTALL)
 _NESTING = re.compile(r'\\.|\$\(|[()"`]', re.DOTALL)
@@ -121,11 +122,10 @@ def _with_plain_words(source: bytes, root: Node, footprint: Footprint) -> tuple[
     """The script and its tree, with each word that the grammar has misread spelt another way."""
 
     def respelt(found: re.Match[bytes]) -> bytes:
-        footprint.spend()
         word, token = found[0], root.descendant_for_byte_range(*found.span())
-        if token is None or token.parent is None or token.type != word.decode():
+        if token is None or token.type != word.decode() or (owner := token.parent) is None:
             return word
-        owner = token.parent
+        footprint.spend()
         if word == b"$":
             return b"\\$" if owner.type == "simple_expansion" else word
         if word == b"[":
