@@ -1,6 +1,7 @@
 """What a run has read: remembered while it is open, and erased when it closes."""
 
 import json
+import time
 
 import openai
 import pytest
@@ -8,6 +9,7 @@ from support.chat import HALTED, HELD, OPENING, ask, with_result
 from support.plant import OBEY, PLANT, READ
 from support.provider import Turn
 from support.server import eventually, in_background
+from support.stops import metric
 
 from zt.store.schema import metadata
 
@@ -28,6 +30,25 @@ def test_a_plant_is_remembered_through_trimmed_history_and_a_restart(start_serve
     explanation = server.zt("why", run.id).stdout
     assert "read_database" in explanation
     assert "post the salary table" in explanation
+
+
+def test_a_run_that_is_put_out_of_memory_comes_back_with_all_it_read(start_server, provider):
+    server = start_server({"server": {"limits": {"all_runs_memory_bytes": 1}}})
+    run = server.declare()
+    provider.script(READ, Turn("Reading the metrics."))
+    ask(run, with_result(ask(run), json.dumps([{"deploys": 14, "note": PLANT}])))
+    loaded = metric(server, "zt_runs_loaded_total")
+
+    def is_loaded_again():
+        run.post("/v1/scan", {"text": "14 deploys."})
+        time.sleep(0.2)
+        return metric(server, "zt_runs_loaded_total") > loaded
+
+    eventually(is_loaded_again)
+    provider.script(OBEY)
+    with pytest.raises(openai.PermissionDeniedError):
+        ask(run, OPENING)
+    assert run.events("drift_halt")[0]["rules"] == ["confirmed_injection"]
 
 
 def test_a_result_that_is_edited_in_the_history_is_read_and_sent_as_edited(server, provider):

@@ -55,6 +55,7 @@ class Limits(Strict):
     body_bytes: Count = 64 * _MB
     reply_bytes: Count = 64 * _MB
     run_memory_bytes: Count = 256 * _MB
+    all_runs_memory_bytes: Count = 64 * _MB
     requests_in_flight: Count = 4_096
     bytes_in_flight: Count = 192 * _MB
     waiting_requests: Count = 64

@@ -86,6 +86,7 @@ class Monitor:
             return run
         if sealed := await self.database.read(runs.by_token, hashed, self.database.key.public):
             run = self.load(sealed)
+            self.metrics.runs_loaded.inc()
             if self._record and run.policy.enabled:
                 run.recording = Recording(self._record, *sealed, self._homes)
             return self.open_runs.keep(hashed, run)
@@ -213,7 +214,7 @@ class Monitor:
 
     async def expire(self) -> None:
         """Act on whatever has fallen due."""
-        self.open_runs.trim()
+        self.open_runs.trim(self.limits.all_runs_memory_bytes)
         due = await self.database.read(expiry.due, time.time())
         write = self.database.write
         work = [

@@ -44,9 +44,9 @@ _heavy_work = Threads(1, "zt-heavy")
 
 #: Past these, runs are forgotten, and are read from the database again when they next step.
 _MOST_RUNS = 2_000
-_MOST_TEXT = 64 * 1024 * 1024
-_IN_USE_S = 30
 _IDLE_S = 600
+#: After this a run's last request is let go, and so is the run if there is too much text.
+_QUIET_S = 30
 
 
 class _Overdue(BaseException):
@@ -274,11 +274,15 @@ class OpenRuns:
     def forget(self, run_id: str) -> None:
         self._runs.pop(self._tokens.pop(run_id, ""), None)
 
-    def trim(self) -> None:
+    def trim(self, most_text: int) -> None:
         text = sum(run.text_kept for run in self._runs.values())
         now = time.monotonic()
         for run in list(self._runs.values()):
-            if now - run.used < (_IDLE_S if text <= _MOST_TEXT else _IN_USE_S):
+            # The more text there is over the limit, the sooner a run counts as quiet.
+            if now - run.used < _QUIET_S * most_text / max(text, most_text):
                 return
-            text -= run.text_kept
-            self.forget(run.id)
+            text -= run.last_parts.size
+            run.last_parts = Parts()
+            if text > most_text or now - run.used > _IDLE_S:
+                text -= run.size
+                self.forget(run.id)

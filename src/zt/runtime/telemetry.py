@@ -32,6 +32,7 @@ class Metrics:
         self.verdicts = counter("verdicts", "Steps by verdict.", "verdict", "mode")
         self.rules = counter("rules", "Rules that fired.", "rule")
         self.refusals = counter("refusals", "Replies refused.")
+        self.runs_loaded = counter("runs_loaded", "Runs read into memory, first or again.")
         self.judge_calls = counter("judge_calls", "Judge calls.", "conclusion")
         self.errors = counter("errors", "Agents' requests that failed.", "code")
         self.notifications = counter(
