@@ -1,3 +1,4 @@
+import gc
 import os
 import ssl
 from contextlib import ExitStack
@@ -7,6 +8,55 @@ import pytest
 from support import forking
 from support.provider import Provider
 from support.server import RUNS_MET, SHARED_POLICY, Server, interpreter_settings
+
+#: The files that take longest, which start first so that none is left to run alone at the end.
+LONGEST = (
+    "store/test_outbox.py",
+    "store/test_workers.py",
+    "console/test_for_a_team.py",
+    "hooks/test_sessions.py",
+    "notify/test_delivery.py",
+    "console/test_in_a_browser.py",
+    "store/test_crashes.py",
+    "notify/test_slack.py",
+    "conformance/test_refusals.py",
+    "server/test_load.py",
+    "conformance/test_verdicts_agree.py",
+    "store/test_holds.py",
+    "store/test_refusals.py",
+    "store/test_stalls.py",
+    "server/test_limits.py",
+    "conformance/test_waiting.py",
+    "test_documentation.py",
+    "store/test_standing_keys.py",
+    "store/test_outages.py",
+    "store/test_verification.py",
+    "judge/test_second_stage.py",
+    "hooks/test_server.py",
+    "server/test_access.py",
+)
+
+
+def pytest_xdist_auto_num_workers():
+    """A test spends half its time waiting for a timeout or a poll, and others can use the core."""
+    return min((os.cpu_count() or 1) + 3, 8)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported and collected lives to the end, so the collector need never walk it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    places = {f"tests/{name}": place for place, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: places.get(item.nodeid.partition("::")[0], len(places)))
 
 
 def pytest_configure(config):

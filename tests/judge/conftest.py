@@ -17,7 +17,7 @@ def judge(shared_judge):
     return shared_judge
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def server_with(tmp_path_factory, shared_provider, shared_judge):
     """A server with the judge on and these further variables, shared by all who ask for it."""
     servers = {}

@@ -66,6 +66,8 @@ def clean_environment(home, **variables):
 
 
 def run_zt(*args, home, env=None, input="", cwd=None, forked=True):
+    # A fork would hide a fault in a command's imports.
+    forked = forked and not (args and forking.is_first(args[0]))
     return subprocess.run(
         [*(FORKED_ZT if forked else ZT), *map(str, args)],
         env=clean_environment(home, **(env or {})),

@@ -15,6 +15,7 @@ import tempfile
 import uuid
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 _HERE = Path(__file__).parent
 #: pytest's workers inherit the variable, and so share one parent.
@@ -43,6 +44,15 @@ def parent(env):
     with process:
         yield
     shutil.rmtree(_FOLDER)
+
+
+def is_first(name):
+    """True once for each name in a run of the tests, whichever worker asks."""
+    try:
+        (_FOLDER / f"first-{quote(name, safe='', errors='replace')}").touch(exist_ok=False)
+    except OSError:
+        return False
+    return True
 
 
 class Process:

@@ -56,6 +56,7 @@ def load_clients():
 def prepared_for(arguments):
     """Whether a fork can run them. If an import fails, a new interpreter shows the test why."""
     is_zt, uses_mcp = arguments[:2] == ["-m", "zt"], any("mcp" in word for word in arguments)
+    gc.disable()
     try:
         if is_zt:
             load_zt()
@@ -65,8 +66,10 @@ def prepared_for(arguments):
             load_clients()
     except Exception:
         return False
-    # A fork's collector would write to every object, and so copy every page.
-    gc.freeze()
+    finally:
+        # A fork's collector would write to every object, and so copy every page.
+        gc.freeze()
+        gc.enable()
     threads = list(Path("/proc/self/task").iterdir())
     return len(threads) == 1
 
