@@ -357,8 +357,9 @@ def test_working_round_the_grammar_hides_no_command(disguise):
     assert action.unreadable or "destroy_outside_scope" in action.effects
 
 
-def test_a_long_honest_script_is_read_to_its_end():
-    action = shell(" && ".join(["ls"] * 2000) + " && rm a")
+@pytest.mark.parametrize("command", ["ls", "[ a ]", "echo 'a == b'"])
+def test_a_long_honest_script_is_read_to_its_end(command):
+    action = shell(" && ".join([command] * 2000) + " && rm a")
     assert ("delete_file" in action.effects, action.unreadable) == (True, "")
 
 

@@ -1,6 +1,7 @@
 """Parsing shell, around the places where tree-sitter's grammar and bash disagree."""
 
 import re
+from bisect import bisect_left
 from dataclasses import dataclass
 
 import tree_sitter_bash
@@ -11,11 +12,18 @@ from zt.effects.footprint import Footprint
 from zt.effects.trees import parse_tree, walk
 
 _BASH = Language(tree_sitter_bash.language())
-# The next three look behind only after their first character, which a search can then skip to.
+# These patterns look behind only after their first character, which a search can then skip to.
 #: The grammar takes a line that starts with a backslash for more words of the line before.
 _ESCAPED_START = re.compile(rb"\n(?<!\\\n)(?=\\\S)")
 #: It can read on from a bare `==`, `=~`, `$` or `[` into the next line, and miss a command there.
 _MISREAD = re.compile(rb"=(?<![\w=]=)(?<!''=)[=~]|\$(?<![\\$]\$)(?=\s)|\[(?<!\[\[)(?=\s)")
+#: What the grammar took such a word to be part of, the word, and how to write it instead.
+_SPELLINGS = {
+    **{(owner, "=="): b"''==" for owner in ("command", "ERROR")},
+    **{(owner, "=~"): b"''=~" for owner in ("command", "ERROR")},
+    ("simple_expansion", "$"): rb"\$",
+    ("test_command", "["): b"test",
+}
 _OPENING = re.compile(
     rb"""<<(?<!<<<)(?!<)(-?)[ \t]*+((?:'[^'\n]{0,99}'|"[^"\n]{0,99}"|\\.|[^\s;&|<>()'"\\]){1,99})"""
 )
@@ -120,22 +128,27 @@ def parse_text(text: str, footprint: Footprint) -> Node:
 
 def _with_plain_words(source: bytes, root: Node, footprint: Footprint) -> tuple[bytes, Node]:
     """The script and its tree, with each word that the grammar has misread spelt another way."""
-
-    def respelt(found: re.Match[bytes]) -> bytes:
-        word, token = found[0], root.descendant_for_byte_range(*found.span())
-        if token is None or token.type != word.decode() or (owner := token.parent) is None:
-            return word
-        footprint.spend()
-        if word == b"$":
-            return b"\\$" if owner.type == "simple_expansion" else word
-        if word == b"[":
-            has_lines = owner.end_point.row > owner.start_point.row
-            return b"test" if owner.type == "test_command" and has_lines else word
-        return b"''" + word if owner.type in ("command", "ERROR") else word
-
-    while (plain := _ESCAPED_START.sub(b"\n''", _MISREAD.sub(respelt, source))) != source:
+    while True:
+        if (plain := _ESCAPED_START.sub(b"\n''", _respelt(source, root))) == source:
+            return source, root
         source, root = plain, parse_tree(_BASH, plain, footprint)
-    return source, root
+
+
+def _respelt(source: bytes, root: Node) -> bytes:
+    if not (starts := [found.start() for found in _MISREAD.finditer(source)]):
+        return source
+    # One descent for them all, since finding a node's parent takes a descent of its own.
+    spellings, waiting = {}, [root]
+    while waiting:
+        owner = waiting.pop()
+        for node in owner.children:
+            if bisect_left(starts, node.start_byte) == bisect_left(starts, node.end_byte):
+                continue
+            waiting.append(node)
+            spelling = _SPELLINGS.get((owner.type, node.type))
+            if spelling and (node.type != "[" or owner.end_point.row > owner.start_point.row):
+                spellings[node.start_byte] = spelling
+    return _MISREAD.sub(lambda found: spellings.get(found.start(), found[0]), source)
 
 
 def _is_stray_keyword(node: Node) -> bool:
