@@ -84,11 +84,12 @@ def relay(folder, upstream):
     return _started("bare relay", command, folder, PROVIDER_URL=upstream.url)
 
 
-def zt(folder, upstream, *flags):
+def zt(folder, upstream, *flags, ulimit=""):
     """With default settings."""
+    limited = ["sh", "-c", f'ulimit {ulimit} && exec "$@"', "sh"] if ulimit else []
     return _started(
         "zt",
-        [sys.executable, "-m", "zt", "serve", *flags, "--port"],
+        [*limited, sys.executable, "-m", "zt", "serve", *flags, "--port"],
         folder,
         ZT_HOME=str(folder / "home"),
         ZT_TOKEN=KEY,
