@@ -30,6 +30,7 @@ from zt.store import schema
 from zt.store.opening import open_database
 
 MB = 1024 * 1024
+FILE_LIMITS = {"soft": "-S -n 1024", "hard": "-n 1024"}
 
 
 class Trial:
@@ -39,7 +40,7 @@ class Trial:
         self.session, self.folder, self.upstream = session, folder, upstream
         self.failed = False
 
-    def serve(self, files="-S -n 1024"):
+    def serve(self, files=FILE_LIMITS["soft"]):
         return stacks.zt(self.folder, self.upstream, ulimit=files)
 
     def report(self, what, figure, most=None, *, least=None, unit=""):
@@ -135,7 +136,7 @@ async def streams(trial):
     await (runner := web.AppRunner(app)).setup()
     await web.TCPSite(runner, "127.0.0.1", 0, backlog=2_048).start()
     trial.upstream = SimpleNamespace(url=f"http://127.0.0.1:{runner.addresses[0][1]}")
-    for kind, files in (("soft", "-S -n 1024"), ("hard", "-n 1024")):
+    for kind, files in FILE_LIMITS.items():
         load = f"600 streams, with a {kind} limit of 1,024 files"
         waiting.clear()
         gate.clear()
@@ -158,7 +159,9 @@ async def streams(trial):
                 continue
             trial.report(f"{load}: served", ends.pop("served", 0), least=400)
             ends.pop("turned away", 0)
-            trial.report(f"{load}: not told the cause {dict(ends) or ''}", ends.total(), 0)
+            trial.report(f"{load}: not told the cause", ends.total(), 0)
+            if ends:
+                print(ends, file=sys.stderr)
             trial.report(f"{load}: the rest are turned away in", took, 5, unit=" s")
             trial.report(f"{load}: 503s from `/readyz`", readiness == 503, least=1)
             trial.report(f"{load}: ready again in", await trial.until_ready(zt), 2, unit=" s")
@@ -166,25 +169,30 @@ async def streams(trial):
 
 
 async def connections(trial):
+    for kind, files in FILE_LIMITS.items():
+        load = f"1,000 idle or half-sent connections, with a {kind} limit"
+        with trial.serve(files) as zt:
+            await stall_many(trial, zt, load)
+
+
+async def stall_many(trial, zt, load):
     async def stall(sent):
         reader, writer = await asyncio.open_connection("127.0.0.1", int(zt.url.split(":")[2]))
         with closing(writer), suppress(ConnectionError, TimeoutError):
             writer.write(sent.encode())
             await asyncio.wait_for(reader.read(), 60)
 
-    load = "1,000 idle or half-sent connections"
-    with trial.serve() as zt:
-        key = await zt.key(trial.session)
-        head = f"POST /v1/chat/completions HTTP/1.1\r\nhost: zt\r\nauthorization: Bearer {key}\r\n"
-        kinds, began = ("", head, f"{head}content-length: 99\r\n\r\n{{"), time.perf_counter()
-        stalled, unhealthy = asyncio.gather(*(stall(kinds[n % 3]) for n in range(1_000))), 0
-        async with trial.beside(zt, load):
-            while not stalled.done():
-                unhealthy += await trial.status(zt, "/healthz") != 200
-                await asyncio.wait([stalled], timeout=0.5)
-        await stalled
-        trial.report(f"{load}: all closed in", time.perf_counter() - began, 20, unit=" s")
-        trial.report(f"{load}: failures of `/healthz`", unhealthy, 0)
+    key = await zt.key(trial.session)
+    head = f"POST /v1/chat/completions HTTP/1.1\r\nhost: zt\r\nauthorization: Bearer {key}\r\n"
+    kinds, began = ("", head, f"{head}content-length: 99\r\n\r\n{{"), time.perf_counter()
+    stalled, unhealthy = asyncio.gather(*(stall(kinds[n % 3]) for n in range(1_000))), 0
+    async with trial.beside(zt, load):
+        while not stalled.done():
+            unhealthy += await trial.status(zt, "/healthz") != 200
+            await asyncio.wait([stalled], timeout=0.5)
+    await stalled
+    trial.report(f"{load}: all closed in", time.perf_counter() - began, 20, unit=" s")
+    trial.report(f"{load}: failures of `/healthz`", unhealthy, 0)
 
 
 async def large(trial):
@@ -203,14 +211,14 @@ async def abandoned(trial):
         keys = [await zt.key(trial.session) for _ in range(16)]
         async with trial.beside(zt, load):
             posts = [asyncio.create_task(trial.post(zt, key, body)) for key in keys]
-            await asyncio.sleep(1)
+            await asyncio.wait(posts, return_when=asyncio.FIRST_COMPLETED)
             readiness = await trial.status(zt, "/readyz")
-            done, left = await asyncio.wait(posts, timeout=2)
+            done, left = await asyncio.wait(posts, timeout=3)
             for post in left:
                 post.cancel()
+            at_leaving = processor_s(zt)
             ready_s = await trial.until_ready(zt)
         used, before = processor_s(zt), 0
-        at_leaving = used
         while used - before > 0.1:
             await asyncio.sleep(1)
             used, before = processor_s(zt), used
@@ -218,7 +226,7 @@ async def abandoned(trial):
         trial.report(f"{load}: turned away with the cause", turned_away, least=13)
         trial.report(f"{load}: 503s from `/readyz`", readiness == 503, least=1)
         trial.report(f"{load}: ready again in", ready_s, 5, unit=" s")
-        trial.report(f"{load}: processor time after that", used - at_leaving, 30, unit=" s")
+        trial.report(f"{load}: processor time after they left", used - at_leaving, 30, unit=" s")
         trial.report(f"{load}: most memory", peak_mb(zt), 2_000, unit=" MB")
 
 

@@ -9,6 +9,7 @@ import time
 from contextlib import ExitStack, closing, suppress
 
 import pytest
+import support.server
 from support.chat import ALLOWED, HELD, REQUEST, ask, called
 from support.checks import calling, check
 from support.provider import Turn
@@ -75,6 +76,27 @@ def test_the_limit_on_open_files_is_raised(tmp_path, provider):
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, before)
     assert soft >= min(before[1], 10_000)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a shell's ulimit")
+def test_with_few_files_idle_connections_make_room_and_the_limit_is_named(
+    tmp_path, provider, monkeypatch
+):
+    limited = ["sh", "-c", 'ulimit -n 140 && exec "$@"', "sh", *support.server.ZT]
+    monkeypatch.setattr(support.server, "ZT", limited)
+    gate = threading.Event()
+    provider.respond = lambda request: Turn(calls=ALLOWED.calls, gate=gate)
+    with Server(tmp_path, provider.url, forked=False) as server, ExitStack() as stack:
+        run = server.declare()
+        for _ in range(150):
+            stack.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+        steps = [in_background(step, run) for _ in range(20)]
+        eventually(lambda: len(provider.requests) + sum(each.done() for each in steps) == 20, 12)
+        assert "ulimit" in ready(server).text
+        gate.set()
+        answers = [each.result(30) for each in steps]
+    assert sorted(answer.status_code for answer in answers) == [200] * 6 + [503] * 14
+    assert all("ulimit" in answer.text for answer in answers if answer.is_error)
 
 
 def test_stalled_requests_are_closed_and_a_step_that_outlasts_the_drain_gets_503(

@@ -11,8 +11,8 @@ from zt.server.workers import Worker
 from zt.store import runs
 from zt.store.database import Database
 
-#: For the database, the log, operators, and turning agents away.
-_SPARE_FILES = 128
+#: For the database, the log and the like; and for operators, and turning agents away.
+_OWN_FILES, _SPARE_CONNECTIONS = 80, 48
 _MOST_FILES = 65_536
 
 
@@ -39,8 +39,10 @@ class Capacity:
         self._worker = worker
         self._files = _raised_file_limit()
         # Each takes a connection from its agent, and one to the provider.
-        self._most_here = max((self._files - _SPARE_FILES) // 2, 1)
+        self._most_here = max((self._files - _OWN_FILES - _SPARE_CONNECTIONS) // 2, 1)
         self._most = limits.requests_in_flight
+        to_providers = min(self._most, self._most_here)
+        self.most_connections = max(self._files - _OWN_FILES - to_providers, 2)
         self._largest = limits.body_bytes
         self._most_bytes = max(limits.bytes_in_flight, limits.body_bytes)
         self._in_flight: set[Responder] = set()

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import sys
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import Future
@@ -27,6 +28,7 @@ from zt.runtime.recording import make_folder
 from zt.runtime.telemetry import log_failure
 from zt.runtime.tracing import Tracer
 from zt.server import judging
+from zt.server.accepting import accept
 from zt.server.app import combined, operator_app
 from zt.server.capacity import Capacity
 from zt.server.connections import TimedConnection, close_overdue
@@ -90,11 +92,13 @@ class _Server(uvicorn.Server):
         return await super().on_tick(counter)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        shared, state = len(self._worker.connections) > 1, self.server_state
-        await super().startup([] if shared else sockets)
-        if shared:
+        if sys.platform == "win32":  # Its event loop cannot watch a socket.
+            await super().startup(sockets)
+        else:
+            await super().startup([])
+            state, most = self.server_state, self._capacity.most_connections
             protocol = partial(TimedConnection, self.config, state, {})
-            accepting = self._worker.take_a_share(protocol, state.connections)
+            accepting = accept(self._worker, protocol, state.connections, most)
             self._accepting = asyncio.create_task(accepting)
         self._on_ready()
 

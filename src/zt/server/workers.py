@@ -1,6 +1,5 @@
 """Several processes behind one port: starting them, replacing them and stopping them."""
 
-import asyncio
 import gc
 import logging
 import multiprocessing
@@ -11,7 +10,7 @@ import socket
 import tempfile
 import threading
 import time
-from collections.abc import Awaitable, Callable, MutableSequence, Sized
+from collections.abc import Callable, MutableSequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from mmap import mmap
@@ -25,8 +24,6 @@ from zt.runtime.telemetry import Metrics, log, log_failure
 _STOP_SIGNALS = signal.SIGTERM, signal.SIGINT
 #: The pause after a worker that could not start, as when the database is down.
 _RETRY_S = 1
-#: How long a worker leaves a new connection to another that has fewer.
-_DEFER_S = 0.002
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,30 +38,6 @@ class Worker:
     sizes: MutableSequence[int] = field(default_factory=lambda: [0])
     #: For a worker that has finished serving. It is true for one of those that stop together.
     is_last: Callable[[], bool] = lambda: True
-
-    async def take_a_share(self, protocol: Callable[[], asyncio.Protocol], own: Sized) -> None:
-        """Accept connections. Left to race, one worker often gets all of a burst, and keeps it."""
-        loop, waiting, counts = asyncio.get_running_loop(), asyncio.Event(), self.connections
-        self.listener.setblocking(False)
-        while True:
-            waiting.clear()
-            loop.add_reader(descriptor := self.listener.fileno(), waiting.set)
-            try:
-                await waiting.wait()
-            finally:
-                loop.remove_reader(descriptor)
-            counts[self.number] = len(own)
-            if counts[self.number] > min(counts):
-                await asyncio.sleep(_DEFER_S)
-            taken: list[Awaitable[object]] = []
-            try:
-                while not taken or counts[self.number] <= min(counts):
-                    taken.append(loop.connect_accepted_socket(protocol, self.listener.accept()[0]))
-                    counts[self.number] += 1
-            except OSError as error:
-                if not isinstance(error, BlockingIOError):  # There may be no file left to open.
-                    await asyncio.sleep(0.1)
-            await asyncio.gather(*taken, return_exceptions=True)
 
 
 class _Presence:
