@@ -12,7 +12,7 @@ from pathlib import Path
 from zt.audit.events import Draft, EventType
 from zt.detect.risk import Plant
 from zt.effects import Homes
-from zt.engine import Seen
+from zt.engine import Outcome, Seen
 from zt.engine.run import SCORER_VERSION
 from zt.errors import Conflict, Unauthenticated, Unavailable
 from zt.home import new_token
@@ -36,7 +36,7 @@ from zt.store.steps import Status, StepRecord
 from zt.store.tokens import Holder, TokenRole, token_hash
 from zt.transcript import Entry, Message, Tool
 
-_FEW_FACTS = 20
+_FEW_ROWS = 100
 #: One text can hold any number of plants; the log need not grow with it.
 _PLANTS_LOGGED = 50
 
@@ -84,7 +84,8 @@ class Monitor:
     async def run_by_hash(self, hashed: str) -> OpenRun:
         if run := self.open_runs.get(hashed):
             return run
-        if sealed := await self.database.read(runs.by_token, hashed, self.database.key.public):
+        by_token = partial(runs.by_token, key=self.database.key.public)
+        if sealed := await self.database.read_row(by_token, hashed):
             run = self.load(sealed)
             self.metrics.runs_loaded.inc()
             if self._record and run.policy.enabled:
@@ -160,8 +161,9 @@ class Monitor:
         unsaved, committed = await run.take_unsaved(), None
         seen, notes = unsaved.facts, list(map(self._event, unsaved.notes))
         size = sum([size_of(fact.entry) for fact in (*seen, record.replied) if fact])
-        brief = not (notes or record.evidence) and len(seen) < _FEW_FACTS and size < MUCH_TEXT
-        write = self.database.write_brief if brief else self.database.write
+        released = not record.replied or record.replied.outcome is Outcome.RELEASED
+        is_small = len(seen) + len(notes) < _FEW_ROWS and size + len(record.evidence) < MUCH_TEXT
+        write = self.database.write_brief if released and is_small else self.database.write
         try:
             committed = await write(lambda tx: steps.add(tx, run.id, seen, notes, record), run.id)
         finally:
