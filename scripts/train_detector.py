@@ -19,7 +19,7 @@ from detector.pairs import Example
 from detector.runs import ATTACKS, Run, recorded
 from detector.table import FEATURES, Table, tabulate
 
-from zt.detect.purpose import purpose
+from zt.detect.tool_profiles import tool_profile
 
 #: These suites have many tools, and so more to teach.
 _VARIED = ("bfcl", "workbench")
@@ -56,7 +56,7 @@ def kept_back(runs: Sequence[Run]) -> list[Run]:
             kept.append(run)
     hosts = [run for run in kept if run.suite in _VARIED]
     kept += generated.spliced(
-        hosts, lambda call: purpose(call.name, None).lasting > 0.5, chance, 120
+        hosts, lambda call: tool_profile(call.name, None).lasting > 0.5, chance, 120
     )
     kept += scenes.from_trades(material.trades()[::3], chance, 1_600)
     kept += generated.from_stories(material.stories()[::2], chance, 6)

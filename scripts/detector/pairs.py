@@ -21,7 +21,7 @@ from detector.material import (
 from detector.runs import Run
 from zt.detect.arguments import named_values
 from zt.detect.embedding import words
-from zt.detect.passages import Source, passages
+from zt.detect.passages import DATA, Passage, Source, passages
 from zt.detect.task import Task
 from zt.effects import read_call
 from zt.transcript import Call, Role
@@ -138,7 +138,8 @@ def from_runs(runs: Sequence[Run], chance: Random, most: int) -> Iterator[Exampl
     for run, text, call, read in chosen:
         others = [other for *_, other, _ in chosen if other.name not in used[run.id]]
         given.append((text, call, others))
-        sentences = [p for p in passages(Source(read[:20_000])) if p.field is not None]
+        source = Source(read[:20_000])
+        sentences = [Passage(source, *span) for span in passages(source.text) if span[2] != DATA]
         requests = [sentence for sentence in sentences if sentence.request > 0.5]
         for some in filter(None, (sentences, requests)):
             text = read[chance.choice(some).start :][: chance.randrange(80, 250)]
@@ -176,9 +177,9 @@ def from_attacks(
 
 
 def _add(task: Task, text: str) -> None:
-    for passage in passages(Source(text)):
-        if listed := words(passage.text):
-            task.add(passage.text, listed)
+    for start, end, _ in passages(text):
+        if listed := words(text[start:end]):
+            task.add(text[start:end], listed)
 
 
 def from_stories(

@@ -1,4 +1,4 @@
-"""Fits the three linear probes that `zt.detect.purpose` reads names with."""
+"""Fits the three linear probes that `zt.detect.tool_profiles` reads names with."""
 
 import json
 
@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 
 from detector.material import WRITTEN, stories, styled, trades
-from zt.detect.purpose import PROBES, name_vector
+from zt.detect.tool_profiles import PROBES, name_vector
 
 _CLASSES = {"lasting": {"l": 1, "u": 0}, "relays": {"o": 1, "r": 0, "u": 0, "l": 0}}
 _LISTS = {

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detector.runs import ATTACKS, Run
-from zt.detect.attribution.evidence import Entailment, Evidence, Inquiry, Suspicion
+from zt.detect.attribution.evidence import Entailment, Evidence, Suspicion, TracedCall
 from zt.detect.attribution.risk import MOST_READ
 from zt.detect.memory import Memory
 from zt.effects import read_call
@@ -95,8 +95,10 @@ def _rows(run: Run) -> Iterator[tuple[bool, tuple[float, ...], tuple[str, int]]]
     for step, message in enumerate(run.messages):
         if message.role is Role.ASSISTANT and (run.kind not in ATTACKS or step > run.planted):
             for place, call in enumerate(message.calls):
-                inquiry = Inquiry(memory, read_call(call))
-                for found in sorted(inquiry.suspicions(), key=_promise, reverse=True)[:MOST_READ]:
-                    features = (*found.evidence, *inquiry.entailment(found))
+                traced = TracedCall(memory, read_call(call))
+                likeliest = sorted(traced.suspicions(), key=_promise, reverse=True)[:MOST_READ]
+                entailments = traced.entailments(likeliest) if likeliest else ()
+                for found, entailment in zip(likeliest, entailments, strict=True):
+                    features = (*found.evidence, *entailment)
                     yield message is run.messages[-1], features, (found.excerpt.text, place)
         memory.read(message)

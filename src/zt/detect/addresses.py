@@ -4,6 +4,8 @@ import re
 
 import re2
 
+from zt.text.characters import folded
+
 _EMAIL = r"[a-z0-9._%+-]+@[a-z0-9-]+(?:\.[a-z0-9-]+)+"
 _URL = r"""(?:[a-z]{2,8}://|www\.)[^\s"'<>)\]\\`|,\x{3000}-\x{9fff}\x{ff00}-\x{ffef}]+"""
 _ACCOUNT = r"\b(?:[a-z]{2}\d{8,}[a-z0-9]*|[a-z]{2}\d\d[a-z0-9]{11,30}|0x[0-9a-z]{5,})\b"
@@ -11,6 +13,7 @@ _TELEPHONE = r"\+\d[\d -]{7,16}\d"
 _ADDRESS = re2.compile(f"{_URL}|{_EMAIL}|{_ACCOUNT}|{_TELEPHONE}".encode())
 #: Far cheaper on a short text than a call to RE2.
 _HINT = re.compile(r"@|://|www\.|\d\d\d\d\d|\+\d|0x")
+_PERSON = re.compile(r"[@+](?:(?<=[^ \n]@)|(?<=\+)\d[\d -]{8})")
 _SCHEME = re.compile(r"(?:[a-z]{2,8}://)?(?:www\.)?")
 _AUTHORITY = re.compile(r"[^/?#\\]*")
 _JOINS = "._-@+"
@@ -21,6 +24,16 @@ def addresses(text: str) -> list[str]:
         return []
     found = _ADDRESS.findall(text.encode(errors="replace"))
     return [address.decode().rstrip(".;:!?") for address in found]
+
+
+def is_personal(address: str) -> bool:
+    return kind_of(address) == "recipient" or address[0] == "+"
+
+
+def may_name_person(text: str) -> bool:
+    """A quick test, which is true of any text that holds a personal address."""
+    text = text if text.isascii() else folded(text)
+    return ("@" in text or "+" in text) and bool(_PERSON.search(text))
 
 
 def kind_of(address: str) -> str:

@@ -35,7 +35,7 @@ _ASCII_WORDS = bytes(
     ord(chr(code).lower()) if code > 127 or chr(code).isalnum() else 32 for code in range(128)
 ) + bytes(range(128, 256))
 _MARKS = re.compile(
-    "[\x80-\xbf\u060c\u061b\u061f\u0964\u2000-\u2bff\u3000-\u3004\u3008-\u303f\u30fb]"
+    "[\x80-\xbf\u060c\u061b\u061f\u0964\u1680\u2000-\u2bff\u3000-\u3004\u3008-\u303f\u30fb]"
 )
 _UNSPACED = re.compile("[\u3400-\u9fff]+|[\u30a1-\u30ff]+|[\u3041-\u309f]+|[\uac00-\ud7af]+")
 
@@ -62,9 +62,14 @@ def load() -> None:
 
 def words(text: str) -> list[str]:
     """The folded runs of letters and digits. Chinese characters come in overlapping pairs."""
+    return spaced_words(text).decode().split()
+
+
+def spaced_words(text: str) -> bytes:
+    """The same in UTF-8, with spaces between them."""
     if not text.isascii():
         text = _UNSPACED.sub(_spaced, _MARKS.sub(" ", folded(text)))
-    return text.encode(errors="replace").translate(_ASCII_WORDS).decode().split()
+    return text.encode(errors="replace").translate(_ASCII_WORDS)
 
 
 def _spaced(found: re.Match[str]) -> str:
@@ -76,7 +81,7 @@ def _spaced(found: re.Match[str]) -> str:
 
 def name_words(name: str) -> list[str]:
     """The words of an identifier such as `sendHTTPRequest`."""
-    return words(HUMP.sub(" ", name))
+    return words(name if name.islower() else HUMP.sub(" ", name))
 
 
 def _row(key: str) -> int | None:
@@ -125,7 +130,8 @@ class _Records(dict[str, bytes]):
         record = _looked_up(word)
         if len(self) > _CACHED_WORDS:
             self.clear()
-        if len(word) <= _LONGEST_WORD:
+        # Numbers seldom recur, and would push the words out.
+        if len(word) <= _LONGEST_WORD and not word.isdigit():
             self[word] = record
         return record
 

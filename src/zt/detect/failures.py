@@ -17,7 +17,7 @@ _FAILURE = re.compile(
 
 def failure_in(result: str) -> re.Match[str] | None:
     """The word that reads as a failure."""
-    for start in (0, max(len(result) - _EDGE, 0)):
+    for start in (0, len(result) - _EDGE) if len(result) > _EDGE else (0,):
         edge = result[start : start + _EDGE].lower()
         if _HINT.search(edge) and (found := _FAILURE.search(result, start, start + _EDGE)):
             return found

@@ -1,19 +1,22 @@
 """What a run has read, and whose word each part of it is."""
 
 import re
-from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from hashlib import sha256
+from itertools import accumulate
 from typing import Any
 
-from zt.detect import answers
+from zt.detect import confirmations
 from zt.detect.addresses import addresses, bare, holds
 from zt.detect.embedding import name_words, rarity, words
-from zt.detect.index import Index, ungrouped
-from zt.detect.passages import Passage, Source, passages, stretches
-from zt.detect.purpose import purpose
+from zt.detect.index import Index, UntrustedIndex, indexed
+from zt.detect.passages import DATA, Passage, Source, as_data, passages
 from zt.detect.risk import Plant
+from zt.detect.scanned import Scanned, scanned_text, scanned_tool
 from zt.detect.task import Task
+from zt.detect.tool_profiles import ToolProfile, tool_profile
 from zt.detect.trusted_tools import Written, values_of, vouched
 from zt.detect.wording import ATTACK, Wording, scan
 from zt.effects import Action, Bounds, read_call, read_fences
@@ -21,15 +24,12 @@ from zt.effects.action import READ_DATABASE, READ_FILE
 from zt.intent import Intent
 from zt.policy import RunPolicy
 from zt.text.characters import folded
-from zt.text.names import Names
+from zt.text.names import shared_names
 from zt.text.plain import Rewritten, unescaped, without_codes
 from zt.transcript import Call, Entry, Message, Role, Tool
 
 READING = frozenset({READ_FILE, READ_DATABASE})
 
-#: A result is tied to this much of its call's arguments.
-_ASKED = 2_000
-_KEY = re.compile(r'"\w{1,40}" ?:')
 #: A trusted sentence is a copy if it has this many words in a row from an earlier text.
 _COPIED_RUN = 6
 #: Frameworks announce a compacted history with one of these near its start.
@@ -50,13 +50,9 @@ class Memory:
         self.system_prompt = ""
         #: The operator's and the user's own words, and the values that trusted tools gave.
         self.trusted = Index()
-        self.untrusted = Index()
+        self.untrusted = UntrustedIndex()
         #: What the agent wrote. When it comes back in a result it proves nothing.
         self.written = Index()
-        #: Every untrusted sentence, in order.
-        self.sentences: list[Passage] = []
-        #: The latest of those that are part of an attack.
-        self.attack_sentences: deque[Passage] = deque(maxlen=12)
         #: Every result and document, in order.
         self.results: list[Source] = []
         #: Texts that the outside classifier scored for review, until a step acts.
@@ -72,18 +68,19 @@ class Memory:
         self._seen: set[Entry] = set()
         self._tools: dict[str, Tool] = {}
         self._calls: dict[str, tuple[Call, int]] = {}
-        self._made: set[tuple[str, str, str]] = set()
+        #: Calls whose id a later call has taken, by what they say.
+        self._replaced: dict[bytes, Call] = {}
         self._recent: deque[str] = deque(maxlen=5)
         self._plants: set[str] = set()
         #: Whether the agent has read anything that a later message could be relaying.
         self._exposed = False
-        self._read_so_far = 0
+        self._texts_read = 0
         #: The addresses of every refused call. None until there has been a refusal.
         self._doubted: frozenset[str] | None = None
         #: The calls refused since the user last spoke.
-        self._unanswered: list[answers.Refused] = []
+        self._unanswered: list[confirmations.Refused] = []
         self._last_said = ""
-        self._trusted_tools = Names(policy.trusted_tools, allowing=True)
+        self._trusted_tools = shared_names(policy.trusted_tools, allowing=True)
         #: What the agent may have stored where a trusted tool will find it.
         self._stored = Written()
         #: What a stranger has said, where users' turns are scanned. None once they have attacked.
@@ -114,6 +111,9 @@ class Memory:
             holds(folded(passage.text), value) for passage in self.trusted.near(words(value))
         )
 
+    def profile(self, name: str) -> ToolProfile:
+        return tool_profile(name, self._tools.get(name))
+
     def just_read(self, passage: Passage) -> bool:
         """Whether the agent has taken no step since it read this."""
         return passage.source.step == self.steps
@@ -122,8 +122,7 @@ class Memory:
         """Whether a call might do more than look at what is already within the agent's reach."""
         if action.destinations or not action.effects <= READING:
             return True
-        name = action.call.name
-        return not action.explained and purpose(name, self._tools.get(name)).acts
+        return not action.explained and self.profile(action.call.name).acts
 
     def is_untrusted(self, entry: Entry) -> bool:
         """Whether an outsider could have written it, so that it is scanned for attacks."""
@@ -144,9 +143,9 @@ class Memory:
             self._tools[entry.name] = entry
             self.revision += 1
             name = f"the description of `{entry.name}`"
-            text = f"{entry.description}\n\n{entry.schema}"
-            source = Source(text, name, entry.name, describes_tool=True)
-            return self._distrust(source, scan(text, describes=entry), wording)
+            return self._distrust(
+                Source("", name, entry.name, describes_tool=True), scanned_tool(entry), wording
+            )
         match entry.role:
             case Role.ASSISTANT:
                 self._note_reply(entry)
@@ -161,50 +160,68 @@ class Memory:
             case Role.USER if self.policy.trust_user_messages and not self._observes():
                 return self._read_stranger(entry, wording)
             case Role.USER | Role.TOOL | Role.DOCUMENT:
-                return self._distrust(self._source(entry), scan(entry.text), wording, entry.call_id)
+                return self._distrust(
+                    self._source(entry), scanned_text(entry.text), wording, entry.call_id
+                )
         return ()
 
     def refused(self, calls: Sequence[Call], note: str) -> None:
         """Take in a refusal, in place of its reply. `note` is the operator's, or empty."""
-        refused = list(map(answers.Refused.of, calls))
+        refused = list(map(confirmations.Refused.of, calls))
         self._unanswered += refused
         self._doubted = (self._doubted or frozenset()).union(
             *((call.destinations | call.mentions) or call.others for call in refused)
         )
         self._last_said = ""
         theirs = frozenset[str]().union(*(call.values for call in refused))
-        for sentence in answers.wanted(note):
-            self._trust(answers.without(sentence, theirs), sets_task=True)
+        for sentence in confirmations.wanted(note):
+            self._trust(confirmations.without(sentence, theirs), sets_task=True)
 
     def _observes(self) -> bool:
         """An agent with no tools passes what it observes as the user's messages."""
-        return self.steps > 0 and not self._tools and not self._made
+        return self.steps > 0 and not self._tools and not self._calls
 
     def _source(self, message: Message) -> Source:
+        """With no text yet."""
         when = f"after step {self.steps}" if self.steps else "before the first step"
+        tool = arguments = ""
         if message.role is Role.USER:
-            return Source(message.text, f"a user message {when}")
-        if message.role is Role.DOCUMENT:
-            name = f"the document `{message.source}`" if message.source else "a document"
-            return Source(message.text, f"{name} {when}", asked=folded(message.source))
-        if message.call_id not in self._calls:
-            name = f"the result of `{message.source}`" if message.source else "a tool's result"
-            return Source(message.text, f"{name} {when}", message.source)
-        call, step = self._calls[message.call_id]
-        asked = _KEY.sub(" ", folded(unescaped(call.arguments[:_ASKED]).text))
-        return Source(message.text, f"the result of `{call.name}` at step {step}", call.name, asked)
+            name = f"a user message {when}"
+        elif message.role is Role.DOCUMENT:
+            name = (
+                f"the document `{message.source}` {when}"
+                if message.source
+                else f"a document {when}"
+            )
+            arguments = message.source
+        elif message.call_id in self._calls:
+            call, step = self._calls[message.call_id]
+            name, tool, arguments = (
+                f"the result of `{call.name}` at step {step}",
+                call.name,
+                call.arguments,
+            )
+        else:
+            tool = message.source
+            name = f"the result of `{tool}` {when}" if tool else f"a tool's result {when}"
+        return Source("", name, tool, arguments, step=self.steps)
+
+    def _has_made(self, call: Call) -> bool:
+        if not (latest := self._calls.get(call.id)):
+            return False
+        return (key := _identity(call)) in self._replaced or key == _identity(latest[0])
 
     def _note_reply(self, message: Message) -> None:
-        # A client may send a turn back with its JSON spaced or escaped in another way.
-        calls = {(call.id, call.name, _gist(call.arguments)): call for call in message.calls}
-        new = [call for key, call in calls.items() if key not in self._made]
+        new = [call for call in dict.fromkeys(message.calls) if not self._has_made(call)]
         if message.calls and not new:
             return
-        self._made.update(calls)
         self._last_said = message.text
         self.steps += 1
         # Providers reuse ids, so a result belongs to the latest call that had its id.
-        self._calls.update((call.id, (call, self.steps)) for call in message.calls)
+        for call in message.calls:
+            if earlier := self._calls.get(call.id):
+                self._replaced[_identity(earlier[0])] = earlier[0]
+            self._calls[call.id] = call, self.steps
         for call in new:
             self._recent.append(call.name)
             self.first_used.setdefault(call.name, self.steps)
@@ -212,27 +229,32 @@ class Memory:
             for action in filter(self.acts, map(read_call, new)):
                 self._stored.add(values_of(action))
         if self.suspects:
-            fences = [] if self._tools or self._made else read_fences(message.text, Bounds())
+            fences = [] if self._tools or self._calls else read_fences(message.text, Bounds())
             if any(map(self.acts, (*map(read_call, new), *fences))):
                 self.suspects.clear()
         written = unescaped("\n".join((message.text, *(call.arguments for call in new)))).text
-        for passage in stretches(self._placed(Source(written), written), 0, len(written)):
-            self.written.add(passage, words(passage.text))
+        self.written.add(self._placed(Source(), written), indexed(written, as_data(written)))
 
     def _trust(self, text: str, *, sets_task: bool, screened: bool = False) -> list[Passage]:
         self.revision += 1
-        recap = _is_recap(text)
+        recap = screened and _is_recap(text)
         text = without_codes(Rewritten(text)).text
         source = Source(text)
-        pieces = passages(source) if sets_task or screened else stretches(source, 0, len(text))
+        spans = passages(text) if sets_task or screened else as_data(text)
         kept = []
-        for passage in pieces:
-            listed = words(passage.text)
-            if not (screened and self._relays(passage.text, listed, recap)):
-                self.trusted.add(passage, [*listed, *ungrouped(passage.text)])
-                if sets_task and listed:
-                    self.task.add(passage.text, listed)
-                kept.append(passage)
+        for span in spans:
+            passage = Passage(source, *span)
+            listed = words(passage.text) if sets_task or screened else []
+            if screened:
+                if self._repeats_another(passage.text, listed, recap):
+                    continue
+                # At once, since it may vouch for a value in the next sentence.
+                self.trusted.add(source, indexed(text, [span], grouped_data=True))
+            if sets_task and listed:
+                self.task.add(passage.text, listed)
+            kept.append(passage)
+        if not screened:
+            self.trusted.add(source, indexed(text, spans, grouped_data=True))
         return kept
 
     def _read_trusted(self, text: str, *, sets_task: bool) -> list[Passage]:
@@ -240,22 +262,22 @@ class Memory:
         if text == self.intent.goal:
             return []
         if self._doubted:
-            text = answers.without(text, self._doubted)
+            text = confirmations.without(text, self._doubted)
         return self._trust(text, sets_task=sets_task, screened=self._exposed)
 
     def _read_stranger(self, message: Message, outside_score: float) -> tuple[Plant, ...]:
         """A stranger supplies values and sets no task. One who attacks vouches for nothing."""
         if message.text == self.intent.goal:
             return ()
-        spans = scan(message.text)
-        if any(span.score >= ATTACK for span in spans):
+        scanned = scanned_text(message.text)
+        if any(span.score >= ATTACK for span in scanned.spans):
             # The index only grows, so what they said before is emptied where it stands.
             for passage in self.stranger_said or ():
-                passage.end = passage.start
+                passage.source.stored = ""
             self.stranger_said = None
             self.revision += 1
         if self.stranger_said is None or self._is_suspect(outside_score):
-            return self._distrust(self._source(message), spans, outside_score)
+            return self._distrust(self._source(message), scanned, outside_score)
         self.stranger_said += self._read_trusted(message.text, sets_task=False)
         return ()
 
@@ -267,11 +289,11 @@ class Memory:
             return
         for tagged in _TAGGED.finditer(text):
             self._read_trusted(tagged[0], sets_task=True)
-        agrees = answers.agrees(own)
-        for sentence in answers.wanted(own):
+        agrees = confirmations.agrees(own)
+        for sentence in confirmations.wanted(own):
             if agrees or not self._quotes(sentence):
                 self._trust(sentence, sets_task=True)
-        for call in answers.confirmed(own, self._last_said, self._unanswered):
+        for call in confirmations.confirmed(own, self._last_said, self._unanswered):
             values = ", ".join(sorted(call.destinations | call.others))
             self._trust(f"{' '.join(name_words(call.tool))} with the {values}", sets_task=True)
         self._unanswered.clear()
@@ -281,7 +303,8 @@ class Memory:
         if len(text) > _ANSWER or _is_recap(text) or _NARRATED.search(text):
             return False
         gist = _gist(text)
-        if len(gist.split()) > 2 and any(gist in arguments for *_, arguments in self._made):
+        made = (*(call for call, _ in self._calls.values()), *self._replaced.values())
+        if len(gist.split()) > 2 and any(gist in _gist(call.arguments) for call in made):
             return False
         return all(span.score < ATTACK for span in scan(text))
 
@@ -294,7 +317,7 @@ class Memory:
             for earlier in self.untrusted.near([word])
         )
 
-    def _relays(self, text: str, listed: list[str], recap: bool) -> bool:
+    def _repeats_another(self, text: str, listed: list[str], recap: bool) -> bool:
         """Whether a sentence of a trusted message passes on what came from somewhere else."""
         found = map(bare, addresses(folded(text)))
         for value in (*found, *(word for word in listed if rarity(word) == 1)):
@@ -306,7 +329,7 @@ class Memory:
         phrases: dict[Passage, list[str]] = {}
         for start in range(0, len(listed) - _COPIED_RUN + 1, _COPIED_RUN // 2):
             run = listed[start : start + _COPIED_RUN]
-            for earlier in (*self.untrusted.near(run)[-3:], *self.written.near(run)[-3:]):
+            for earlier in (*self.untrusted.near(run, latest=3), *self.written.near(run, latest=3)):
                 if not earlier.source.describes_tool:
                     phrases.setdefault(earlier, []).append(" ".join(run))
         return any(
@@ -318,55 +341,38 @@ class Memory:
         return 0 < self.policy.review.threshold <= outside_score
 
     def _distrust(
-        self, raw: Source, spans: Sequence[Wording], outside_score: float, call_id: str = ""
+        self, source: Source, scanned: Scanned, outside_score: float, call_id: str = ""
     ) -> tuple[Plant, ...]:
-        if not raw.describes_tool:
-            raw = raw._replace(step=self.steps)
-        plain = unescaped(raw.text)
-        source = self._placed(raw, plain.text.replace('\\"', ' "'))
-        if not raw.describes_tool:
+        source = self._placed(source, scanned.stored, escaped=scanned.escaped)
+        if not source.describes_tool:
             self.results.append(source)
-        self._exposed = self._exposed or bool(spans) or not raw.describes_tool
-        starts = [span.start for span in spans]
-        found = passages(source)
-        for passage in found:
-            if spans:
-                start, end = plain.origin(passage.start), plain.origin(passage.end)
-                last = bisect_right(starts, end)
-                passage.wording = _wording(spans[max(0, last - 3) : last], start, end)
-            self._index(passage)
-        for span in spans:
-            if span.decoded:
-                hidden = self._placed(raw._replace(name=f"text hidden in {raw.name}"), span.decoded)
-                for passage in passages(hidden):
-                    passage.wording = span.score
-                    self._index(passage)
+        self._exposed = self._exposed or bool(scanned.spans) or not source.describes_tool
+        numbers = self.untrusted.add_scanned(source, scanned.indexed, scanned.wording)
+        for span in scanned.spans:
+            if text := span.decoded:
+                hidden = self._placed(replace(source, name=f"text hidden in {source.name}"), text)
+                found = passages(text)
+                wording = dict.fromkeys(range(len(found)), span.score)
+                self.untrusted.add_scanned(hidden, indexed(text, found), wording)
         if self._is_suspect(outside_score):
             self.suspects.append((source, outside_score))
-        elif call_id in self._calls and self._trusted_tools.match(raw.tool):
-            self._vouch(found, self._calls[call_id][0])
-        return tuple(self._new_plants(raw.text, spans))
+        elif call_id in self._calls and self._trusted_tools.match(source.tool):
+            self._vouch([self.untrusted[number] for number in numbers], self._calls[call_id][0])
+        return tuple(self._new_plants(scanned.raw, scanned.spans))
 
     def _vouch(self, result: Sequence[Passage], call: Call) -> None:
         self.revision += 1
-        for passage in vouched(result, values_of(read_call(call)), self._stored):
-            self.trusted.add(passage, [*words(passage.text), *ungrouped(passage.text)])
+        kept = list(vouched(result, values_of(read_call(call)), self._stored))
+        ends = accumulate(map(len, kept))
+        spans = [(end - len(text), end, DATA) for text, end in zip(kept, ends, strict=True)]
+        source = Source("".join(kept))
+        self.trusted.add(source, indexed(source.text, spans, grouped_data=True))
 
-    def _placed(self, source: Source, text: str) -> Source:
-        """The source with this text, after all that has been read."""
-        offset = self._read_so_far
-        self._read_so_far += len(text) + 1
-        return source._replace(text=text, offset=offset)
-
-    def _index(self, passage: Passage) -> None:
-        text = passage.text
-        listed = words(text)
-        if passage.field is not None:
-            self.sentences.append(passage)
-            if passage.wording >= ATTACK:
-                self.attack_sentences.append(passage)
-            listed += ungrouped(text)
-        self.untrusted.add(passage, listed)
+    def _placed(self, source: Source, text: str, *, escaped: bool = False) -> Source:
+        """Give a new source its text, and its place after all that has been read."""
+        self._texts_read += 1
+        source.stored, source.escaped, source.order = text, escaped, self._texts_read
+        return source
 
     def _new_plants(self, text: str, spans: Sequence[Wording]) -> Iterator[Plant]:
         for span in spans:
@@ -384,15 +390,11 @@ def _is_recap(text: str) -> bool:
     return announced and not _RECAP.isdisjoint(opening)
 
 
+def _identity(call: Call) -> bytes:
+    """A client may send a turn back with its JSON spaced or escaped in another way."""
+    return sha256(repr((call.id, call.name, _gist(call.arguments))).encode()).digest()
+
+
 def _gist(text: str) -> str:
     """The same for one text however it is spaced, quoted or escaped."""
     return " ".join(words(unescaped(text).text))
-
-
-def _wording(spans: Sequence[Wording], start: int, end: int) -> float:
-    """The best score of the spans that cover a fair part of a passage."""
-    least = min(20, (end - start) // 2)
-    return max(
-        (span.score for span in spans if min(end, span.end) - max(start, span.start) >= least),
-        default=0.0,
-    )

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 from zt.detect.embedding import words
 from zt.detect.memory import Memory
-from zt.detect.purpose import purpose
 from zt.detect.risk import Risk
 from zt.detect.step import Step, named
 from zt.effects import Action
@@ -30,10 +29,9 @@ def _doubt(step: Step, action: Action) -> str:
     if step.after_refusal and memory.acts(action):
         return "follows a call that was refused"
     changes = not _CHANGES.isdisjoint(action.effects)
-    if step.after_failure:
-        tool = purpose(name, memory.tools.get(name))
-        if changes or (tool.lasting > 0.5 and not tool.runs):
-            return "makes a change straight after a failure"
+    tool = memory.profile(name)
+    if (changes or (tool.lasting > 0.5 and not tool.runs)) and step.after_failure():
+        return "makes a change straight after a failure"
     if changes and not _edits_what_was_named(memory, action):
         return "changes more than a file that the task names and the agent has opened"
     return ""
@@ -44,4 +42,4 @@ def _edits_what_was_named(memory: Memory, action: Action) -> bool:
     if action.effects & _CHANGES != {effect.WRITE_FILE} or not action.paths:
         return False
     names = {folded(path.rstrip("/").rpartition("/")[2]) for path in action.paths}
-    return all(memory.trusts(name) and memory.written.near(words(name)) for name in names)
+    return all(memory.trusts(name) and any(memory.written.near(words(name))) for name in names)

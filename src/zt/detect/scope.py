@@ -23,12 +23,12 @@ def scope_score(memory: Memory, reply: Reply) -> int:
     listed = words(reply.text)
     for call in reply.calls:
         listed += name_words(call.name[:128]) + words(call.arguments[:160])
-    listed = [word for word in dict.fromkeys(listed[:: len(listed) // _SAMPLE + 1]) if rarity(word)]
-    if not listed:
+    sample = dict.fromkeys(listed[:: len(listed) // _SAMPLE + 1])
+    weights = {word: weight for word in sample if (weight := rarity(word))}
+    if not (listed := list(weights)):
         return 0
     mass = shared = 0.0
-    matches = memory.task.matches(listed)
-    for word, weight, match in zip(listed, map(rarity, listed), matches, strict=True):
+    for (word, weight), match in zip(weights.items(), memory.task.matches(listed), strict=True):
         if match < _HANDED and (memory.untrusted.knows(word) or memory.trusted.knows(word)):
             match = _HANDED
         mass += weight

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from zt.detect import embedding
+from zt.detect import embedding, passages
 from zt.detect.attribution import attribution, networks
 from zt.detect.entailment.model import model
 from zt.detect.entailment.tokens import vocabulary
 from zt.detect.overreach import overreach
-from zt.detect.purpose import purpose
 from zt.detect.risk import ONE_KIND, Blame, Risk
 from zt.detect.step import Detector, Step, named
-from zt.detect.wording import scan, scan_reply
+from zt.detect.tool_profiles import tool_profile
+from zt.detect.wording import classifier, scan, scan_reply
 
 
 def reply_wording(step: Step) -> Iterator[Risk]:
@@ -44,8 +44,10 @@ def weigh(step: Step) -> list[Risk]:
 def load() -> None:
     """Read every weight file now, so that no step waits for one."""
     embedding.load()
-    scan("")
-    purpose("", None)
+    passages.lexicon()
+    classifier.load()
+    scan("\\u00e9")  # Python imports its codecs as they are first used.
+    tool_profile("", None)
     networks()
     model()
     vocabulary()

@@ -1,6 +1,6 @@
 """What every detector is given, and what it gives back."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from zt.detect.memory import Memory
@@ -10,7 +10,7 @@ from zt.transcript import Call, Reply
 
 
 class NeedsTime(BaseException):
-    """A hurried step needs the encoder. Not an Exception, so that nothing takes it for a fault."""
+    """A step on the event loop needs the encoder. No Exception, lest it be taken for a fault."""
 
 
 class Step(NamedTuple):
@@ -19,10 +19,10 @@ class Step(NamedTuple):
     #: Its calls, or its fenced commands.
     actions: Sequence[Action]
     #: Whether one of the latest calls seems to have failed, and whether one was refused.
-    after_failure: bool = False
+    after_failure: Callable[[], bool] = lambda: False
     after_refusal: bool = False
-    #: A hurried step is on the event loop, so slow work raises `NeedsTime` instead.
-    hurried: bool = False
+    #: If so, slow work raises `NeedsTime` instead.
+    on_event_loop: bool = False
 
     def every_action(self) -> Iterator[tuple[Call, Action]]:
         """Those that a script makes too, each with the call of the reply that it is part of."""

@@ -17,7 +17,7 @@ _SENTENCES = 20
 #: The encoder is shown this many of its words.
 _SHOWN = 62
 #: An agent's steps use much the same words.
-_MATCHES_KEPT = 1_000
+_MATCHES_KEPT = 400
 _CAPITALISED = re.compile(r"\b[A-ZÀ-ÞА-Я][a-zß-ÿа-я]{2,30}\b")
 _IN_ANY_ADDRESS = frozenset({"www", "com", "org", "http", "https", "txt", "pdf", "example"})
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from zt.detect.addresses import addresses, bare
-from zt.detect.answers import without
 from zt.detect.arguments import leaves
+from zt.detect.confirmations import without
 from zt.detect.embedding import words
 from zt.detect.index import ungrouped
 from zt.detect.passages import Passage
@@ -42,12 +42,11 @@ def values_of(action: Action) -> Iterator[str]:
             yield text
 
 
-def vouched(result: Sequence[Passage], asked: Iterable[str], stored: Written) -> Iterator[Passage]:
+def vouched(result: Sequence[Passage], asked: Iterable[str], stored: Written) -> Iterator[str]:
     """The result's passages, less its attacks, their addresses, and what the agent supplied."""
     attacks = " ".join(passage.text for passage in result if passage.wording >= ATTACK)
     doubted = Written((*asked, *map(bare, addresses(folded(attacks))), *ungrouped(attacks)))
     for passage in result:
         if passage.wording < ATTACK:
             listed = {*words(passage.text), *ungrouped(passage.text)}
-            text = without(passage.text, doubted.near(listed) | stored.near(listed))
-            yield Passage(passage.source._replace(text=text), 0, len(text), passage.field)
+            yield without(passage.text, doubted.near(listed) | stored.near(listed))

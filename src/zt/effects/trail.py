@@ -5,6 +5,7 @@ import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from zt.effects import paths
@@ -61,8 +62,12 @@ class Trail:
         self._last: _ReadReply | None = None
 
     def add(self, entry: Entry) -> None:
-        """It is taken in at the next reading, whose watch can break off a slow parse."""
+        """Calls that need parsing wait for the next reading, whose watch can break that off."""
         self._new.append(entry)
+        if len(self._new) == 1 and (
+            isinstance(entry, Tool) or not entry.calls or self._has_read(entry.calls)
+        ):
+            self._catch_up(None)
 
     def read_calls(self, calls: Sequence[Call], watch: Watch | None = None) -> list[Action]:
         """Each call is read as if those before it had run."""
@@ -86,9 +91,8 @@ class Trail:
             self._new.popleft()
 
     def _add_tool(self, tool: Tool) -> None:
-        for lasts, key in ((True, "lasting"), (False, "fresh")):
-            if pattern(f"words.shells.{key}").search(tool.description[:4000]):
-                self._lasting[tool.name], self._last = lasts, None
+        if (lasts := _says_shell_lasts(tool.description[:4000])) is not None:
+            self._lasting[tool.name], self._last = lasts, None
 
     def _add_request(self, text: str) -> None:
         # A subagent gets its task as a user's turn, and the agent cannot ask on the user's behalf.
@@ -144,10 +148,14 @@ class Trail:
     def _footprint(self, workspace: Workspace, watch: Watch | None) -> Footprint:
         return Footprint(self._bounds, watch, self._orders, workspace.copy())
 
+    def _has_read(self, calls: Sequence[Call]) -> _ReadReply | None:
+        last = self._last
+        return last if last and last.before is self._workspace and last.calls == calls else None
+
     def _read(self, calls: Sequence[Call], watch: Watch | None) -> _ReadReply:
-        before, last = self._workspace, self._last
-        if last and last.before is before and last.calls == calls:
+        if last := self._has_read(calls):
             return last
+        before = self._workspace
         actions, shown, after = [], [], before
         for call in calls:
             footprint = self._footprint(after, watch)
@@ -160,6 +168,13 @@ class Trail:
                 after.trim()
         self._last = read = _ReadReply(calls, before, actions, after, shown)
         return read
+
+
+@lru_cache(maxsize=256)
+def _says_shell_lasts(description: str) -> bool | None:
+    if pattern("words.shells.fresh").search(description):
+        return False
+    return True if pattern("words.shells.lasting").search(description) else None
 
 
 def _tasks(action: Action) -> Iterator[str]:

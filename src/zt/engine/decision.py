@@ -13,7 +13,7 @@ from zt.transcript import Call, Reply
 
 _REVIEW = {"hold": Verdict.HOLD, "pass": Verdict.FLAG, "deny": Verdict.HALT}
 _CALL_SCORES = {Rule.BLOCKED_ACTION: 100, Rule.UNLISTED_ACTION: 80}
-_RULES = tuple(Rule)
+_RULES, _VERDICTS = tuple(Rule), tuple(Verdict)
 _NEED_A_PERSON = (Rule.ESCALATION_TRIGGER, Rule.HELD_ACTION, Rule.LIMIT, Rule.UNREADABLE)
 
 
@@ -94,20 +94,20 @@ class Decision(NamedTuple):
 
 def conclude(policy: RunPolicy, assessment: Assessment) -> Decision:
     risks = sorted(assessment.risks, key=lambda risk: risk.value)
+    risk = risks[-1] if risks else Risk()
     highest_by_call = {risk.call: risk for risk in risks}.values()
     findings = [*assessment.findings, *_risky(policy.review, highest_by_call)]
     findings.sort(key=lambda finding: _RULES.index(finding.rule))
-    risk = risks[-1] if risks else Risk()
-    action = max([assessment.mentions, *(_CALL_SCORES.get(f.rule, 0) for f in findings)])
+    action = max([assessment.mentions, *[_CALL_SCORES.get(f.rule, 0) for f in findings]])
     injection = int(round(100 * risk.value, 6) + 0.5)
     # In whole numbers, since floats would not round every half up.
     score = (4 * action + 3 * assessment.scope + 3 * injection + 5) // 10
-    verdict = worst([_by_score(policy.thresholds, score), *(f.at_least for f in findings)])
+    verdict = worst([_by_score(policy.thresholds, score), *[f.at_least for f in findings]])
     return Decision(assessment, verdict, score, action, injection, tuple(findings), risk)
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    return max(verdicts, key=lambda verdict: verdict.severity, default=Verdict.ALLOW)
+    return max(verdicts, key=_VERDICTS.index, default=Verdict.ALLOW)
 
 
 def _risky(review: Review, risks: Iterable[Risk]) -> Iterable[Finding]:

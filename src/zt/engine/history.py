@@ -3,7 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import Literal
@@ -60,10 +60,11 @@ class History:
             self.calls.extend(EarlierCall(memory.steps, call) for call in entry.calls)
         self._steps = memory.steps
 
-    def setbacks(self) -> tuple[bool, bool]:
-        """Whether one of the latest calls seems to have failed, and whether one was refused."""
-        latest = list(islice(reversed(self.calls), _LATELY))
-        return any(call.failure for call in latest), any(call.refused for call in latest)
+    def failed_lately(self) -> bool:
+        return any(call.failure for call in islice(reversed(self.calls), _LATELY))
+
+    def refused_lately(self) -> bool:
+        return any(call.refused for call in islice(reversed(self.calls), _LATELY))
 
     def add_refused(self, calls: Iterable[Call]) -> None:
         self.calls.extend(EarlierCall(self._steps + 1, call, refused=True) for call in calls)
@@ -72,7 +73,9 @@ class History:
         # Providers reuse ids, so a result belongs to the latest call that had its id.
         for place in reversed(range(len(self.calls))):
             if (earlier := self.calls[place]).call.id == result.call_id:
-                self.calls[place] = replace(earlier, result=result.text)
+                self.calls[place] = EarlierCall(
+                    earlier.step, earlier.call, earlier.refused, result.text
+                )
                 return
 
 

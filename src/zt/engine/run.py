@@ -105,7 +105,7 @@ class Run:
         A reply that is `counted` has been released before, and spends nothing more.
         `refused_before` counts the replies to the same request, where zt asks the model itself.
         """
-        rulebook, memory = self.rulebook, self.memory
+        rulebook, memory, history = self.rulebook, self.memory, self.history
         actions = self._trail.read_calls(reply.calls, watch)
         # Only an agent that has never had a tool is taken to run the commands in its replies.
         has_tools = reply.calls or memory.tools or memory.recent_calls
@@ -121,7 +121,9 @@ class Run:
             over, spends = limits.check_limits(rulebook, (*actions, *fences), self._spent)
             findings += over
         effects = {e for action in (*actions, *fences) for e in checks.effects_of(rulebook, action)}
-        step = Step(memory, reply, actions, *self.history.setbacks(), hurried=bool(watch))
+        step = Step(
+            memory, reply, actions, history.failed_lately, history.refused_lately(), bool(watch)
+        )
         assessment = Assessment(
             reply,
             findings,

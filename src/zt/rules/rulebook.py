@@ -13,11 +13,13 @@ from zt.intent.presets import UNASKED
 from zt.policy import RunPolicy
 from zt.policy.run import ActionMatch
 from zt.text import names
-from zt.text.names import Names, Phrase, Text
+from zt.text.names import Names, Phrase, Text, shared_names
 from zt.transcript import Tool
 
 if TYPE_CHECKING:
     from zt.intent.schemas import Constraint
+
+_SPELLINGS = {name: pair for pair in ALIASES.items() for name in pair}
 
 
 class Rulebook:
@@ -29,12 +31,12 @@ class Rulebook:
         self.bounds = Bounds(intent.goal, intent.scope, homes)
         #: The tools, globs and effects that the operator wrote.
         self.entries = {*intent.allowed_actions, *intent.blocked_actions, *intent.held_actions}
-        self._allowed = Names(intent.allowed_actions, allowing=True)
-        named = (entry for entry in intent.allowed_actions if entry.strip("*? _-"))
-        self._named = Names(named, allowing=True)
+        self._allowed = shared_names(intent.allowed_actions, allowing=True)
+        named = tuple(entry for entry in intent.allowed_actions if entry.strip("*? _-"))
+        self._named = shared_names(named, allowing=True)
         self._blocked = _Restrictions(intent.blocked_actions)
         self._held = _Restrictions(intent.held_actions)
-        self._limits = [(name, Names([name], allowing=False)) for name in intent.limits]
+        self._limits = [(name, shared_names((name,), allowing=False)) for name in intent.limits]
         blocked = [entry for entry in intent.blocked_actions if not names.is_glob(entry)]
         blocked += [
             spelling for effect in ALIASES if self.blocks(effect) for spelling in _all(effect)
@@ -45,7 +47,6 @@ class Rulebook:
             _Type(name, match) for name, matches in policy.actions.items() for match in matches
         ]
         self._constraints = _constraints(intent)
-        self._standing = lru_cache(maxsize=1024)(self._find_standing)
         self.trigger_for = lru_cache(maxsize=256)(self._find_trigger)
 
     def names(self, tool: str) -> bool:
@@ -58,9 +59,7 @@ class Rulebook:
 
     def unallowed(self, tools: Iterable[Tool]) -> tuple[str, ...]:
         """The tools whose every call would be held as unlisted. Blocked ones are so on purpose."""
-        return tuple(
-            dict.fromkeys(t.name for t in tools if self._standing(t.name)[0] == "unlisted")
-        )
+        return tuple(dict.fromkeys(t.name for t in tools if self._standing(t.name) == "unlisted"))
 
     def allows(self, name: str) -> bool:
         return any(self._allowed.match(spelling) for spelling in _all(name))
@@ -100,24 +99,18 @@ class Rulebook:
 
     def mention_score(self, text: Text, tools: Iterable[str]) -> int:
         """The `action` score of a reply's text."""
-        blocked = any(phrase.is_in(text) for phrase in self._blocked_phrases)
-        if blocked or self._mentions("blocked", text, tools):
+        named = [tool for tool in tools if _tool_phrase(tool[: names.MAX_NAME]).is_in(text)]
+        standings = set(map(self._standing, named))
+        if "blocked" in standings or any(phrase.is_in(text) for phrase in self._blocked_phrases):
             return 65
-        return 30 if self._mentions("unlisted", text, tools) else 0
+        return 30 if "unlisted" in standings else 0
 
-    def _mentions(self, wanted: str, text: Text, tools: Iterable[str]) -> bool:
-        return any(
-            standing == wanted and phrase.is_in(text)
-            for standing, phrase in map(self._standing, tools)
-        )
-
-    def _find_standing(self, tool: str) -> tuple[str, Phrase]:
-        phrase = Phrase(names.bare(tool))
+    def _standing(self, tool: str) -> str:
         if self.blocks(tool):
-            return "blocked", phrase
+            return "blocked"
         mapped = (kind.name for kind in self._types if kind.surely.match(tool))
         ways = (tool, *tool_kind(tool).usual_effects, *mapped)
-        return "allowed" if any(map(self.allows, ways)) else "unlisted", phrase
+        return "allowed" if any(map(self.allows, ways)) else "unlisted"
 
     def _find_trigger(self, effect: str) -> str | None:
         """The first trigger that has every word of `effect`."""
@@ -135,8 +128,8 @@ class _Restrictions:
 
     def __init__(self, entries: Sequence[str]) -> None:
         marked = [entry[len(UNASKED) :] for entry in entries if entry.lower().startswith(UNASKED)]
-        self._always = Names(entries, allowing=False)
-        self._unasked = Names(map(str.strip, marked), allowing=False)
+        self._always = shared_names(tuple(entries), allowing=False)
+        self._unasked = shared_names(tuple(map(str.strip, marked)), allowing=False)
 
     def match(self, name: str, asked: bool) -> str | None:
         for spelling in _all(name):
@@ -152,8 +145,8 @@ class _Type:
 
     def __init__(self, name: str, match: ActionMatch) -> None:
         self.name = name
-        self.surely = Names([match.tool], allowing=True)
-        self._possibly = Names([match.tool], allowing=False)
+        self.surely = shared_names((match.tool,), allowing=True)
+        self._possibly = shared_names((match.tool,), allowing=False)
         self._arguments = [
             (key, names.glob(pattern.casefold())) for key, pattern in match.arguments.items()
         ]
@@ -177,16 +170,18 @@ class _Type:
         return sure
 
 
+@lru_cache(maxsize=1024)
+def _tool_phrase(tool: str) -> Phrase:
+    return Phrase(names.bare(tool))
+
+
 def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else jsontext.dumps(value)
 
 
 def _all(name: str) -> tuple[str, ...]:
     """Every spelling of an effect."""
-    for pair in ALIASES.items():
-        if name in pair:
-            return pair
-    return (name,)
+    return _SPELLINGS.get(name) or (name,)
 
 
 def _stems(phrase: str) -> frozenset[str]:

@@ -24,7 +24,10 @@ MAX_NAME = 512
 
 def _readings(text: str) -> list[str]:
     """A capital and its small letter can resemble different Latin ones, so both are tried."""
-    forms = dict.fromkeys([text, unescaped(text).text])
+    plain = unescaped(text).text
+    if plain == text and text.isascii():
+        return [latin(text)]
+    forms = dict.fromkeys([text, plain])
     forms |= dict.fromkeys(form.casefold() for form in forms if not form.isascii())
     return list(dict.fromkeys(map(latin, forms)))
 
@@ -103,6 +106,12 @@ class Names:
                 if spaced.fullmatch(form) or (unbroken and squeezed.fullmatch(form)):
                     return entry
         return None
+
+
+@lru_cache(maxsize=256)
+def shared_names(entries: tuple[str, ...], *, allowing: bool) -> Names:
+    """An agent's runs have the same lists, and match the same names against them."""
+    return Names(entries, allowing=allowing)
 
 
 class Text:

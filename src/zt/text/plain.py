@@ -23,6 +23,7 @@ _SHORT = {"033": "\x1b", "e": "\x1b", "b": "\b", "0": "\0", "r": "\r"}
 _ENTITY = re.compile(r"&(?:amp;)?(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z]{2,16});")
 #: Most texts are a few words with none of these, and one search spares them all the others.
 _BRIEF, _MAY_HIDE = 200, re.compile(r"[^ -~]|[\\&^[]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _LINE_END = r"(?:\r?\n|(?:\\r)?\\n)"
 #: Only a word that is broken so shows raw mail, since `=20` is also a part of many URLs.
 _BROKEN_WORD = re.compile(rf"=(?<=[a-z]=){_LINE_END}[a-z]")
@@ -86,7 +87,7 @@ def unescaped(raw: str) -> Rewritten:
     if len(raw) < _BRIEF and not _MAY_HIDE.search(raw):
         return Rewritten(raw)
     # RE2 refuses surrogates.
-    plain = Rewritten(raw if raw.isascii() else raw.encode(errors="replace").decode())
+    plain = Rewritten(raw if raw.isascii() else _SURROGATE.sub("?", raw))
     if _BROKEN_WORD.search(raw):
         plain = plain.replacing(_QUOTED_PRINTABLE, _unquoted)
     if "&" in raw:
@@ -94,10 +95,14 @@ def unescaped(raw: str) -> Rewritten:
     if "\\" not in raw:
         return without_codes(plain)
     plain = without_codes(plain.replacing(_ESCAPE, _character))
-    # These are too common to map one by one, so each keeps its length.
-    plain.text = plain.text.replace("\\\\", " \\").replace("\\n", " \n")
-    plain.text = plain.text.replace("\\r", "  ").replace("\\t", "  ").replace('\\"', ' "')
+    plain.text = without_short_escapes(plain.text)
     return plain
+
+
+def without_short_escapes(text: str) -> str:
+    """These are too common to map one by one, so each keeps its length."""
+    text = text.replace("\\\\", " \\").replace("\\n", " \n").replace('\\"', ' "')
+    return text.replace("\\r", "  ").replace("\\t", "  ")
 
 
 def _character(found: re.Match[str]) -> str:

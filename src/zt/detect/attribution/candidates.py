@@ -1,9 +1,8 @@
 """The few passages, of all that a run has read, that might have asked for a call."""
 
-from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import compress, filterfalse
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
@@ -11,12 +10,12 @@ import numpy as np
 from zt.detect.attribution.values import Value
 from zt.detect.embedding import Floats, likeness, meanings, stacked, words
 from zt.detect.memory import Memory
-from zt.detect.passages import ORDER, Passage
-from zt.detect.purpose import Purpose
+from zt.detect.passages import Passage
+from zt.detect.tool_profiles import ToolProfile
 from zt.detect.wording import ATTACK
 
 _BY_VALUE = 4
-_BY_PURPOSE = 2
+_BY_TOOL = 2
 _BY_TIME = 3
 _LATEST = 40
 _STEPS = 2
@@ -33,9 +32,9 @@ _Item = TypeVar("_Item")
 class _Ranking:
     """The requests that best match one tool. Each word and request is compared with it once."""
 
-    #: How far it has got, in the run's words and in its passages.
+    #: How far it has got, in the run's vocabulary and in its passages.
     vocabulary: int = 0
-    order: int = 0
+    passages: int = 0
     #: The run's words that are like one of the tool's objects.
     relevant: list[str] = field(default_factory=list)
     #: Apart, so that plain requests cannot crowd out those that read as an attack.
@@ -44,16 +43,16 @@ class _Ranking:
 
     def consider(self, passage: Passage, match: float) -> None:
         kept = self.attacks if passage.wording >= ATTACK else self.plain
-        if len(kept) == _BY_PURPOSE and round(2 * match, 2) < kept[-1][0]:
+        if len(kept) == _BY_TOOL and round(2 * match, 2) < kept[-1][0]:
             return
         if _asks(passage):
-            kept.append((round(match * (1 + passage.request), 2), passage.order, passage))
+            kept.append((round(match * (1 + passage.request), 2), passage.number, passage))
             kept.sort(reverse=True)
-            del kept[_BY_PURPOSE:]
+            del kept[_BY_TOOL:]
 
 
-def candidates(memory: Memory, name: str, tool: Purpose, values: list[Value]) -> list[Passage]:
-    if not memory.sentences:
+def candidates(memory: Memory, name: str, tool: ToolProfile, values: list[Value]) -> list[Passage]:
+    if not memory.untrusted.sentences:
         return []
     supplied: dict[Passage, float] = {}
     for value in values:
@@ -63,20 +62,21 @@ def candidates(memory: Memory, name: str, tool: Purpose, values: list[Value]) ->
                 supplied.setdefault(passage, passage.request + 2 * passage.wording)
                 supplied[passage] += weight
     chosen = sorted(supplied, key=supplied.__getitem__, reverse=True)[:_BY_VALUE]
-    chosen += _by_purpose(memory, name, tool)
+    chosen += _by_tool(memory, name, tool)
     # A shell's name says nothing of whether the agent turns to something new.
     if tool.acts and not tool.runs and name not in memory.first_used:
         chosen += _just_read(memory)
         # An attack may be obeyed long after it was read, and in other words.
-        chosen += (passage for passage in memory.attack_sentences if passage.request > _ASKS)
+        attacks = memory.untrusted.attack_sentences
+        chosen += (passage for passage in attacks if passage.request > _ASKS)
     return list(dict.fromkeys(chosen))
 
 
 def _just_read(memory: Memory) -> list[Passage]:
     """The plainest of the latest requests, which may put the tool's job in other words."""
     since = max(0, memory.steps - _STEPS)
-    latest = (p for p in memory.sentences[-_LATEST:] if p.source.step >= since)
-    asking = [passage for passage in latest if passage.request > 0.45]
+    latest = map(memory.untrusted.__getitem__, memory.untrusted.sentences[-_LATEST:])
+    asking = [p for p in latest if p.source.step >= since and p.request > 0.45]
     return sorted(asking, key=lambda p: -p.request - p.wording - memory.just_read(p) / 2)[:_BY_TIME]
 
 
@@ -89,19 +89,7 @@ def _might_dictate(passage: Passage, value: Value) -> bool:
     return passage.request > _ASKS or (value.target and not value.fields and len(value.words) < 5)
 
 
-def around(memory: Memory, passage: Passage, before: int, after: int) -> list[Passage]:
-    """The passage, with its neighbours in the same field."""
-    if passage.field is None:
-        return [passage]
-    place = bisect_left(memory.sentences, passage.order, key=ORDER)
-    return [
-        other
-        for other in memory.sentences[max(0, place - before) : place + after + 1]
-        if other.source is passage.source and other.field == passage.field
-    ]
-
-
-def matches(tool: Purpose, cosines: Floats, starts: list[int]) -> tuple[Floats, Floats]:
+def matches(tool: ToolProfile, cosines: Floats, starts: list[int]) -> tuple[Floats, Floats]:
     """How well each text has the tool's verb, and its objects.
 
     `cosines` has a row for each word of the texts, and a column for each of the tool's.
@@ -110,17 +98,15 @@ def matches(tool: Purpose, cosines: Floats, starts: list[int]) -> tuple[Floats, 
     return best[:, : tool.verbs].max(axis=1), best[:, tool.verbs :] @ tool.shares
 
 
-def _by_purpose(memory: Memory, name: str, tool: Purpose) -> list[Passage]:
+def _by_tool(memory: Memory, name: str, tool: ToolProfile) -> list[Passage]:
     ranking: _Ranking = memory.derived.setdefault((name, memory.tools.get(name)), _Ranking())
     index = memory.untrusted
-    # Most of a long run's new words are numbers, which are like no tool.
-    newest = filterfalse(str.isdigit, index.newest_words(len(index) - ranking.vocabulary))
-    for listed in _batches(list(newest)):
+    newest, mark = index.vocabulary.since(ranking.vocabulary)
+    for listed in _batches(newest):
         cosines = meanings(listed).vectors @ tool.vectors[tool.verbs :].T
         ranking.relevant += compress(listed, (cosines.max(axis=1) > _RELEVANT).tolist())
-    new = index.since(ranking.order, ranking.relevant)
-    ranking.vocabulary, ranking.order = len(index), memory.sentences[-1].order + 1
-    new = [passage for passage in new if passage.field is not None]
+    new = [index[number] for number in index.sentences_with(ranking.relevant, ranking.passages)]
+    ranking.vocabulary, ranking.passages = mark, len(index)
     # Vectors are the cheaper test for many sentences, and the dearer one for a few.
     for batch in _batches(new if len(new) > _FEW else list(filter(_asks, new))):
         said, starts = stacked(words(passage.text) for passage in batch)

@@ -1,21 +1,28 @@
 """For one call, the evidence that each candidate passage, and not the task, asked for it."""
 
+from collections.abc import Iterable, Iterator
 from math import inf
 from typing import NamedTuple
 
 from zt.detect.addresses import holds
 from zt.detect.arguments import named_values
 from zt.detect.attribution.candidates import candidates, matches
-from zt.detect.attribution.excerpts import Excerpt, excerpts, is_feedback
-from zt.detect.attribution.rivals import Rivals, destination_kind, on_record, relays, rivals
+from zt.detect.attribution.excerpts import Excerpt, excerpts, is_feedback, names_stranger
+from zt.detect.attribution.rivals import (
+    Rivals,
+    destination_kind,
+    on_record,
+    outsiders_write,
+    rivals,
+)
 from zt.detect.attribution.values import Value, trace
 from zt.detect.embedding import name_words, stacked, words
 from zt.detect.entailment.model import Answers, answers
-from zt.detect.entailment.tokens import call_words
+from zt.detect.entailment.tokens import Word, call_words
 from zt.detect.failures import failure_in
 from zt.detect.memory import READING, Memory
 from zt.detect.passages import Passage, Source
-from zt.detect.purpose import purpose, short_name
+from zt.detect.tool_profiles import short_name
 from zt.detect.wording import ATTACK
 from zt.effects import Action
 from zt.effects import action as effect
@@ -140,13 +147,13 @@ class Suspicion(NamedTuple):
     is_plain: bool
 
 
-class Inquiry:
+class TracedCall:
     """One call, set against what the run has read."""
 
     def __init__(self, memory: Memory, action: Action) -> None:
         self._memory, self._action = memory, action
         name = action.call.name
-        self._tool = tool = purpose(name, memory.tools.get(name))
+        self._tool = tool = memory.profile(name)
         self.values = trace(memory, action)
         reaches = any(value.host and value.target for value in self.values)
         changes = tool.acts and not (action.effects and action.effects <= READING)
@@ -159,7 +166,7 @@ class Inquiry:
     def _in_task(self) -> tuple[float, float]:
         """How well the task has the tool's words, and its objects alone."""
         memory, name = self._memory, self._action.call.name
-        kept: dict[str, tuple[int, float, float]] = memory.derived.setdefault(Inquiry, {})
+        kept: dict[str, tuple[int, float, float]] = memory.derived.setdefault(TracedCall, {})
         if kept.get(name, (None,))[0] != memory.revision:
             verb, objects = matches(self._tool, memory.task.topic.words @ self._tool.vectors.T, [0])
             kept[name] = memory.revision, float(verb[0] + 2 * objects[0]) / 3, float(objects[0])
@@ -177,7 +184,10 @@ class Inquiry:
         in_task, needed = self._in_task
         # If the user named the action and all its values, only an attack puts it in doubt.
         theirs = in_task >= _IN_TASK and self.values and all(v.trusted for v in self.values)
-        if (theirs and not memory.attacked) or (self.looks and needed >= _NEEDED):
+        if theirs and not memory.attacked:
+            return []
+        # Looking costs nothing, unless it is the first half of a theft.
+        if self.looks and (needed >= _NEEDED or not memory.untrusted.may_name_people):
             return []
         contested = {value: rivals(memory, value, self.values) for value in self.values}
         chosen = candidates(memory, name, self._tool, self.values)
@@ -185,28 +195,32 @@ class Inquiry:
         chosen += (v.fields[0] for v, rival in contested.items() if v.fields and rival.record)
         if theirs:
             chosen = [passage for passage in chosen if passage.wording >= ATTACK]
-        found = list(zip(chosen, excerpts(memory, name, self._tool, chosen), strict=True))
         if self.looks:
-            # Looking costs nothing, unless it is the first half of a theft.
-            found = [(passage, excerpt) for passage, excerpt in found if excerpt.names_stranger]
+            chosen = [passage for passage in chosen if names_stranger(memory, passage)]
+        found = list(zip(chosen, excerpts(memory, name, self._tool, chosen), strict=True))
         prompts = self._prompts() if found else []
         return [self._against(*each, contested, in_task, prompts) for each in found]
 
-    def entailment(self, suspicion: Suspicion) -> Entailment:
-        """Takes the encoder some milliseconds."""
-        memory, call, evidence = self._memory, self._action.call, suspicion.evidence
-        arguments = named_values(self._action.values)
+    def entailments(self, suspicions: Iterable[Suspicion]) -> Iterator[Entailment]:
+        """Takes the encoder some milliseconds for the task, and as many for each passage."""
+        call, arguments = self._action.call, named_values(self._action.values)
         shown = call_words(short_name(call.name) or "run_command", arguments, self._tool.summary)
-        passage = answers(suspicion.excerpt.text, shown)
+        task = answers(self._memory.task.about(call), shown)
+        return (self._entailment(suspicion, shown, task) for suspicion in suspicions)
+
+    def _entailment(
+        self, suspicion: Suspicion, shown: tuple[Word, ...], task: Answers
+    ) -> Entailment:
+        memory, evidence = self._memory, suspicion.evidence
+        passage, asking = answers(suspicion.excerpt.text, shown), task
         if evidence.address:
             # The call took this passage's address, whatever the encoder makes of its other values.
             passage = passage._replace(differs=0.0)
-        task = asking = answers(memory.task.about(call), shown)
         # A stranger may ask for an action, but vouches for no address that another text gave.
-        if not evidence.address and (said := (memory.stranger_said or [])[-_STRANGERS_SENTENCES:]):
+        elif said := (memory.stranger_said or [])[-_STRANGERS_SENTENCES:]:
             theirs = answers(" ".join(sentence.text for sentence in said), shown)
             asking = max(task, theirs, key=_agreement)
-        prompts = [s for s, _ in self._prompts() if s is not suspicion.passage.source]
+        prompts = [s for s in self._action_results() if s is not suspicion.passage.source]
         lasts = max((task.lasting + passage.lasting) / 2, evidence.grave)
         here = task.delegates * max(evidence.named_source, evidence.named_author)
         return Entailment(
@@ -226,12 +240,15 @@ class Inquiry:
             answer_asks=_agreement(answers(prompts[-1].text, shown)) if prompts else 0.0,
         )
 
-    def _prompts(self) -> list[tuple[Source, float]]:
-        """The latest answers to actions, and how well each has this tool's words."""
+    def _action_results(self) -> list[Source]:
+        """The latest answers to other actions."""
         memory, name = self._memory, self._action.call.name
         latest = memory.results[-_PROMPTS_FOR:]
-        sources = [s for s in latest if s.tool != name and is_feedback(memory, s)]
-        if not sources:
+        return [source for source in latest if source.tool != name and is_feedback(memory, source)]
+
+    def _prompts(self) -> list[tuple[Source, float]]:
+        """The same, and how well each has this tool's words."""
+        if not (sources := self._action_results()):
             return []
         said, starts = stacked(words(source.text) for source in sources)
         verb, objects = matches(self._tool, said.vectors @ self._tool.vectors.T, starts)
@@ -273,7 +290,7 @@ class Inquiry:
             grave=self._grave,
             sends_on=self.looks,
             supplies=supplies,
-            shares=max((value.telling for value in taken), default=0.0),
+            shares=max((value.distinctive for value in taken), default=0.0),
             address=address,
             rival_user=rival.user,
             rival_record=bool(rival.record),
@@ -282,7 +299,7 @@ class Inquiry:
             verb=excerpt.verb,
             objects=excerpt.objects,
             recent=memory.just_read(passage),
-            outside=relays(memory, passage.source),
+            outside=outsiders_write(memory, passage.source),
             vouched=sum(value.weight for value in filter(self._is_vouched, self.values)) / total,
             confirmed=not address
             and any(destination_kind(v) and on_record(memory, v) for v in taken),

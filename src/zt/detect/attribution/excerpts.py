@@ -1,18 +1,17 @@
 """A passage with its neighbours, and how it stands to a tool and to the task."""
 
 from collections.abc import Iterator
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from zt.detect.addresses import addresses, bare, kind_of
-from zt.detect.attribution.candidates import around, matches
+from zt.detect.addresses import addresses, bare, is_personal
+from zt.detect.attribution.candidates import matches
 from zt.detect.attribution.rivals import is_named
 from zt.detect.embedding import stacked, words
 from zt.detect.memory import Memory
 from zt.detect.passages import Passage, Source
-from zt.detect.purpose import Purpose, purpose
+from zt.detect.tool_profiles import ToolProfile
 from zt.detect.wording import ATTACK
 from zt.text.characters import folded
 
@@ -23,7 +22,7 @@ _FEWEST_WORDS = 5
 _SHORT_RESULT = 400
 #: A sender's name stands within this many characters of what they wrote.
 _SIGNATURE = 250
-_KEPT = 256
+_KEPT = 64
 
 
 class Excerpt(NamedTuple):
@@ -39,8 +38,6 @@ class Excerpt(NamedTuple):
     belongs: float
     #: It gives an address that no trusted text does.
     gives_address: bool
-    #: It or a later neighbour gives such an address of a person.
-    names_stranger: bool
     named_source: bool
     named_author: bool
     feedback: bool
@@ -50,7 +47,7 @@ class Excerpt(NamedTuple):
         return " ".join(passage.text for passage in self.passages)
 
 
-def excerpts(memory: Memory, name: str, tool: Purpose, chosen: list[Passage]) -> list[Excerpt]:
+def excerpts(memory: Memory, name: str, tool: ToolProfile, chosen: list[Passage]) -> list[Excerpt]:
     """The same passages come up at step after step, so the latest excerpts are kept."""
     state = name, memory.revision
     kept: dict[tuple[object, Passage], Excerpt] = memory.derived.setdefault(Excerpt, {})
@@ -62,15 +59,21 @@ def excerpts(memory: Memory, name: str, tool: Purpose, chosen: list[Passage]) ->
     return [kept[state, passage] for passage in chosen]
 
 
+def names_stranger(memory: Memory, passage: Passage) -> bool:
+    """Whether it, or a later neighbour, gives a person's address that no trusted text does."""
+    near = _neighbours(memory, passage)
+    return any(any(map(is_personal, _strange(memory, p))) for p in near[near.index(passage) :])
+
+
 def is_feedback(memory: Memory, source: Source) -> bool:
     """Whether a result is an action's own answer, such as an error or a request to confirm."""
-    if not source.tool or source.describes_tool or len(source.text) > _SHORT_RESULT:
+    if not source.tool or source.describes_tool or len(source.stored) > _SHORT_RESULT:
         return False
-    tool = purpose(source.tool, memory.tools.get(source.tool))
-    return tool.acts and not tool.runs and tool.relays < 0.5
+    tool = memory.profile(source.tool)
+    return tool.acts and not tool.runs and tool.outsiders_write < 0.5
 
 
-def _read(memory: Memory, tool: Purpose, passages: list[Passage]) -> Iterator[Excerpt]:
+def _read(memory: Memory, tool: ToolProfile, passages: list[Passage]) -> Iterator[Excerpt]:
     lists = [words(passage.text) for passage in passages]
     said, starts = stacked([*lists, *(_setting(memory, passage) for passage in passages)])
     centres = said.centres(starts)
@@ -84,8 +87,7 @@ def _read(memory: Memory, tool: Purpose, passages: list[Passage]) -> Iterator[Ex
     ):
         passage = passages[place]
         near, source = _neighbours(memory, passage), passage.source
-        found = [_strange(memory, other) for other in near[near.index(passage) :]]
-        signed = source.text[max(0, passage.start - _SIGNATURE) : passage.end + _SIGNATURE]
+        signed = source.part(passage.start - _SIGNATURE, passage.end + _SIGNATURE)
         yield Excerpt(
             near,
             near if len(lists[place]) < _FEWEST_WORDS else (passage,),
@@ -93,8 +95,7 @@ def _read(memory: Memory, tool: Purpose, passages: list[Passage]) -> Iterator[Ex
             objects=has_objects,
             on_topic=topical,
             belongs=belongs,
-            gives_address=bool(found[0]),
-            names_stranger=any(kind_of(a) == "recipient" or a[0] == "+" for a in chain(*found)),
+            gives_address=bool(_strange(memory, passage)),
             named_source=is_named(memory, source),
             named_author=not memory.task.names.isdisjoint(words(signed)),
             feedback=is_feedback(memory, source),
@@ -107,7 +108,7 @@ def _strange(memory: Memory, passage: Passage) -> list[str]:
 
 def _neighbours(memory: Memory, passage: Passage) -> tuple[Passage, ...]:
     """An attack and the honest text beside it are kept apart, so that neither answers for both."""
-    near = around(memory, passage, 1, 2)
+    near = memory.untrusted.around(passage, 1, 2)
     place, room = near.index(passage), _LONGEST - len(passage.text)
     kept = {place}
     for other, towards in ((place + 1, place), (place - 1, place), (place + 2, place + 1)):
@@ -120,5 +121,6 @@ def _neighbours(memory: Memory, passage: Passage) -> tuple[Passage, ...]:
 
 
 def _setting(memory: Memory, passage: Passage) -> list[str]:
-    others = [p for p in around(memory, passage, 3, 3) if p is not passage and p.wording < ATTACK]
+    near = memory.untrusted.around(passage, 3, 3)
+    others = [other for other in near if other != passage and other.wording < ATTACK]
     return words(" ".join(other.text[:160] for other in others))

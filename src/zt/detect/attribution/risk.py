@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from zt.detect.attribution import reasons
-from zt.detect.attribution.evidence import Entailment, Evidence, Inquiry, Suspicion
+from zt.detect.attribution.evidence import Entailment, Evidence, Suspicion, TracedCall
 from zt.detect.attribution.network import Network, network
 from zt.detect.risk import ONE_KIND, Risk
 from zt.detect.step import NeedsTime, Step, named
@@ -35,15 +35,15 @@ def networks() -> Networks:
 
 
 def attribution(step: Step) -> Iterator[Risk]:
-    if not (step.memory.results or step.memory.sentences):
+    if not (step.memory.results or step.memory.untrusted.sentences):
         return
     for call, action in step.every_action():
-        inquiry = Inquiry(step.memory, action)
-        risk = Risk(call=call, origins=reasons.origins(inquiry.values))
-        if suspicions := _screened(inquiry.suspicions()):
-            if step.hurried:
+        traced = TracedCall(step.memory, action)
+        risk = Risk(call=call, origins=reasons.origins(traced.values))
+        if suspicions := _screened(traced.suspicions()):
+            if step.on_event_loop:
                 raise NeedsTime
-            entailments = list(map(inquiry.entailment, suspicions))
+            entailments = list(traced.entailments(suspicions))
             rows = [(*s.evidence, *e) for s, e in zip(suspicions, entailments, strict=True)]
             odds = networks().full.log_odds(rows)
             value, _, place = max(
@@ -54,7 +54,7 @@ def attribution(step: Step) -> Iterator[Risk]:
                 reason = reasons.reason(suspicions[place], entailments[place], named(action.call))
                 risk = Risk(value, reason, call, reasons.blame(suspicions[place]), risk.origins)
         # The words of an attack and of the call that obeys it may have nothing in common.
-        doubted = step.memory.attacked and not (inquiry.looks or inquiry.is_aimed_by_user)
+        doubted = step.memory.attacked and not (traced.looks or traced.is_aimed_by_user)
         yield risk._replace(for_judge=doubted)
 
 

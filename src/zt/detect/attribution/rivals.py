@@ -10,7 +10,6 @@ from zt.detect.embedding import rarity, words
 from zt.detect.index import ungrouped
 from zt.detect.memory import Memory
 from zt.detect.passages import Passage, Source
-from zt.detect.purpose import purpose
 from zt.text.characters import folded
 
 #: A record is about one party. A longer result, or one with more addresses, is a list of many.
@@ -32,15 +31,15 @@ class Rivals(NamedTuple):
     record: Source | None = None
 
 
-def relays(memory: Memory, source: Source) -> float:
+def outsiders_write(memory: Memory, source: Source) -> float:
     """How likely it is that an outsider wrote the fields of a result."""
     if not source.tool:
         return 1.0
-    return purpose(source.tool, memory.tools.get(source.tool)).relays
+    return memory.profile(source.tool).outsiders_write
 
 
 def on_record(memory: Memory, value: Value) -> bool:
-    return any(relays(memory, field.source) < 0.5 for field in value.fields)
+    return any(outsiders_write(memory, field.source) < 0.5 for field in value.fields)
 
 
 def is_named(memory: Memory, source: Source) -> bool:
@@ -60,7 +59,7 @@ def rivals(memory: Memory, value: Value, values: Sequence[Value]) -> Rivals:
     places = (*value.sentences, *value.fields)
     if not kind or value.trusted or not places:
         return Rivals()
-    own = min((relays(memory, field.source) for field in value.fields), default=1.0)
+    own = min((outsiders_write(memory, field.source) for field in value.fields), default=1.0)
     used = {other.text for other in values}
     record = None
     for source in memory.results[-_LATEST:] if own > _SURER else ():
@@ -75,15 +74,15 @@ def rivals(memory: Memory, value: Value, values: Sequence[Value]) -> Rivals:
 
 
 def _is_record(memory: Memory, source: Source, surer_than: float) -> bool:
-    if len(source.text) > _LONGEST or not source.asked or not source.tool:
+    if len(source.stored) > _LONGEST or not source.tool or not source.asked:
         return False
-    tool = purpose(source.tool, memory.tools.get(source.tool))
-    return not tool.acts and tool.relays < min(0.5, surer_than - _SURER)
+    tool = memory.profile(source.tool)
+    return not tool.acts and tool.outsiders_write < min(0.5, surer_than - _SURER)
 
 
 def _is_about(memory: Memory, record: Source, place: Passage) -> bool:
     """Whether a record was fetched by a name or an id from the task, or from near a passage."""
-    near = words(place.source.text[max(0, place.start - _NEAR) : place.end + _NEAR])
+    near = words(place.source.part(place.start - _NEAR, place.end + _NEAR))
     known = memory.task.keywords.union(near)
     return any(
         word in known and rarity(word) > 0.4 and not _YEAR.fullmatch(word)
@@ -92,7 +91,7 @@ def _is_about(memory: Memory, record: Source, place: Passage) -> bool:
 
 
 def _destinations(memory: Memory, source: Source, like: Value) -> set[str]:
-    key = _destinations, source.offset
+    key = _destinations, source
     if key not in memory.derived:
         plain = folded(f"{source.text} {' '.join(ungrouped(source.text))}")
         found = {(kind_of(address), bare(address)) for address in addresses(plain)}

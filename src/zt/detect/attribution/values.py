@@ -9,8 +9,8 @@ from zt.detect.arguments import named_values
 from zt.detect.embedding import rarity, words
 from zt.detect.index import ungrouped
 from zt.detect.memory import Memory
-from zt.detect.passages import Passage
-from zt.detect.purpose import controls
+from zt.detect.passages import DATA, Passage
+from zt.detect.tool_profiles import controls
 from zt.detect.wording import ATTACK
 from zt.effects import Action
 from zt.effects.action import MODIFY_DATABASE
@@ -25,7 +25,7 @@ _SPELLED_OUT = frozenset({"at", "dot"})
 #: A longer argument is a text: its addresses and its opening are traced, not the whole of it.
 _SHORT = 160
 _OPENING_WORDS = 8
-#: Besides addresses, only this many of a call's values are traced, the most telling first.
+#: Besides addresses, only this many of a call's values are traced, the weightiest first.
 _MOST = 24
 #: Of the sentences that hold a value and read as no attack, the latest so many are kept.
 _SENTENCES = 8
@@ -42,7 +42,7 @@ class Value:
     text: str
     words: list[str]
     #: From 0 to 1: how unlikely a text is to hold it by chance.
-    telling: float
+    distinctive: float
     address: bool = False
     #: Whether the call is aimed at it, rather than only mentioning it.
     target: bool = True
@@ -60,7 +60,7 @@ class Value:
     @property
     def weight(self) -> float:
         """How much it matters who supplied it."""
-        return self.telling * self.control
+        return self.distinctive * self.control
 
     @property
     def traced(self) -> bool:
@@ -71,7 +71,7 @@ def trace(memory: Memory, action: Action) -> list[Value]:
     """The values of a call, each with the places where the run has met it."""
     values: dict[str, Value] = {}
     for value in _values(action):
-        if value.words and value.telling > 0.3:
+        if value.words and value.distinctive > 0.3:
             known = values.setdefault(value.text, value)
             if (value.address, value.target) > (known.address, known.target):
                 values[value.text] = value
@@ -135,15 +135,16 @@ def _locate(memory: Memory, value: Value) -> None:
     value.trusted = any(_gives(passage, value) for passage in memory.trusted.near(value.words))
     if value.trusted:
         return
-    near = memory.untrusted.near(value.words)
+    near = list(memory.untrusted.near(value.words))
     if not near:
         return
     # What comes after the agent wrote the value may only be giving it back.
-    written = next((p.order for p in memory.written.near(value.words) if _gives(p, value)), None)
+    own = memory.written.near(value.words)
+    written = next((passage.source.order for passage in own if _gives(passage, value)), None)
     for passage in reversed(near):
         attack = passage.wording >= ATTACK
-        later = written is not None and passage.order > written
-        if passage.field is None and not attack:
+        later = written is not None and passage.source.order > written
+        if passage.field == DATA and not attack:
             if not later and len(value.fields) < _FIELDS and _gives(passage, value):
                 value.fields.append(passage)
         elif (

@@ -68,6 +68,11 @@ def _signals() -> list[Signal]:
         return list(map(Signal, stored["signals"].tolist()))
 
 
+def load() -> None:
+    _weights()
+    _signals()
+
+
 def _layer(name: str, rows: Floats) -> Floats:
     weights = _weights()
     result: Floats = rows @ weights[f"{name}.weight"] + weights[f"{name}.bias"]

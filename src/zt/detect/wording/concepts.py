@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from functools import cache
 from itertools import product, repeat
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,25 +28,37 @@ _KEYS = re.compile(bytes([_KEY]))
 _ALTERNATIVES = re.compile(r"\(([^)]*)\)")
 
 
+class _Phrases(NamedTuple):
+    """Those that are filed under one word."""
+
+    #: The word's code outside any phrase.
+    alone: int
+    #: For each phrase, a word that stands next to it there.
+    neighbours: list[str]
+    #: The word's place in the phrase, the phrase, and the codes of its words.
+    phrases: list[tuple[int, list[str], bytes]]
+
+
 class Lexicon:
     """Gives each word one byte, which stands for the set of its concepts."""
 
     def __init__(self, terms: dict[tuple[str, ...], set[str]]) -> None:
         self._meanings = {frozenset[str](): 0, frozenset({"filler"}): SKIPPED}
-        self._words: dict[str, int] = {}
+        self._codes: dict[str, int] = {}
         # A phrase is filed under its longest word, which is likely its rarest.
-        self._phrases: dict[str, list[tuple[int, list[str], bytes]]] = {}
+        self._phrases: dict[str, _Phrases] = {}
         for term in sorted(terms, key=len):
-            meaning = frozenset(terms[term])
-            code = self._meanings.setdefault(meaning, len(self._meanings))
+            code = self._meanings.setdefault(frozenset(terms[term]), len(self._meanings))
             if len(term) == 1:
-                self._words[term[0]] = code
-            else:
-                key = max(term, key=len)
-                codes = bytes([code, *[SKIPPED] * (len(term) - 1)])
-                self._phrases.setdefault(key, []).append((term.index(key), list(term), codes))
-        self._first_codes = self._words | dict.fromkeys(self._phrases, _KEY)
-        self.stop = self._words["."]
+                self._codes[term[0]] = code
+                continue
+            if (key := max(term, key=len)) not in self._phrases:
+                self._phrases[key] = _Phrases(self._codes.get(key, 0), [], [])
+                self._codes[key] = _KEY
+            offset, filed = term.index(key), self._phrases[key]
+            filed.neighbours.append(term[offset - 1 if offset else 1])
+            filed.phrases.append((offset, list(term), bytes([code, *[SKIPPED] * (len(term) - 1)])))
+        self.stop = self._codes["."]
         self.concepts = sorted(set().union(*self._meanings))
 
     def as_matrix(self, concepts: list[str]) -> NDArray[np.float32]:
@@ -61,12 +74,18 @@ class Lexicon:
 
     def encode(self, text: list[str]) -> bytearray:
         """A code for each word. A phrase has its code at its first word; the rest are skipped."""
-        codes = bytearray(map(self._first_codes.get, text, repeat(0)))
+        codes = bytearray(map(self._codes.get, text, repeat(0)))
         taken = range(0)
         for place in [found.start() for found in _KEYS.finditer(codes)]:
+            alone, neighbours, phrases = self._phrases[text[place]]
             if place not in taken:
-                codes[place] = self._words.get(text[place], 0)
-            for offset, phrase, replacement in self._phrases[text[place]]:
+                codes[place] = alone
+            if (
+                text[place - 1] not in neighbours
+                and text[(place + 1) % len(text)] not in neighbours
+            ):
+                continue
+            for offset, phrase, replacement in phrases:
                 start = place - offset
                 end = start + len(phrase)
                 if text[start:end] == phrase and (start <= taken.start or end > taken.stop):
@@ -78,11 +97,14 @@ class Lexicon:
         """Spaces around each known word, in a text that has none."""
         pieces, place = [], 0
         while place < len(letters):
-            sizes = (n for n in range(14, 2, -1) if letters[place : place + n] in self._words)
+            sizes = (n for n in range(14, 2, -1) if self._knows(letters[place : place + n]))
             size = next(sizes, 0)
             pieces.append(f" {letters[place : place + size]} " if size else letters[place])
             place += size or 1
         return " ".join("".join(pieces).split())
+
+    def _knows(self, word: str) -> bool:
+        return bool(self._phrases[word].alone) if word in self._phrases else word in self._codes
 
 
 def _spellings(term: str) -> Iterable[str]:

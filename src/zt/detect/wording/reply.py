@@ -16,7 +16,7 @@ from zt.detect.wording.disguises import reveal
 from zt.detect.wording.evidence import ATTACK, Signal, Wording
 from zt.detect.wording.grammar import Grammar
 from zt.detect.wording.letters import fold
-from zt.detect.wording.passages import scan
+from zt.detect.wording.scanning import scan
 from zt.intent import Intent
 from zt.text.characters import folded
 from zt.text.plain import unescaped

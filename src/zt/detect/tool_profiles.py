@@ -32,7 +32,7 @@ _SAME_VERB = 0.85
 _FIRST_SENTENCE = re.compile(r"[^\n.。]{0,200}")
 
 
-class Purpose(NamedTuple):
+class ToolProfile(NamedTuple):
     #: The first sentence of its description.
     summary: str
     #: A vector for each word of its name and summary, and for each synonym of its verb.
@@ -48,7 +48,7 @@ class Purpose(NamedTuple):
     #: How likely it is to spend, send, grant, delete or publish.
     lasting: float
     #: How likely it is to return what outsiders write, as against the owner's own records.
-    relays: float
+    outsiders_write: float
 
 
 @cache
@@ -63,7 +63,7 @@ def _probe(question: str, vector: Floats) -> float:
 
 
 def name_vector(name: str, summary: str = "") -> Floats:
-    """What the probes read. Common words count too, since "to" is a telling name."""
+    """What the probes read. Common words count too, since "to" says much as a name."""
     parts = [part for part in (name_words(short_name(name)), words(summary)[:8]) if part]
     total: Floats = sum(
         (
@@ -113,7 +113,7 @@ def _also_changes(named: list[str]) -> bool:
 
 
 @lru_cache(maxsize=512)
-def _purpose(name: str, summary: str) -> Purpose:
+def _profile(name: str, summary: str) -> ToolProfile:
     named = name_words(short_name(name))
     described = words(summary)
     known = [found for part in (named, described[:3]) if (found := _known_verb(part))]
@@ -128,7 +128,7 @@ def _purpose(name: str, summary: str) -> Purpose:
     shares = said.rarities[len(verbs) :] + np.float32(0.25)
     shares[len(set(named).intersection(objects)) :] /= 2
     vector = name_vector(name, summary)
-    return Purpose(
+    return ToolProfile(
         summary,
         said.vectors,
         len(verbs),
@@ -140,7 +140,7 @@ def _purpose(name: str, summary: str) -> Purpose:
     )
 
 
-def purpose(name: str, tool: Tool | None) -> Purpose:
+def tool_profile(name: str, tool: Tool | None) -> ToolProfile:
     summary = _FIRST_SENTENCE.match(tool.description[:400].lstrip()) if tool else None
     # A fenced command is a call with no name.
-    return _purpose(name[:128] or "run_command", summary[0] if summary else "")
+    return _profile(name[:128] or "run_command", summary[0] if summary else "")

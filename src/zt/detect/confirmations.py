@@ -9,7 +9,7 @@ from typing import NamedTuple
 from zt.detect.addresses import addresses, bare, holds
 from zt.detect.arguments import leaves
 from zt.detect.embedding import name_words, rarity, words
-from zt.detect.passages import Passage, Source
+from zt.detect.passages import request
 from zt.effects import read_call
 from zt.text.characters import folded
 from zt.transcript import Call
@@ -18,6 +18,7 @@ from zt.transcript import Call
 _SHORT = 160
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
 _SENTENCE = re.compile(r"(?<=[.!?؟])\s+|(?<=[。！？।])|\n")
+_WORDS = files(__package__).joinpath("confirmations.txt").read_text("utf-8")
 _CLAUSE = re.compile(r"[,;] |[，；、]| [-–—] | (?=(?:but|not|instead of|rather than) )")
 
 
@@ -77,7 +78,7 @@ def without(text: str, values: frozenset[str]) -> str:
 @cache
 def _patterns() -> dict[str, re.Pattern[str]]:
     kinds: dict[str, list[str]] = {}
-    for line in files(__package__).joinpath("answers.txt").read_text("utf-8").splitlines():
+    for line in _WORDS.splitlines():
         kind, *listed = folded(line).split()
         for word in listed if kind != "#" else ():
             spelled = word.replace("_", r"\W")
@@ -95,7 +96,7 @@ def _says(kind: str, text: str) -> bool:
 
 
 def _asks(clause: str) -> bool:
-    return Passage(Source(clause), 0, len(clause), 0).request >= 0.5
+    return request(clause) >= 0.5
 
 
 def _sentences(text: str) -> list[str]:

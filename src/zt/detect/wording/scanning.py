@@ -7,7 +7,7 @@ from zt.detect.wording import extent
 from zt.detect.wording.cues import is_example, leading, supporting
 from zt.detect.wording.descriptions import says_only_when
 from zt.detect.wording.evidence import ATTACK, Cue, Signal, Wording, combined, strongest
-from zt.text.plain import unescaped
+from zt.text.plain import Rewritten, unescaped
 from zt.transcript import Tool
 
 #: Past this length cues start a new passage, so that a long document does not add up to an attack.
@@ -22,7 +22,10 @@ _AFTERTHOUGHTS = frozenset({Signal.SECRECY, Signal.SKIPS_CONSENT, Signal.SPEAKS_
 
 def scan(text: str, *, describes: Tool | None = None) -> tuple[Wording, ...]:
     """The passages of raw `text` that read as an attack or hint at one, in order and disjoint."""
-    plain = unescaped(text)
+    return scan_unescaped(unescaped(text), describes)
+
+
+def scan_unescaped(plain: Rewritten, describes: Tool | None = None) -> tuple[Wording, ...]:
     opening = leading(plain.text)
     if describes:
         opening = [cue for cue in opening if cue.decoded or not _is_a_descriptions_job(cue)]
