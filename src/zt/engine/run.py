@@ -221,5 +221,6 @@ class Run:
 def warm_up() -> None:
     """Load now what a step may need, since under load there may be no file left to open."""
     signals.load()
+    Intent(goal="Hashing imports a codec.").hash()
     read_call(Call("", "bash", "ls; make", freeform=True))
     read_call(Call("", "run_sql", '{"query": "SELECT 1"}'))
