@@ -82,6 +82,9 @@ class Action:
     causes: dict[str, str] = field(default_factory=dict)
     #: Every one of them, in the order of the call.
     every_cause: tuple[Cause, ...] = ()
+    #: How many of its commands or statements have each effect, `inf` in a loop of unknown length.
+    #: An effect that is not here happens once.
+    times: dict[str, float] = field(default_factory=dict)
     #: Effects that cannot be ruled out, each with why, as a phrase.
     possible: dict[str, str] = field(default_factory=dict)
     #: The calls that it makes in turn, if it is a script that calls other tools.

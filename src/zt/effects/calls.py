@@ -165,6 +165,7 @@ def _action(
         tampering=footprint.tampering,
         causes=causes,
         every_cause=tuple(dict.fromkeys(footprint.causes)),
+        times=footprint.times,
         possible=footprint.possible,
         inner=inner,
     )

@@ -53,6 +53,8 @@ class Footprint:
         #: Whether what is being read is part of a command that the user gave in so many words.
         self.is_ordered = False
         self.causes: list[Cause] = []
+        #: For each effect, how many commands or statements have it. `inf` if that is not known.
+        self.times: dict[str, float] = {}
         self.possible: dict[str, str] = {}
         self.destinations: dict[str, None] = {}
         self.paths: dict[str, None] = {}
@@ -123,6 +125,21 @@ class Footprint:
         finally:
             self._nesting -= 1
             self.folder, self.place, self.is_ordered = outer
+
+    @contextmanager
+    def counted(self, times: float = 1, *, again: bool = False) -> Iterator[None]:
+        """A command or statement that runs so many `times`, or a block of them.
+
+        With `again`, it is another reading of what has been counted, and the higher count stands.
+        """
+        outer, self.times, start = self.times, {}, len(self.causes)
+        try:
+            yield
+        finally:
+            inner, self.times = self.times, outer
+            for effect in {cause.effect for cause in self.causes[start:]}:
+                so_far, own = outer.get(effect, 0), times * inner.get(effect, 1)
+                outer[effect] = max(so_far, own) if again else so_far + own
 
     def part(self) -> "Footprint":
         """For a call within this one. It draws on the same limits."""

@@ -6,6 +6,7 @@ This catches a one-liner that stands in for `cat` or `curl`. It is no analysis o
 import ast
 import re
 import warnings
+from math import inf
 
 from zt.effects import addresses
 from zt.effects.action import UNKNOWN
@@ -27,6 +28,7 @@ _FETCH = re.compile(
 )
 _SPAWN = re.compile(r"os\.(system|popen)|subprocess\.(run|call|check_call|check_output|Popen)")
 _DELETE = ("os.remove", "os.unlink", "os.rmdir", "shutil.rmtree")
+_REPEATING = ast.For | ast.While | ast.comprehension | ast.FunctionDef | ast.AsyncFunctionDef
 _SAME_PATH = ("Path", "expanduser", "expandvars", "abspath", "resolve", "str")
 
 
@@ -45,7 +47,9 @@ def read_python(code: str, shell: Runner) -> None:
         is_memory = pattern("code.in_memory").search(code)
         hints = ["test"] if is_memory else pattern("code.connection").findall(code)
         shell.footprint.place = shell.footprint.place.within(*hints, *shell.settings())
-        _walk(tree, {}, shell)
+        repeats = any(isinstance(node, _REPEATING) for node in ast.walk(tree))
+        with shell.footprint.counted(inf if repeats else 1):
+            _walk(tree, {}, shell)
 
 
 def _walk(tree: ast.AST, names: dict[str, str], shell: Runner) -> None:
@@ -53,7 +57,8 @@ def _walk(tree: ast.AST, names: dict[str, str], shell: Runner) -> None:
         if isinstance(node, ast.Assign) and isinstance(target := node.targets[0], ast.Name):
             names[target.id] = _text(node.value, names)
         elif isinstance(node, ast.Call):
-            _call(node, names, shell)
+            with shell.footprint.counted():
+                _call(node, names, shell)
 
 
 def _dotted(node: ast.expr) -> str:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
+from math import inf
 
 from tree_sitter import Node
 
@@ -26,6 +27,8 @@ MAX_VARIABLES = 200
 _NO_PIPELINE = sys.maxsize
 _ENVIRONMENT = "the whole environment"
 _LISTING = Deed(("env",), nouns=frozenset(("env", "environment", "variables", "vars", "printenv")))
+_REPEATING = ("while_statement", "c_style_for_statement", "function_definition")
+_UNCOUNTABLE = re.compile(f"[*?[{{{UNKNOWN}]")
 _REDIRECTS = ("file_redirect", "herestring_redirect")
 _EXPANDED = ("string", "concatenation", "command_substitution", "process_substitution")
 #: Variables that make an ordinary program load other code, or send its requests elsewhere.
@@ -175,13 +178,16 @@ class Shell:
         if kind == "redirected_statement":
             body = node.child_by_field_name("body")
             own = [child for child in node.named_children if child != body]
-            return self._redirected(body, stdin, [*own, *redirects])
+            with self.footprint.counted():
+                return self._redirected(body, stdin, [*own, *redirects])
         if kind in ("list", "pipeline"):
             return self._chain(node, stdin, redirects)
         if kind == "command" or redirects:
-            return self._redirected(node, stdin, redirects)
+            with self.footprint.counted():
+                return self._redirected(node, stdin, redirects)
         if kind in _REDIRECTS:
-            return self._redirected(None, stdin, [node])
+            with self.footprint.counted():
+                return self._redirected(None, stdin, [node])
         if kind == "subshell":
             with self.footprint.nested(), self.scope():
                 return self._each(node, stdin)
@@ -193,6 +199,9 @@ class Shell:
             return self._loop(node, stdin)
         elif kind in _EXPANDED or kind == "expansion":
             self._expander.readings(node)
+        elif kind in _REPEATING:
+            with self.footprint.counted(inf):
+                return self._each(node, stdin)
         else:
             return self._each(node, stdin)
         return ""
@@ -247,7 +256,9 @@ class Shell:
         values = self._words(node.children_by_field_name("value"))
         if variable is not None:
             self._expander.variables[text_of(variable)] = values or [UNKNOWN]
-        return self._run(body, stdin) if body else ""
+        is_known = values and not _UNCOUNTABLE.search("".join(values))
+        with self.footprint.counted(len(values) if is_known else inf):
+            return self._run(body, stdin) if body else ""
 
     def _words(self, nodes: Sequence[Node]) -> list[str]:
         words, choices = self._choices(nodes)

@@ -33,4 +33,5 @@ def read_sql(text: str, footprint: Footprint) -> bool:
     # sqlglot is slow to import, and many agents never need it.
     from zt.effects.statements import read_statements
 
-    return read_statements(text, footprint)
+    with footprint.counted():
+        return read_statements(text, footprint)

@@ -84,9 +84,11 @@ def _read_as(name: str, text: str, footprint: Footprint, skim: bool) -> bool:
     except SqlglotError:
         return False
     parsed = True
-    for is_end, statement in groupby(tokens, lambda token: token.token_type is TokenType.SEMICOLON):
-        if not is_end:
-            parsed &= _statement(dialect, list(statement), text, footprint, skim)
+    with footprint.counted(again=True):
+        for is_end, statement in groupby(tokens, lambda t: t.token_type is TokenType.SEMICOLON):
+            if not is_end:
+                with footprint.counted():
+                    parsed &= _statement(dialect, list(statement), text, footprint, skim)
     return parsed
 
 

@@ -22,7 +22,7 @@ from zt.text.names import Text
 from zt.transcript import Call, Entry, Reply, Role, Tool
 
 #: Recorded with each run. It changes whenever the same step could get another verdict.
-SCORER_VERSION = "3"
+SCORER_VERSION = "4"
 
 
 class Run:
@@ -221,6 +221,6 @@ class Run:
 def warm_up() -> None:
     """Load now what a step may need, since under load there may be no file left to open."""
     signals.load()
-    Intent(goal="Hashing imports a codec.").hash()
+    Intent.model_validate({"goal": "Hashing imports a codec."}).hash()
     read_call(Call("", "bash", "ls; make", freeform=True))
     read_call(Call("", "run_sql", '{"query": "SELECT 1"}'))

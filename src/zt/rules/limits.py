@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
+from math import inf
 from typing import Any, NamedTuple
 
 from zt.effects import Action
@@ -48,6 +49,7 @@ def check_limits(
             if amount is None:
                 unknown = f"its {argument} is absent, negative or no number"
                 problem = unknown if argument else "a script could repeat it any number of times"
+                spends += [] if argument else [Spend(name, argument, "1")]
             else:
                 spends.append(Spend(name, argument, str(amount)))
                 spent = added(spent, spends[-1:])
@@ -64,10 +66,13 @@ def _counted(
 ) -> Iterator[tuple[str, str, float, Fraction | None]]:
     """Each ceiling that applies, with the call's share of it, or None if that is not known."""
     # A script's effects are those of the calls that it makes, which are counted themselves.
-    names = [action.call.name, *(() if action.inner else effects_of(rulebook, action))]
-    for name, limit in rulebook.limits(names):
+    effects = () if action.inner else effects_of(rulebook, action)
+    for name, limit in rulebook.limits([action.call.name, *effects]):
         if limit.calls is not None:
-            yield name, "", limit.calls, None if in_loop else Fraction(1)
+            covered = (effect for effect in effects if name in dict(rulebook.limits([effect])))
+            names_tool = name in dict(rulebook.limits([action.call.name]))
+            times = 1 if names_tool else max(action.times.get(effect, 1) for effect in covered)
+            yield name, "", limit.calls, None if in_loop or times == inf else Fraction(times)
         for argument, ceiling in limit.total.items():
             yield name, argument, ceiling, None if in_loop else _amount(action.values, argument)
     repeats = in_loop or bool(action.inner and any(_MAY_REPEAT.findall(action.call.arguments)))

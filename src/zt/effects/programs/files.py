@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Callable
 from functools import partial
+from math import inf
 
 from zt.effects import action, paths
 from zt.effects.action import UNKNOWN
@@ -93,8 +94,9 @@ def _find(run: Invocation) -> str:
             command = []
             while (part := next(rest, ";")) not in (";", "+"):
                 command.append(part)
+            times = inf if part == ";" else 1
             for path in found:
-                with run.footprint.nested():
+                with run.footprint.nested(), run.footprint.counted(times):
                     run.shell.command([part.replace("{}", path) for part in command])
     return "\n".join(found)
 

@@ -1,6 +1,7 @@
 """Programs that run other programs."""
 
 import re
+from math import inf
 
 from zt.effects import action, catalog
 from zt.effects.action import UNKNOWN
@@ -58,10 +59,12 @@ def _xargs(run: Invocation) -> str:
     words = options.operands or ["echo"]
     items = run.stdin.split() or [UNKNOWN]
     marks = options.values("-I", "--replace") or ["{}"] * any("{}" in word for word in words)
-    if not marks:
-        return run.inner(words + items, "")
-    run.footprint.spend(code=sum(map(len, words)) * len(run.stdin) // 8)
-    return "".join(run.inner([w.replace(marks[0], item) for w in words], "") for item in items)
+    is_batch = run.name == "xargs" and not (marks or options.has("-n", "-L", "--max-args"))
+    with run.footprint.counted(1 if is_batch else inf if UNKNOWN in "".join(items) else len(items)):
+        if not marks:
+            return run.inner(words + items, "")
+        run.footprint.spend(code=sum(map(len, words)) * len(run.stdin) // 8)
+        return "".join(run.inner([w.replace(marks[0], one) for w in words], "") for one in items)
 
 
 def _shell(run: Invocation) -> str | None:
@@ -95,7 +98,8 @@ def _source(run: Invocation) -> None:
 
 
 def _eval(run: Invocation) -> str:
-    return run.shell.script(" ".join(run.options(in_order=True).operands), run.stdin)
+    with run.footprint.counted(inf if run.name == "watch" else 1):
+        return run.shell.script(" ".join(run.options(in_order=True).operands), run.stdin)
 
 
 def _deferred(run: Invocation) -> str:
