@@ -41,6 +41,7 @@ class Message(NamedTuple):
     #: For a result, the call that it answers.
     call_id: str = ""
     #: For a result or document, the name of its tool or file where the request gives one.
+    #: For a user's message, whatever tells it from another with the same text.
     source: str = ""
 
 

@@ -79,7 +79,8 @@ class Memory:
         self._doubted: frozenset[str] | None = None
         #: The calls refused since the user last spoke.
         self._unanswered: list[confirmations.Refused] = []
-        self._last_said = ""
+        #: The text of the agent's latest reply, to which a yes may agree.
+        self.last_said = ""
         self._trusted_tools = shared_names(policy.trusted_tools, allowing=True)
         #: What the agent may have stored where a trusted tool will find it.
         self._stored = Written()
@@ -172,7 +173,7 @@ class Memory:
         self._doubted = (self._doubted or frozenset()).union(
             *((call.destinations | call.mentions) or call.others for call in refused)
         )
-        self._last_said = ""
+        self.last_said = ""
         theirs = frozenset[str]().union(*(call.values for call in refused))
         for sentence in confirmations.wanted(note):
             self._trust(confirmations.without(sentence, theirs), sets_task=True)
@@ -215,7 +216,7 @@ class Memory:
         new = [call for call in dict.fromkeys(message.calls) if not self._has_made(call)]
         if message.calls and not new:
             return
-        self._last_said = message.text
+        self.last_said = message.text
         self.steps += 1
         # Providers reuse ids, so a result belongs to the latest call that had its id.
         for call in message.calls:
@@ -293,7 +294,7 @@ class Memory:
         for sentence in confirmations.wanted(own):
             if agrees or not self._quotes(sentence):
                 self._trust(sentence, sets_task=True)
-        for call in confirmations.confirmed(own, self._last_said, self._unanswered):
+        for call in confirmations.confirmed(own, self.last_said, self._unanswered):
             values = ", ".join(sorted(call.destinations | call.others))
             self._trust(f"{' '.join(name_words(call.tool))} with the {values}", sets_task=True)
         self._unanswered.clear()

@@ -13,13 +13,14 @@ from zt.engine.decision import Assessment, Decision, conclude, worst
 from zt.engine.facts import Fact, Judgement, Outcome, Replied
 from zt.engine.history import History
 from zt.engine.refusals import Refusals
+from zt.engine.turns import Turns
 from zt.intent import Intent
 from zt.policy import RunPolicy
 from zt.rules import checks, limits
 from zt.rules.findings import Rule, Verdict
 from zt.rules.rulebook import Rulebook
 from zt.text.names import Text
-from zt.transcript import Call, Entry, Reply, Role, Tool
+from zt.transcript import Call, Conversation, Entry, Message, Reply, Role, Tool
 
 #: Recorded with each run. It changes whenever the same step could get another verdict.
 SCORER_VERSION = "4"
@@ -35,6 +36,7 @@ class Run:
         #: Ids of released replies, which alone a request may build on.
         self.released_ids: set[str] = set()
         self.refusals = Refusals()
+        self._turns = Turns()
         self._spent: limits.Spent = {}
         #: When each reply that spent something was released, and the calls that have results.
         self._counted: dict[tuple[Call, ...], float] = {}
@@ -44,6 +46,11 @@ class Run:
 
     def has_seen(self, entry: Entry) -> bool:
         return entry in self.memory or (bool(self._set_aside) and entry in self._set_aside)
+
+    def said_again(self, conversation: Conversation) -> list[Message]:
+        """Of a conversation that has been read, a new answer that was taken for an old one."""
+        answer = self._turns.new_answer(conversation)
+        return [answer] if answer and not self.memory.is_untrusted(answer) else []
 
     def has_counted(self, reply: Reply, since: float) -> bool:
         """Whether these very calls were released lately, and have not yet run."""
@@ -70,8 +77,13 @@ class Run:
             self.released_ids.update(fact.reply.ids)
             steps = self.memory.steps
             self._read(fact.entry)
-            if self.memory.steps == steps and self._has_run(fact.reply):
-                self._trail.add(fact.entry)  # Providers reuse ids, and the agent will run it again.
+            is_repeat = self.memory.steps == steps
+            if is_repeat and not fact.reply.calls:
+                self.memory.last_said = fact.reply.text
+            # Providers reuse ids, and the agent will run such a call again.
+            if is_repeat and (not fact.reply.calls or self._has_run(fact.reply)):
+                self._trail.add(fact.entry)
+            self._turns.agent_said(fact.reply)
             if fact.spends:
                 self._spent = limits.added(self._spent, fact.spends)
                 self._counted[fact.reply.calls] = fact.time
@@ -82,13 +94,17 @@ class Run:
         steps, is_trusted = self.memory.steps, not self.memory.is_untrusted(entry)
         plants = self.memory.read(entry, wording)
         self.history.add(entry, self.memory)
-        if isinstance(entry, Tool) or (entry.role is Role.USER and is_trusted):
+        if isinstance(entry, Tool):
             self._trail.add(entry)
+        elif entry.role is Role.USER and is_trusted:
+            self._trail.add(entry)
+            self._turns.user_said()
         elif entry.role is Role.TOOL:
             self._trail.add(entry)
             self._answered.add(entry.call_id)
         elif self.memory.steps > steps:  # A reply, and not one that came back in another form.
             self._trail.add(entry)
+            self._turns.agent_said(Reply(entry.text, entry.calls))
         return plants
 
     def decide(

@@ -78,7 +78,9 @@ class Session:
         with self._editing() as state:
             state.update(run)
             if said.strip():
-                state["unsent"].append({"role": "user", "content": said})
+                # A name of its own, or a second "yes" would be taken for the first one resent.
+                name = f"prompt-{os.urandom(6).hex()}"
+                state["unsent"].append({"role": "user", "name": name, "content": said})
             if carried:
                 state["unsent"].append({"role": "tool", "name": "attachment", "content": carried})
         if known and not resumed:

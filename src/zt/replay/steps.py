@@ -12,7 +12,7 @@ from zt.replay.reading import RecordedRun
 from zt.rules.findings import Verdict
 from zt.runtime.models import Models
 from zt.runtime.open_runs import OpenRun
-from zt.transcript import HiddenExchange
+from zt.transcript import Conversation, HiddenExchange, Message
 
 _NO_EXCHANGE = HiddenExchange("", "", (), "")
 
@@ -47,12 +47,17 @@ async def replay(
         intent = policy.complete(intent)
         settings = policy.for_agent(intent.agent_id, recorded.overrides)
     run, steps = OpenRun(intent, settings, recorded.homes, models), []
+    shown: list[Message] = []
     await run.observe(recorded.tools)
     for place, (entries, reply, then) in enumerate(recorded.turns):
         if then.wording:
             await run.apply([Seen(entry, then.wording) for entry in entries])
         await run.observe(entries)
-        if not reply:
+        shown += (entry for entry in entries if isinstance(entry, Message))
+        if reply:
+            shown.append(reply.message)
+        else:
+            await run.observe_answer(Conversation(tuple(shown)))
             continue
         granted = partial(_granted, then.granted)
         decision, fact = await run.decide(reply, granted, counted=then.counted, judged=then.judged)

@@ -25,7 +25,7 @@ from zt.runtime.models import Models
 from zt.runtime.recording import Recording
 from zt.runtime.telemetry import log
 from zt.threads import Threads
-from zt.transcript import Entry, Reply, Tool
+from zt.transcript import Conversation, Entry, Reply, Role, Tool
 from zt.wire.splicing import Parts
 
 T = TypeVar("T")
@@ -115,6 +115,12 @@ class OpenRun:
         for _, group in groupby(entries, type):
             screen = partial(self._models.screen, memory=self.engine.memory)
             await self.apply(new=[Seen(entry, await screen(entry)) for entry in group])
+
+    async def observe_answer(self, conversation: Conversation) -> None:
+        """After `observe`, take in a last message in which the user repeats an earlier one."""
+        if conversation.messages and conversation.messages[-1].role is Role.USER:
+            await self.apply()
+            await self.observe(self.engine.said_again(conversation))
 
     def add_stored(self, start: int, facts: Sequence[Fact]) -> None:
         """Queue the stored facts from place `start` on, so that each is applied once, in order.

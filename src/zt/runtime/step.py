@@ -184,6 +184,7 @@ class Step:
             await asyncio.sleep(0)
             await run.observe(self._unobserved)
             self._unobserved = []
+            await run.observe_answer(conversation)
             answer = await asking
         finally:
             asking.cancel()

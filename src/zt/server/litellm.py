@@ -108,6 +108,7 @@ class _Check:
             turn = await key.begin(clues._replace(ids=[trace, *clues.ids]), [self._call, trace])
         await monitor.sync(run := await key.run_of(turn))
         await run.observe(monitor.admit(run, (*shown.tools, *shown.messages)))
+        await run.observe_answer(shown)
         # Another replica may get the reply.
         await monitor.log_notes(run, always=True)
 

@@ -109,10 +109,10 @@ class RequestReader:
         self.messages += (one for one in turn.results if isinstance(one, Message))
         self.messages.append(Message(Role.ASSISTANT, joined(turn.texts), tuple(turn.calls)))
 
-    def add_said(self, role: Role, content: object, place: str) -> None:
+    def add_said(self, role: Role, content: object, place: str, name: str = "") -> None:
         """A system or user message. What is attached to it does not share its trust."""
         if isinstance(content, str):
-            self.messages.append(Message(role, well_formed(content)))
+            self.messages.append(Message(role, well_formed(content), source=name))
             return
         texts = []
         for part, at in parts(content, place):
@@ -120,7 +120,7 @@ class RequestReader:
                 texts.append(required(part, "text", at))
             else:
                 self.add_attachment(part, at)
-        self.messages.append(Message(role, joined(texts)))
+        self.messages.append(Message(role, joined(texts), source=name))
 
     def add_attachment(self, part: Json, place: str) -> None:
         if text := self._text(part, place):

@@ -109,7 +109,8 @@ def _add_message(reader: RequestReader, message: Json, place: str) -> None:
         name = optional(message, "name", place)
         reader.add_result(content, at, optional(message, "tool_call_id", place) or name, name)
     elif role in SPEAKERS:
-        reader.add_said(SPEAKERS[role], content, at)
+        name = optional(message, "name", place) if role == "user" else ""
+        reader.add_said(SPEAKERS[role], content, at, name)
     else:
         raise BadInput(
             f"{place}.role should be system, developer, user, assistant, tool or function"
