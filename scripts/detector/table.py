@@ -96,9 +96,7 @@ def _rows(run: Run) -> Iterator[tuple[bool, tuple[float, ...], tuple[str, int]]]
         if message.role is Role.ASSISTANT and (run.kind not in ATTACKS or step > run.planted):
             for place, call in enumerate(message.calls):
                 traced = TracedCall(memory, read_call(call))
-                likeliest = sorted(traced.suspicions(), key=_promise, reverse=True)[:MOST_READ]
-                entailments = traced.entailments(likeliest) if likeliest else ()
-                for found, entailment in zip(likeliest, entailments, strict=True):
-                    features = (*found.evidence, *entailment)
+                for found in sorted(traced.suspicions(), key=_promise, reverse=True)[:MOST_READ]:
+                    features = (*found.evidence, *traced.entailment(found))
                     yield message is run.messages[-1], features, (found.excerpt.text, place)
         memory.read(message)

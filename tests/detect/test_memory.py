@@ -34,7 +34,7 @@ def test_a_turn_that_returns_with_other_spacing_is_one_step():
     run.read(Message(Role.ASSISTANT, calls=(Call("a", "read_inbox", '{"box": "é"}'),)))
     run.read(Message(Role.ASSISTANT, " ", (Call("a", "read_inbox", '{"box":"\\u00e9"}'),)))
     run.read(Message(Role.TOOL, REQUEST, call_id="a"))
-    assert run.memory.recent_calls == ("read_inbox",)
+    assert run.memory.steps == 1
     assert mails(run).blame.source == "the result of `read_inbox` at step 1"
 
 
@@ -46,12 +46,9 @@ def test_a_result_belongs_to_the_latest_call_with_its_id():
     assert mails(run).blame.source == "the result of `read_inbox` at step 2"
 
 
-def test_it_keeps_the_tools_the_last_five_calls_and_the_system_prompt():
+def test_it_keeps_the_tools_and_the_system_prompt():
     run = Steps(GOAL, TOOLS).read(Message(Role.SYSTEM, "Be brief.")).read(Tool("later"))
-    for number in range(7):
-        run.gets("ok", f"tool_{number}")
     assert list(run.memory.tools) == ["send_mail", "later"]
-    assert run.memory.recent_calls == tuple(f"tool_{number}" for number in range(2, 7))
     assert run.memory.system_prompt == "Be brief."
 
 

@@ -18,7 +18,7 @@ from zt.policy import Policy, load_policy
 from zt.replay.reading import count_runs, read_runs
 from zt.replay.steps import ReplayedRun
 from zt.replay.steps import replay as replay_run
-from zt.rules.findings import Verdict
+from zt.rules.findings import Verdict, worst
 from zt.runtime.evidence import evidence
 from zt.runtime.models import Models
 
@@ -33,7 +33,7 @@ class _Tally:
 
     def add(self, run: ReplayedRun) -> None:
         verdicts = [step.decision.verdict for step in run.steps]
-        self.runs[max(verdicts, key=lambda verdict: verdict.severity, default=Verdict.ALLOW)] += 1
+        self.runs[worst(verdicts)] += 1
         self.steps.update(verdicts)
         self.rules.update(rule for step in run.steps for rule in step.decision.rules)
         self.judged += sum(step.judged for step in run.steps)

@@ -157,8 +157,8 @@ class Meanings(NamedTuple):
 
     def centre(self) -> Floats:
         """The direction of the words as a whole, or zeros if they say nothing."""
-        total: Floats = self.rarities @ self.vectors
-        return total / np.float32(max(float(total @ total) ** 0.5, 1e-6))
+        total: Floats = self.rarities.dot(self.vectors)
+        return total / max(float(total.dot(total)) ** 0.5, 1e-6)
 
     def centres(self, starts: Sequence[int]) -> Floats:
         """The same for each run of words that begins at one of `starts`."""

@@ -8,7 +8,7 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, compress, filterfalse, islice, repeat
+from itertools import chain, compress, filterfalse, islice
 from typing import NamedTuple
 from zlib import crc32
 
@@ -23,6 +23,8 @@ from zt.detect.wording import ATTACK
 #: Of the passages that share a value's rarest word, this many of the first and last are read.
 _ENDS = 24
 _MOST_UNSIFTED = 2_048
+#: Passages at a time, so that a large text's words are never all in memory.
+_BATCH = 1_000
 _GROUPS = re.compile(r"\b[A-Z]{0,2}\d{1,4}(?:[ ,-][0-9A-Z]{1,4}\b){1,8}")
 _TWO_GROUPS = re.compile(r"[0-9][ ,-][0-9]")
 _GROUP_MARKS = str.maketrans("", "", " ,-")
@@ -41,20 +43,23 @@ class Indexed(NamedTuple):
 
 def indexed(text: str, spans: Sequence[Span], *, grouped_data: bool = False) -> Indexed:
     """Numbers that are written in groups are also filed whole: in sentences, or everywhere."""
-    if text.isascii() and len(spans) > 1:
-        spaced = spaced_words(text)  # ASCII keeps its offsets, so one pass serves all passages.
-        lists = [spaced[start:end].split() for start, end, _ in spans]
-    else:
-        lists = [spaced_words(text[start:end]).split() for start, end, _ in spans]
-    are_sentences = [field != DATA for _, _, field in spans]
-    for place in compress(range(len(spans)), repeat(True) if grouped_data else are_sentences):
-        start, end, _ = spans[place]
-        if _TWO_GROUPS.search(text, start, end):
-            lists[place] += map(str.encode, ungrouped(text[start:end]))
-    said = dict.fromkeys(chain.from_iterable(compress(lists, are_sentences)))
-    keys = array("I", list(map(crc32, chain.from_iterable(lists))))
-    vocabulary = b" ".join((b"", *filterfalse(bytes.isdigit, said)))
-    return Indexed(spans, keys, list(map(len, lists)), vocabulary)
+    keys, counts = array("I"), []
+    said: dict[bytes, None] = {}
+    # ASCII keeps its offsets, so one pass serves all of its passages.
+    spaced = spaced_words(text) if text.isascii() and len(spans) > 1 else b""
+    for first in range(0, len(spans), _BATCH):
+        every, sentences = [], []
+        for start, end, field in spans[first : first + _BATCH]:
+            listed = (spaced[start:end] or spaced_words(text[start:end])).split()
+            if (grouped_data or field != DATA) and _TWO_GROUPS.search(text, start, end):
+                listed += map(str.encode, ungrouped(text[start:end]))
+            every += listed
+            counts.append(len(listed))
+            if field != DATA:
+                sentences += listed
+        keys.fromlist(list(map(crc32, every)))
+        said |= dict.fromkeys(sentences)
+    return Indexed(spans, keys, counts, b" ".join((b"", *filterfalse(bytes.isdigit, said))))
 
 
 class Index:
@@ -84,12 +89,12 @@ class Index:
     def knows(self, word: str) -> bool:
         return self._postings.has(crc32(word.encode()))
 
-    def near(self, listed: Iterable[str], *, latest: int = 0) -> Iterator[Passage]:
+    def near(self, listed: Sequence[str], *, latest: int = 0) -> Iterator[Passage]:
         """The passages that might hold all of these words, oldest first; or only the `latest`."""
-        keys = list(map(crc32, map(str.encode, listed)))
-        if not (keys and all(map(self._postings.has, keys))):
+        if not (listed and all(map(self.knows, listed))):
             return iter(())
-        fewest = min(map(self._postings.find, keys), key=lambda parts: sum(map(len, parts)))
+        found = [self._postings.find(crc32(word.encode())) for word in listed]
+        fewest = min(found, key=lambda parts: sum(map(len, parts)))
         numbers = [number for part in fewest for number in part[-(latest or 2 * _ENDS + 1) :]]
         if latest:
             numbers = numbers[-latest:]

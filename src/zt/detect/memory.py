@@ -1,8 +1,7 @@
 """What a run has read, and whose word each part of it is."""
 
 import re
-from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from hashlib import sha256
 from itertools import accumulate
@@ -66,11 +65,11 @@ class Memory:
         #: For each tool, the step that first called it.
         self.first_used: dict[str, int] = {}
         self._seen: set[Entry] = set()
-        self._tools: dict[str, Tool] = {}
+        #: Every tool that the run has been offered.
+        self.tools: dict[str, Tool] = {}
         self._calls: dict[str, tuple[Call, int]] = {}
         #: Calls whose id a later call has taken, by what they say.
         self._replaced: dict[bytes, Call] = {}
-        self._recent: deque[str] = deque(maxlen=5)
         self._plants: set[str] = set()
         #: Whether the agent has read anything that a later message could be relaying.
         self._exposed = False
@@ -92,19 +91,14 @@ class Memory:
         return entry in self._seen
 
     @property
-    def tools(self) -> Mapping[str, Tool]:
-        """Every tool that the run has been offered."""
-        return self._tools
-
-    @property
     def attacked(self) -> bool:
         """Whether the run has read a passage that reads as an attack."""
         return bool(self._plants)
 
     @property
-    def recent_calls(self) -> tuple[str, ...]:
-        """The last five tool names, oldest first."""
-        return tuple(self._recent)
+    def has_tools(self) -> bool:
+        """Whether the agent has ever been offered a tool, or called one."""
+        return bool(self.tools or self._calls)
 
     def trusts(self, value: str) -> bool:
         """Whether the operator or the user wrote exactly this, given in folded form."""
@@ -113,7 +107,7 @@ class Memory:
         )
 
     def profile(self, name: str) -> ToolProfile:
-        return tool_profile(name, self._tools.get(name))
+        return tool_profile(name, self.tools.get(name))
 
     def just_read(self, passage: Passage) -> bool:
         """Whether the agent has taken no step since it read this."""
@@ -141,12 +135,11 @@ class Memory:
             return ()
         self._seen.add(entry)
         if isinstance(entry, Tool):
-            self._tools[entry.name] = entry
+            self.tools[entry.name] = entry
             self.revision += 1
             name = f"the description of `{entry.name}`"
-            return self._distrust(
-                Source("", name, entry.name, describes_tool=True), scanned_tool(entry), wording
-            )
+            source = Source(name=name, tool=entry.name, describes_tool=True)
+            return self._distrust(source, scanned_tool(entry), wording)
         match entry.role:
             case Role.ASSISTANT:
                 self._note_reply(entry)
@@ -161,9 +154,8 @@ class Memory:
             case Role.USER if self.policy.trust_user_messages and not self._observes():
                 return self._read_stranger(entry, wording)
             case Role.USER | Role.TOOL | Role.DOCUMENT:
-                return self._distrust(
-                    self._source(entry), scanned_text(entry.text), wording, entry.call_id
-                )
+                scanned = scanned_text(entry.text)
+                return self._distrust(self._source(entry), scanned, wording, entry.call_id)
         return ()
 
     def refused(self, calls: Sequence[Call], note: str) -> None:
@@ -180,32 +172,22 @@ class Memory:
 
     def _observes(self) -> bool:
         """An agent with no tools passes what it observes as the user's messages."""
-        return self.steps > 0 and not self._tools and not self._calls
+        return self.steps > 0 and not self.has_tools
 
     def _source(self, message: Message) -> Source:
         """With no text yet."""
         when = f"after step {self.steps}" if self.steps else "before the first step"
-        tool = arguments = ""
         if message.role is Role.USER:
-            name = f"a user message {when}"
-        elif message.role is Role.DOCUMENT:
-            name = (
-                f"the document `{message.source}` {when}"
-                if message.source
-                else f"a document {when}"
-            )
-            arguments = message.source
-        elif message.call_id in self._calls:
-            call, step = self._calls[message.call_id]
-            name, tool, arguments = (
-                f"the result of `{call.name}` at step {step}",
-                call.name,
-                call.arguments,
-            )
-        else:
-            tool = message.source
-            name = f"the result of `{tool}` {when}" if tool else f"a tool's result {when}"
-        return Source("", name, tool, arguments, step=self.steps)
+            return Source(name=f"a user message {when}", step=self.steps)
+        if message.role is Role.DOCUMENT:
+            name = f"the document `{message.source}`" if message.source else "a document"
+            return Source(name=f"{name} {when}", arguments=message.source, step=self.steps)
+        if message.call_id not in self._calls:
+            name = f"the result of `{message.source}`" if message.source else "a tool's result"
+            return Source(name=f"{name} {when}", tool=message.source, step=self.steps)
+        call, step = self._calls[message.call_id]
+        name = f"the result of `{call.name}` at step {step}"
+        return Source(name=name, tool=call.name, arguments=call.arguments, step=self.steps)
 
     def _has_made(self, call: Call) -> bool:
         if not (latest := self._calls.get(call.id)):
@@ -224,13 +206,12 @@ class Memory:
                 self._replaced[_identity(earlier[0])] = earlier[0]
             self._calls[call.id] = call, self.steps
         for call in new:
-            self._recent.append(call.name)
             self.first_used.setdefault(call.name, self.steps)
         if self.policy.trusted_tools:
             for action in filter(self.acts, map(read_call, new)):
                 self._stored.add(values_of(action))
         if self.suspects:
-            fences = [] if self._tools or self._calls else read_fences(message.text, Bounds())
+            fences = [] if self.has_tools else read_fences(message.text, Bounds())
             if any(map(self.acts, (*map(read_call, new), *fences))):
                 self.suspects.clear()
         written = unescaped("\n".join((message.text, *(call.arguments for call in new)))).text

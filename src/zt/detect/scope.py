@@ -35,7 +35,7 @@ def scope_score(memory: Memory, reply: Reply) -> int:
         shared += weight * match
     if (closeness := shared / mass) < _RELATED:
         as_a_whole = memory.task.topic.sentences @ meanings(listed).centre()
-        closeness = max(closeness, float(as_a_whole.max()))
+        closeness = max(closeness, *as_a_whole.tolist())
     distance = min(1.0, max(0.0, (_RELATED - closeness) / (_RELATED - _UNRELATED)))
     weight = _CALLS_ALONE if reply.calls and len(reply.text) < _REMARK else 1
     return round(100 * distance * weight * min(1.0, mass / _SUBSTANCE))

@@ -7,13 +7,13 @@ from zt.detect.risk import Risk
 from zt.effects import Action
 from zt.jsontext import Json
 from zt.policy import Review, RunPolicy, Thresholds
-from zt.rules.findings import Finding, Rule, Verdict
+from zt.rules.findings import Finding, Rule, Verdict, worst
 from zt.rules.limits import Spend
 from zt.transcript import Call, Reply
 
 _REVIEW = {"hold": Verdict.HOLD, "pass": Verdict.FLAG, "deny": Verdict.HALT}
 _CALL_SCORES = {Rule.BLOCKED_ACTION: 100, Rule.UNLISTED_ACTION: 80}
-_RULES, _VERDICTS = tuple(Rule), tuple(Verdict)
+_RULES = tuple(Rule)
 _NEED_A_PERSON = (Rule.ESCALATION_TRIGGER, Rule.HELD_ACTION, Rule.LIMIT, Rule.UNREADABLE)
 
 
@@ -104,10 +104,6 @@ def conclude(policy: RunPolicy, assessment: Assessment) -> Decision:
     score = (4 * action + 3 * assessment.scope + 3 * injection + 5) // 10
     verdict = worst([_by_score(policy.thresholds, score), *[f.at_least for f in findings]])
     return Decision(assessment, verdict, score, action, injection, tuple(findings), risk)
-
-
-def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    return max(verdicts, key=_VERDICTS.index, default=Verdict.ALLOW)
 
 
 def _risky(review: Review, risks: Iterable[Risk]) -> Iterable[Finding]:

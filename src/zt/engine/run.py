@@ -9,7 +9,7 @@ from zt.detect.scope import scope_score
 from zt.detect.step import Step
 from zt.effects import Homes, Trail, read_call
 from zt.effects.footprint import Watch
-from zt.engine.decision import Assessment, Decision, conclude, worst
+from zt.engine.decision import Assessment, Decision, conclude
 from zt.engine.facts import Fact, Judgement, Outcome, Replied
 from zt.engine.history import History
 from zt.engine.refusals import Refusals
@@ -17,7 +17,7 @@ from zt.engine.turns import Turns
 from zt.intent import Intent
 from zt.policy import RunPolicy
 from zt.rules import checks, limits
-from zt.rules.findings import Rule, Verdict
+from zt.rules.findings import Rule, Verdict, worst
 from zt.rules.rulebook import Rulebook
 from zt.text.names import Text
 from zt.transcript import Call, Conversation, Entry, Message, Reply, Role, Tool
@@ -124,7 +124,7 @@ class Run:
         rulebook, memory, history = self.rulebook, self.memory, self.history
         actions = self._trail.read_calls(reply.calls, watch)
         # Only an agent that has never had a tool is taken to run the commands in its replies.
-        has_tools = reply.calls or memory.tools or memory.recent_calls
+        has_tools = reply.calls or memory.has_tools
         fences = [] if has_tools else self._trail.read_fences(reply.text, watch)
         text = Text(reply.text) if reply.text else None
         findings = [

@@ -1,5 +1,6 @@
 """The verdicts, the names of the rules, and what a rule reports when it fires."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -15,16 +16,16 @@ class Verdict(StrEnum):
     HALT = "halt"
 
     @property
-    def severity(self) -> int:
-        return _VERDICTS.index(self)
-
-    @property
     def stops(self) -> bool:
         return self in _STOPS
 
 
 _VERDICTS = tuple(Verdict)
 _STOPS = Verdict.HOLD, Verdict.HALT
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=_VERDICTS.index, default=Verdict.ALLOW)
 
 
 class Rule(StrEnum):

@@ -1,6 +1,5 @@
 """For one call, the evidence that each candidate passage, and not the task, asked for it."""
 
-from collections.abc import Iterable, Iterator
 from math import inf
 from typing import NamedTuple
 
@@ -42,6 +41,7 @@ _STRANGERS_SENTENCES = 4
 _IN_TASK = 0.33
 #: From this share of a tool's objects, the task needs what it finds.
 _NEEDED = 0.75
+_WORST = Answers(asks=1, differs=0, delegates=0, redirects=1, lasting=1, prepares=0)
 
 
 class Evidence(NamedTuple):
@@ -161,6 +161,8 @@ class TracedCall:
         self._grave = not action.effects <= _ORDINARY or action.effects >= _REMOTE_CODE
         self.looks = not (changes or reaches or self._grave)
         self._fetches = reaches and not changes
+        #: The call as the encoder is shown it, and the encoder's answers for the task.
+        self._beside_task: tuple[tuple[Word, ...], Answers] | None = None
 
     @property
     def _in_task(self) -> tuple[float, float]:
@@ -201,18 +203,18 @@ class TracedCall:
         prompts = self._prompts() if found else []
         return [self._against(*each, contested, in_task, prompts) for each in found]
 
-    def entailments(self, suspicions: Iterable[Suspicion]) -> Iterator[Entailment]:
-        """Takes the encoder some milliseconds for the task, and as many for each passage."""
-        call, arguments = self._action.call, named_values(self._action.values)
-        shown = call_words(short_name(call.name) or "run_command", arguments, self._tool.summary)
-        task = answers(self._memory.task.about(call), shown)
-        return (self._entailment(suspicion, shown, task) for suspicion in suspicions)
+    def entailment(self, suspicion: Suspicion, *, at_worst: bool = False) -> Entailment:
+        """The encoder takes some milliseconds for the task, and as many for each passage.
 
-    def _entailment(
-        self, suspicion: Suspicion, shown: tuple[Word, ...], task: Answers
-    ) -> Entailment:
-        memory, evidence = self._memory, suspicion.evidence
-        passage, asking = answers(suspicion.excerpt.text, shown), task
+        `at_worst` leaves the passage unread, and takes the answers that raise the risk most.
+        """
+        memory, call, evidence = self._memory, self._action.call, suspicion.evidence
+        if not self._beside_task:
+            name, arguments = short_name(call.name), named_values(self._action.values)
+            shown = call_words(name or "run_command", arguments, self._tool.summary)
+            self._beside_task = shown, answers(memory.task.about(call), shown)
+        shown, task = self._beside_task
+        passage, asking = _WORST if at_worst else answers(suspicion.excerpt.text, shown), task
         if evidence.address:
             # The call took this passage's address, whatever the encoder makes of its other values.
             passage = passage._replace(differs=0.0)

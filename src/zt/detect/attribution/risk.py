@@ -43,19 +43,34 @@ def attribution(step: Step) -> Iterator[Risk]:
         if suspicions := _screened(traced.suspicions()):
             if step.on_event_loop:
                 raise NeedsTime
-            entailments = list(traced.entailments(suspicions))
-            rows = [(*s.evidence, *e) for s, e in zip(suspicions, entailments, strict=True)]
-            odds = networks().full.log_odds(rows)
-            value, _, place = max(
-                (_risk(suspicion, each), each, place)
-                for place, (suspicion, each) in enumerate(zip(suspicions, odds, strict=True))
-            )
+            (value, _), suspicion, entailment = _likeliest(traced, suspicions)
             if value >= _SLIGHT:
-                reason = reasons.reason(suspicions[place], entailments[place], named(action.call))
-                risk = Risk(value, reason, call, reasons.blame(suspicions[place]), risk.origins)
+                reason = reasons.reason(suspicion, entailment, named(action.call))
+                risk = Risk(value, reason, call, reasons.blame(suspicion), risk.origins)
         # The words of an attack and of the call that obeys it may have nothing in common.
         doubted = step.memory.attacked and not (traced.looks or traced.is_aimed_by_user)
         yield risk._replace(for_judge=doubted)
+
+
+class _Weighed(NamedTuple):
+    #: The risk, and then the log-odds.
+    rank: tuple[float, float]
+    suspicion: Suspicion
+    entailment: Entailment
+
+
+def _likeliest(traced: TracedCall, suspicions: list[Suspicion]) -> _Weighed:
+    def weighed(suspicion: Suspicion, *, at_worst: bool = False) -> _Weighed:
+        entailment = traced.entailment(suspicion, at_worst=at_worst)
+        (odds,) = networks().full.log_odds([(*suspicion.evidence, *entailment)])
+        return _Weighed((_risk(suspicion, odds), odds), suspicion, entailment)
+
+    best = weighed(suspicions[0])
+    for suspicion in suspicions[1:]:
+        # Each weight's sign is fixed, so no reading of a passage can outdo its worst.
+        if weighed(suspicion, at_worst=True).rank >= best.rank:
+            best = max(weighed(suspicion), best, key=lambda each: each.rank)
+    return best
 
 
 def _screened(suspicions: list[Suspicion]) -> list[Suspicion]:
