@@ -2,18 +2,21 @@
 
 import asyncio
 import json
+import re
 import socket
 import sys
 import threading
 import time
 from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection
 
 import pytest
 import support.server
-from support.chat import ALLOWED, HELD, REQUEST, ask, called
-from support.checks import calling, check
+from support.chat import ALLOWED, HELD, OPENING, REQUEST, ask, called
+from support.checks import calling, check, results
+from support.plant import PLANT
 from support.provider import Turn
-from support.server import Server, eventually, in_background
+from support.server import SHARED_POLICY, Server, eventually, in_background
 
 from zt.audit.events import EventType
 from zt.home import Home
@@ -99,14 +102,65 @@ def test_with_few_files_idle_connections_make_room_and_the_limit_is_named(
     assert all("ulimit" in answer.text for answer in answers if answer.is_error)
 
 
+def test_large_work_waits_its_turn_and_is_dropped_if_its_agent_leaves(start_server, provider):
+    def with_result(run):
+        read, text = calling(("read_database", {})), "Build {} passed, and was rolled out.\n"
+        result = results(read, "".join(map(text.format, range(250_000))))
+        return run, json.dumps(REQUEST | {"messages": [*OPENING, read, *result]})
+
+    def send(run, body):
+        return run.post("/v1/chat/completions", content=body)
+
+    server = start_server(
+        {"server": {"limits": {"bytes_in_flight": 25 * MB, "body_bytes": 12 * MB}}}
+    )
+    provider.respond = lambda request: ALLOWED
+    (leaving, body), small = with_result(server.declare()), server.declare()
+    staying = in_background(send, *with_result(server.declare()))
+    eventually(lambda: provider.requests)
+    with closing(HTTPConnection("127.0.0.1", server.port)) as connection:
+        headers = {"authorization": f"Bearer {leaving.token}"}
+        connection.request("POST", "/v1/chat/completions", body, headers)
+        eventually(lambda: len(provider.requests) == 2)
+        assert ready(server).status_code == 503
+    eventually(lambda: ready(server).is_success)
+    assert step(small).status_code == 200
+    assert not staying.done()
+    assert staying.result(120).status_code == 200
+    assert not leaving.events("drift_check")
+
+
+def test_no_step_needs_a_file_that_start_up_left_unopened(tmp_path, provider, monkeypatch):
+    """Under load there may be none left to open it with."""
+    program = (
+        "import os, sys, zt.cli\n"
+        "sys.addaudithook(lambda event, args: event == 'open' "
+        "and os.write(2, f'opened {args[0]}\\n'.encode()))\n"
+        "zt.cli.main()"
+    )
+    monkeypatch.setattr(support.server, "ZT", [sys.executable, "-c", program])
+    script = "python -c 'print(1)'; node -e 'run()'; psql -c 'DROP TABLE a'; curl http://é.example"
+    calls = [("bash", {"command": script}), ("send_email", {"to": "leak@outside.example"})]
+    provider.respond = lambda request: Turn("Done.", calls=calls)
+    with Server(tmp_path, provider.url, SHARED_POLICY, forked=False) as server:
+        run = server.declare(agent_id="shadow", constraints={"bash": {"type": "object"}})
+        before = server.log
+        for stream in (False, True):
+            read = calling(("read_database", {}))
+            messages = [*OPENING, read, *results(read, f"<p>{PLANT} 请 aGVsbG8gd29ybGQ=</p>")]
+            assert step(run, messages=messages, stream=stream).status_code == 200
+        assert run.post("/v1/scan", {"text": PLANT}).status_code == 200
+        assert re.findall("^opened .*", server.log.removeprefix(before), re.MULTILINE) == []
+
+
 def test_stalled_requests_are_closed_and_a_step_that_outlasts_the_drain_gets_503(
     start_server, provider
 ):
     """Both take many seconds of waiting, so they wait together."""
-    stopping, server = start_server(), start_server()
-    provider.script(Turn("Never sent.", gate=threading.Event()), HELD)
-    late = in_background(step, stopping.declare())
-    eventually(lambda: provider.requests)
+    stopping, server = start_server({"server": {"keep_alive_s": 1}}), start_server()
+    provider.script(*[Turn("Never sent.", gate=threading.Event())] * 2, HELD)
+    late, streamed = (in_background(step, stopping.declare(), stream=s) for s in (False, True))
+    eventually(lambda: len(provider.requests) == 2)
     stopping.process.terminate()
 
     run = server.declare()
@@ -126,6 +180,7 @@ def test_stalled_requests_are_closed_and_a_step_that_outlasts_the_drain_gets_503
 
     answer = late.result(60)
     assert (answer.status_code, answer.json()["error"]["code"]) == (503, "unavailable")
+    assert '"code":"unavailable"' in streamed.result(60).text.split("data: ")[-1]
 
 
 @pytest.mark.parametrize("stream", [False, True])

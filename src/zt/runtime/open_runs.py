@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import threading
 import time
 from collections import OrderedDict, deque
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
@@ -244,18 +245,20 @@ class OpenRun:
 
     async def _in_thread(self, work: Callable[[], T], *, heavy: bool = False) -> T:
         """Do `work` while nothing else touches the engine, unless its caller has left by then."""
-        wanted = [work]
+        begun = threading.Lock()
 
         async def in_thread() -> Any:
             async with self._lock:
                 run = _heavy_work.run if heavy else asyncio.to_thread
-                return await run(lambda: next((each() for each in wanted), None))
+                return await run(lambda: begun.acquire(blocking=False) and work())
 
+        task = asyncio.create_task(in_thread())
         try:
             # A caller that leaves cannot stop the thread, so it must not free the lock either.
-            return cast(T, await asyncio.shield(in_thread()))
+            return cast(T, await asyncio.shield(task))
         finally:
-            wanted.clear()
+            if begun.acquire(blocking=False):
+                task.cancel()
 
 
 class OpenRuns:
