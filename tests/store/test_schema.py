@@ -3,6 +3,7 @@ import json
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from support.first_schema import create_first_schema
 from support.server import execute
 
 from zt.engine import Seen
@@ -18,6 +19,7 @@ def test_the_migrations_make_the_tables_that_the_code_expects(tmp_path, new_data
     home = Home(tmp_path, new_database().get("ZT_DATABASE_URL", ""))
     engine = connect(home)
     with engine.begin() as sql:
+        create_first_schema(sql)
         upgrade(sql)
         context = MigrationContext.configure(sql)
         assert context.get_current_revision() == schema.REVISION
@@ -42,7 +44,7 @@ def test_an_upgrade_keeps_what_a_run_read_and_drops_the_trust_of_approvals(tmp_p
     env = new_database()
     engine = connect(Home(tmp_path, env.get("ZT_DATABASE_URL", "")))
     with engine.begin() as sql:
-        upgrade(sql, "0001")
+        create_first_schema(sql)
     tool = json.dumps({"wording": 0.25, "ids": [], "tool": ["send_email", "Sends mail.", ""]})
     stored = tool, reading("approved"), reading("assistant", ["resp_1"])
     execute(

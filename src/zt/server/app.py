@@ -40,9 +40,8 @@ def operator_app(monitor: Monitor) -> FastAPI:
     app.include_router(health.router)
     app.include_router(slack.router)
     app.include_router(console.router)
-    for kind in (ZtError, RequestValidationError, HTTPException):
+    for kind in (ZtError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _refuse)
-    app.add_exception_handler(Exception, _refuse)
     return app
 
 

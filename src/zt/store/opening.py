@@ -75,14 +75,14 @@ def _migrate(sql: Connection) -> None:
         upgrade(sql)
 
 
-def upgrade(sql: Connection, revision: str = "head") -> None:
+def upgrade(sql: Connection) -> None:
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": sql})
     folder = str(Path(__file__).with_name("migrations"))
     config.set_main_option("script_location", folder.replace("%", "%%"))
-    command.upgrade(config, revision)
+    command.upgrade(config, "head")
 
 
 def _bind_key(sql: Connection, home: Home) -> None:

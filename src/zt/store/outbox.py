@@ -17,10 +17,8 @@ from sqlalchemy import (
     update,
 )
 
-from zt import jsontext
-from zt.audit.events import timestamp
 from zt.jsontext import Json
-from zt.store import digests, schema
+from zt.store import schema, views
 from zt.store.database import Transaction
 
 #: How long a halt's notification is tried. A hold's is tried for as long as the hold is pending.
@@ -30,7 +28,7 @@ _OVERDUE = "not tried for over a minute: the channel is backed up, or no running
 
 _table, _row, _holds = schema.outbox, schema.outbox.c, schema.holds.c
 _ANY = select(_row.seq).limit(1)
-_HOLD = exists().where(_holds.run_id == _row.run_id, _holds.seq == _row.seq)
+_HOLD = exists().where(schema.same_event(schema.holds, _table))
 _DECIDED = _HOLD.where(_holds.state != "pending")
 _WANTED = and_(_row.state == "pending", ~_DECIDED)
 
@@ -74,7 +72,7 @@ class Lease:
     #: From 1. It also tells this lease from a later one on the same row.
     attempt: int
     site: str | None
-    #: The event, with its evidence, its agent and when a timeout would approve it.
+    #: The hold, or the halted step with its agent.
     stop: Json
 
 
@@ -169,22 +167,7 @@ def _settle(tx: Transaction, lease: Lease, **values: object) -> None:
 
 
 def _stop(sql: Connection, run_id: str, seq: int) -> Json:
-    events, evidence, intents = schema.events.c, schema.evidence.c, schema.intents.c
-    row = sql.execute(
-        select(events.event, evidence.evidence, intents.agent_id)
-        .add_columns(_holds.approve_at, _holds.refuse_at, _holds.cannot_refuse)
-        .select_from(schema.events)
-        .join(schema.intents, intents.run_id == events.run_id)
-        .outerjoin(schema.evidence, and_(evidence.run_id == run_id, evidence.seq == seq))
-        .outerjoin(schema.holds, and_(_holds.run_id == run_id, _holds.seq == seq))
-        .where(events.run_id == run_id, events.seq == seq)
-    ).one()
-    event = jsontext.loads(row.event)
-    return {
-        **event,
-        "agent_id": row.agent_id,
-        **digests.evidence(sql, row.evidence, event),
-        "approve_at": row.approve_at and timestamp(row.approve_at),
-        "refuse_at": row.refuse_at and timestamp(row.refuse_at),
-        "cannot_refuse": row.cannot_refuse,
-    }
+    stop = views.stop(sql, run_id, seq) or {}
+    if stop["hold_id"]:
+        return views.hold(sql, stop["hold_id"])
+    return stop | {"agent_id": views.run(sql, run_id)["agent_id"]}

@@ -279,3 +279,7 @@ outbox = Table(
     Column("quiet_until", Double),
     Index("outbox_by_due", "state", "due"),
 )
+
+
+def same_event(one: Table, other: Table) -> ColumnElement[bool]:
+    return (one.c.run_id == other.c.run_id) & (one.c.seq == other.c.seq)

@@ -16,7 +16,7 @@ _HABITS, _EXAMPLES, _ROWS = 5, 5, 8
 
 _stops, _holds = schema.stops.c, schema.holds.c
 _KIND = _stops.agent_id, _stops.rules, _stops.tool
-_SAME_STOP = and_(_holds.run_id == _stops.run_id, _holds.seq == _stops.seq)
+_SAME_STOP = schema.same_event(schema.holds, schema.stops)
 _DECIDED = "approved", "refused", "rejected"
 
 

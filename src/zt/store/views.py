@@ -5,7 +5,7 @@ from calendar import timegm
 from datetime import date
 from typing import Any
 
-from sqlalchemy import Connection, Row, and_, func, select, tuple_
+from sqlalchemy import Connection, Row, func, select, tuple_
 
 from zt import jsontext
 from zt.audit.events import timestamp
@@ -25,31 +25,15 @@ _events, _evidence, _stops = schema.events.c, schema.evidence.c, schema.stops.c
 _RUNS = select(
     schema.intents, _runs.state, _runs.active, _runs.steps, _runs.flagged, _runs.stops
 ).join(schema.runs)
-_HOLDS = (
-    select(
-        *(_holds[name] for name in ("hold_id", "run_id", "seq", "state", "created", "approve_at")),
-        *(_holds[name] for name in ("decided", "operator", "note", "refuse_at", "cannot_refuse")),
-        _holds.refusals_used_up,
-        _holds.deliveries,
-        _intents.intent,
-        _intents.policy,
-        _events.event,
-        _evidence.evidence,
-    )
-    .select_from(schema.holds)
-    .join(schema.intents, _intents.run_id == _holds.run_id)
-    .join(schema.events, and_(_events.run_id == _holds.run_id, _events.seq == _holds.seq))
-    .outerjoin(
-        schema.evidence, and_(_evidence.run_id == _holds.run_id, _evidence.seq == _holds.seq)
-    )
+_WITH_EVIDENCE = select(_events.event, _evidence.evidence).outerjoin_from(
+    schema.events, schema.evidence, schema.same_event(schema.evidence, schema.events)
 )
-_STOPS = (
-    select(_events.event, _evidence.evidence)
-    .select_from(schema.stops)
-    .join(schema.events, and_(_events.run_id == _stops.run_id, _events.seq == _stops.seq))
-    .outerjoin(
-        schema.evidence, and_(_evidence.run_id == _stops.run_id, _evidence.seq == _stops.seq)
-    )
+_STOPS = _WITH_EVIDENCE.join(schema.stops, schema.same_event(schema.stops, schema.events))
+_HOLDS = (
+    _WITH_EVIDENCE.join(schema.holds, schema.same_event(schema.holds, schema.events))
+    .join(schema.intents, _intents.run_id == _holds.run_id)
+    .add_columns(_intents.intent, _intents.policy)
+    .add_columns(*(column for column in _holds if column.name not in ("reply", "fact")))
 )
 _FIGURES = ("step", "index", "verdict", "score", "action", "scope", "injection", "rules")
 
