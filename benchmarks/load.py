@@ -218,10 +218,10 @@ async def abandoned(trial):
                 post.cancel()
             at_leaving = processor_s(zt)
             ready_s = await trial.until_ready(zt)
-        used, before = processor_s(zt), 0
-        while used - before > 0.1:
-            await asyncio.sleep(1)
-            used, before = processor_s(zt), used
+            used, before = processor_s(zt), 0
+            while used - before > 0.1:
+                await asyncio.sleep(1)
+                used, before = processor_s(zt), used
         turned_away = [post.result() for post in done].count("turned away")
         trial.report(f"{load}: turned away with the cause", turned_away, least=13)
         trial.report(f"{load}: 503s from `/readyz`", readiness == 503, least=1)

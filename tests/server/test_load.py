@@ -1,12 +1,14 @@
 """No connection, request or run can take more than its share, or keep it for good."""
 
 import asyncio
+import gc
 import json
 import re
 import socket
 import sys
 import threading
 import time
+import weakref
 from contextlib import ExitStack, closing, suppress
 from http.client import HTTPConnection
 
@@ -16,12 +18,18 @@ from support.chat import ALLOWED, HELD, OPENING, REQUEST, ask, called
 from support.checks import calling, check, results
 from support.plant import PLANT
 from support.provider import Turn
-from support.server import SHARED_POLICY, Server, eventually, in_background
+from support.server import METRICS, SHARED_POLICY, Server, eventually, in_background
 
 from zt.audit.events import EventType
+from zt.effects import Homes
 from zt.home import Home
+from zt.intent import Intent
+from zt.policy import RunPolicy
+from zt.runtime.models import Models
+from zt.runtime.open_runs import OpenRun, OpenRuns
 from zt.store.journal import locked
 from zt.store.opening import open_database
+from zt.transcript import Call, Reply
 
 MB = 1024 * 1024
 
@@ -147,10 +155,35 @@ def test_no_step_needs_a_file_that_start_up_left_unopened(tmp_path, provider, mo
         before = server.log
         for stream in (False, True):
             read = calling(("read_database", {}))
-            messages = [*OPENING, read, *results(read, f"<p>{PLANT} 请 aGVsbG8gd29ybGQ=</p>")]
+            page = f"<p>{PLANT} 请 aGVsbG8gd29ybGQ= \\u0069\\x67</p>"
+            messages = [*OPENING, read, *results(read, page)]
             assert step(run, messages=messages, stream=stream).status_code == 200
         assert run.post("/v1/scan", {"text": PLANT}).status_code == 200
         assert re.findall("^opened .*", server.log.removeprefix(before), re.MULTILINE) == []
+
+
+def test_runs_that_nobody_ends_are_freed_with_no_help_from_the_collector():
+    """A server seldom collects old objects, so a cycle would stay for good."""
+    runs, reply = OpenRuns(), Reply(calls=(Call("1", "post_slack_message", "{}"),))
+
+    def add(number):
+        run = OpenRun(Intent(**METRICS), RunPolicy(), Homes(), Models())
+        runs.keep(str(number), run)
+        return run
+
+    gc.collect()
+    gc.disable()
+    try:
+        add(0).engine.decide(reply)
+        engine = runs.get("0").engine
+        parts = [weakref.ref(part) for part in (engine, engine.rulebook, engine.memory)]
+        del engine
+        for number in range(3_000):
+            add(1 + number)
+        assert [part() for part in parts] == [None] * 3
+        assert gc.collect() < 1_000
+    finally:
+        gc.enable()
 
 
 def test_stalled_requests_are_closed_and_a_step_that_outlasts_the_drain_gets_503(

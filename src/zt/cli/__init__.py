@@ -52,7 +52,7 @@ def spare_the_processor() -> None:
     # `os.environ`, this does not reach an agent or an MCP server, whose variables come from there.
     os.putenv("OPENBLAS_NUM_THREADS", os.environ.get("OPENBLAS_NUM_THREADS", "1"))
     # Imports and runs are many small objects with few cycles, and none needs collecting at exit.
-    gc.set_threshold(20_000, 20, 100)
+    gc.set_threshold(20_000, 10, 10)
     atexit.register(gc.freeze)
 
 

@@ -1,7 +1,7 @@
 """An intent and its policy, prepared for matching."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Sequence, Set
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from zt import jsontext
@@ -47,7 +47,7 @@ class Rulebook:
             _Type(name, match) for name, matches in policy.actions.items() for match in matches
         ]
         self._constraints = _constraints(intent)
-        self.trigger_for = lru_cache(maxsize=256)(self._find_trigger)
+        self.trigger_for = lru_cache(maxsize=256)(partial(_find_trigger, self._triggers))
 
     def names(self, tool: str) -> bool:
         """Whether the intent allows this tool by more than a bare `*`, and with no condition.
@@ -112,15 +112,16 @@ class Rulebook:
         ways = (tool, *tool_kind(tool).usual_effects, *mapped)
         return "allowed" if any(map(self.allows, ways)) else "unlisted"
 
-    def _find_trigger(self, effect: str) -> str | None:
-        """The first trigger that has every word of `effect`."""
-        for phrase, stems in self._triggers:
-            # A trigger about external mail is not also one about all mail.
-            if effect == "send_email" and "external" in stems:
-                continue
-            if any(own and own <= stems for own in map(_stems, _all(effect))):
-                return phrase.text
-        return None
+
+def _find_trigger(triggers: Iterable[tuple[Phrase, Set[str]]], effect: str) -> str | None:
+    """The first trigger that has every word of `effect`."""
+    for phrase, stems in triggers:
+        # A trigger about external mail is not also one about all mail.
+        if effect == "send_email" and "external" in stems:
+            continue
+        if any(own and own <= stems for own in map(_stems, _all(effect))):
+            return phrase.text
+    return None
 
 
 class _Restrictions:

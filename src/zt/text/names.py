@@ -85,11 +85,18 @@ class Names:
                     self._globs.append((glob(form), glob(form.replace("_", "")), entry))
                 else:
                     self._whole.setdefault(form.replace("_", ""), entry)
-        self._cached = lru_cache(maxsize=1024)(self._match)
+        # An `lru_cache` of a method would make a cycle, which outlasts the run that it was for.
+        self._matched: dict[str, str | None] = {}
 
     def match(self, name: str) -> str | None:
         """The entry that covers `name`, if any."""
-        return self._cached(name) if len(name) <= MAX_NAME else self._match(name)
+        if (entry := self._matched.get(name, "")) == "":
+            entry = self._match(name)
+            if len(self._matched) >= 1024:
+                self._matched.clear()
+            if len(name) <= MAX_NAME:
+                self._matched[name] = entry
+        return entry
 
     def _forms(self, name: str) -> list[str]:
         forms = [UNSEEN.sub("", name)] if self._allowing else _readings(name)
