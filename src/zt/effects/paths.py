@@ -54,14 +54,15 @@ def _could_name(part: str, name: str) -> bool:
 
 
 @cache
-def _stores() -> tuple[list[list[str]], frozenset[str]]:
-    stores = [store.split("/") for store in listed("paths.credential_stores")]
-    return stores, frozenset(parts[0] for parts in stores)
+def _listed_parts(key: str) -> tuple[list[list[str]], frozenset[str]]:
+    """The parts of each path under a key, and all their first parts."""
+    known = [path.split("/") for path in listed(key)]
+    return known, frozenset(parts[0] for parts in known)
 
 
 def is_credential_store(path: str) -> bool:
     path = "/" + path.lower()
-    parts, (stores, starts) = path.split("/"), _stores()
+    parts, (stores, starts) = path.split("/"), _listed_parts("paths.credential_stores")
     for index, part in enumerate(parts):
         # A glob counts only where it has enough letters to aim at one name.
         aimed = _WILD.search(part) and len(part.strip("*?")) > 1 and part[0] != "*"
@@ -114,9 +115,10 @@ def automation_nouns(path: str) -> frozenset[str]:
 
 def sets_agent_hooks(path: str) -> bool:
     """Whether it is such a file, or the folder that holds one."""
-    parts = path.lower().split("/")
-    known = (each.split("/") for each in listed("paths.agent_hooks"))
-    return any(could_be(parts[-2:], each) or could_be(parts[-1:], each[:1]) for each in known)
+    parts, (known, folders) = path.lower().split("/")[-2:], _listed_parts("paths.agent_hooks")
+    if not _WILD.search(path):
+        return parts in known or parts[-1] in folders
+    return any(could_be(parts, each) or could_be(parts[-1:], each[:1]) for each in known)
 
 
 def package_name(spec: str) -> str:

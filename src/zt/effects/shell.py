@@ -315,12 +315,12 @@ class Shell:
                 nodes.append(part)
         if not nodes:
             return ""
-        if text_of(nodes[0]).lstrip('"').startswith("$") and len(nodes[0].text or b"") < 64:
+        name, start = text_of(nodes[0]), len(self.footprint.causes)
+        if name.lstrip('"').startswith("$") and len(nodes[0].text or b"") < 64:
             # A variable that names the program may have had several values.
             rest = self._words(nodes[1:]) + streams.words
             names = self._expander.values(nodes[0])
-            return "".join(self.command(name.split() + rest, streams.stdin) for name in names)
-        name, start = text_of(nodes[0]), len(self.footprint.causes)
+            return "".join(self.command(one.split() + rest, streams.stdin) for one in names)
         # Claude Code's shell keeps its folder but not its variables, so `rm -r $OLD/` may be `/`.
         self._expander.doubted = self.footprint.workspace.variables if name == "rm" else {}
         words, choices = self._choices(nodes)

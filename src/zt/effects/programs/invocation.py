@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from zt.effects import action, addresses
 from zt.effects.footprint import Footprint
@@ -21,10 +21,10 @@ class Invocation:
     #: What is piped to it, as far as that is known. Empty if nothing is.
     stdin: str
     shell: Runner
+    name: str = field(init=False)
 
-    @property
-    def name(self) -> str:
-        return self.program.rpartition("/")[2].lower().removesuffix(".exe")
+    def __post_init__(self) -> None:
+        self.name = self.program.rpartition("/")[2].lower().removesuffix(".exe")
 
     @property
     def text(self) -> str:
