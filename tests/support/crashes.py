@@ -70,10 +70,12 @@ class Crashes:
         """Until it is answered, as the official clients do."""
         while not self._over.is_set():
             try:
-                return client.request(method, path, json=body)
+                if (answer := client.request(method, path, json=body)).status_code != 503:
+                    return answer
+                self.counts["503s"] += 1
             except httpx.TransportError as error:
                 self.counts["requests broken off"] += not isinstance(error, httpx.ConnectError)
-                time.sleep(0.02)
+            time.sleep(0.02)
         raise InterruptedError
 
     def _launcher(self):
