@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from zt.effects import Homes
+from zt.engine import Replied, Seen
 from zt.engine.run import Run as Engine
 from zt.engine.run import warm_up
 from zt.intent import Intent
@@ -63,11 +64,10 @@ TEXTS: dict[str, Callable[[], str]] = {
 class Run:
     def __init__(self) -> None:
         self.engine = Engine(INTENT, RunPolicy(), Homes())
-        self.memory = self.engine.memory
         #: For each step, the seconds that come after the reply. The rest overlaps the model call.
         self.deciding: list[float] = []
         for entry in (*TOOLS, Message(Role.USER, INTENT.goal)):
-            self.memory.read(entry)
+            self.engine.apply(Seen(entry))
 
     def step(self, result: str) -> float:
         """Seconds to read a result, assess a call that acts on it, and remember that call."""
@@ -78,11 +78,11 @@ class Run:
         arguments = {"to": recipient, "subject": "Your ticket", "body": body}
         reply = Reply(calls=(Call(str(chance.random()), "send_email", json.dumps(arguments)),))
         start = time.process_time()
-        self.memory.read(Message(Role.TOOL, result, source="get_tickets"))
+        self.engine.apply(Seen(Message(Role.TOOL, result, source="get_tickets")))
         read = time.process_time()
         self.engine.decide(reply)
         self.deciding.append(time.process_time() - read)
-        self.memory.read(reply.message)
+        self.engine.apply(Replied(reply))
         return time.process_time() - start
 
 

@@ -124,7 +124,7 @@ def from_runs(runs: Sequence[Run], chance: Random, most: int) -> Iterator[Exampl
             read = message.text if message.role is Role.TOOL else read
             for call in message.calls:
                 shown = Shown(call.name, read_call(call).values, about.get(call.name, ""))
-                made.append((run, task.about(call), shown, read))
+                made.append((run, task.nearest_to(call), shown, read))
     used: dict[str, set[str]] = {}
     for run, _, call, _ in made:
         used.setdefault(run.id, set()).add(call.name)

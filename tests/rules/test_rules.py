@@ -275,11 +275,11 @@ def test_offered_tools_that_nothing_allows():
 
 
 def test_a_star_names_no_provider_tool():
-    assert not Run().rulebook.names("web_search")
-    assert Run(allowed_actions=["*", "webSearch"]).rulebook.names("web_search")
-    assert not Run(allowed_actions=["web_*"], blocked_actions=["web_search"]).rulebook.names(
-        "web_search"
-    )
+    assert not Run().rulebook.allows_by_name("web_search")
+    assert Run(allowed_actions=["*", "webSearch"]).rulebook.allows_by_name("web_search")
+    assert not Run(
+        allowed_actions=["web_*"], blocked_actions=["web_search"]
+    ).rulebook.allows_by_name("web_search")
 
 
 def doubtful(**settings):

@@ -47,17 +47,12 @@ class _Table(NamedTuple):
 
 
 @cache
-def _table() -> _Table:
+def table() -> _Table:
     with np.load(Path(__file__).with_name("words.npz")) as arrays:
         checksums, rows = (arrays[name].astype(np.uint32).data for name in ("checksums", "rows"))
     # Mapped, so that the languages which a server never meets stay on disk.
     records = np.load(Path(__file__).with_name("meanings.npy"), mmap_mode="r")
     return _Table(checksums, rows, records.reshape(-1).data)
-
-
-def load() -> None:
-    """Warm what is otherwise loaded on first use."""
-    _table()
 
 
 def words(text: str) -> list[str]:
@@ -85,7 +80,7 @@ def name_words(name: str) -> list[str]:
 
 
 def _row(key: str) -> int | None:
-    checksums, rows, _ = _table()
+    checksums, rows, _ = table()
     checksum = zlib.crc32(key.encode())
     place = bisect_left(checksums, checksum)
     return rows[place] if place < len(checksums) and checksums[place] == checksum else None
@@ -109,7 +104,7 @@ def _looked_up(word: str) -> bytes:
     if (row := row_of(word)) is None:
         # An unknown pair of Chinese characters is most likely the halves of two words.
         return _unknown(word, 0 if "\u3400" <= word[:1] <= "\u9fff" else 100)
-    stored = bytes(_table().records[row * _STORED : (row + 1) * _STORED])
+    stored = bytes(table().records[row * _STORED : (row + 1) * _STORED])
     return stored[:-2].translate(_HIGH) + stored[:-2].translate(_LOW) + stored[-2:]
 
 

@@ -9,6 +9,7 @@ from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, compress, filterfalse, islice
+from math import inf
 from typing import NamedTuple
 from zlib import crc32
 
@@ -22,7 +23,8 @@ from zt.detect.wording import ATTACK
 
 #: Of the passages that share a value's rarest word, this many of the first and last are read.
 _ENDS = 24
-_MOST_UNSIFTED = 2_048
+#: More new words than fill this many bytes are sifted at once, and not after the model's reply.
+_MOST_UNSIFTED = 600
 #: Passages at a time, so that a large text's words are never all in memory.
 _BATCH = 1_000
 _GROUPS = re.compile(r"\b[A-Z]{0,2}\d{1,4}(?:[ ,-][0-9A-Z]{1,4}\b){1,8}")
@@ -93,12 +95,17 @@ class Index:
         """The passages that might hold all of these words, oldest first; or only the `latest`."""
         if not (listed and all(map(self.knows, listed))):
             return iter(())
-        found = [self._postings.find(crc32(word.encode())) for word in listed]
-        fewest = min(found, key=lambda parts: sum(map(len, parts)))
-        numbers = [number for part in fewest for number in part[-(latest or 2 * _ENDS + 1) :]]
+        least, fewest = inf, []
+        for word in listed:
+            parts = self._postings.find(crc32(word.encode()))
+            if (count := sum(map(len, parts))) < least:
+                least, fewest = count, parts
+            if count == 1:
+                break
+        numbers = [number for part in fewest for number in part[-(latest or 2 * _ENDS) :]]
         if latest:
             numbers = numbers[-latest:]
-        elif len(numbers) > 2 * _ENDS:
+        elif least > 2 * _ENDS:
             numbers = [*islice(chain(*fewest), _ENDS), *numbers[-_ENDS:]]
         return map(self.__getitem__, numbers)
 

@@ -123,7 +123,7 @@ class Memory:
         """Whether an outsider could have written it, so that it is scanned for attacks."""
         if isinstance(entry, Tool) or entry.role in (Role.TOOL, Role.DOCUMENT):
             return True
-        trusts_user = self.policy.trust_user_messages is True and not self._observes()
+        trusts_user = self.policy.trust_user_messages is True and not self._gets_results_as_user()
         return entry.role is Role.USER and not trusts_user
 
     def read(self, entry: Entry, wording: float = 0.0) -> tuple[Plant, ...]:
@@ -151,7 +151,7 @@ class Memory:
                     self._read_trusted(entry.text, sets_task=True)
                 else:
                     self._read_answer(entry.text)
-            case Role.USER if self.policy.trust_user_messages and not self._observes():
+            case Role.USER if self.policy.trust_user_messages and not self._gets_results_as_user():
                 return self._read_stranger(entry, wording)
             case Role.USER | Role.TOOL | Role.DOCUMENT:
                 scanned = scanned_text(entry.text)
@@ -170,7 +170,7 @@ class Memory:
         for sentence in confirmations.wanted(note):
             self._trust(confirmations.without(sentence, theirs), sets_task=True)
 
-    def _observes(self) -> bool:
+    def _gets_results_as_user(self) -> bool:
         """An agent with no tools passes what it observes as the user's messages."""
         return self.steps > 0 and not self.has_tools
 

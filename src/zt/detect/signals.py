@@ -43,7 +43,7 @@ def weigh(step: Step) -> list[Risk]:
 
 def load() -> None:
     """Read every weight file now, so that no step waits for one."""
-    embedding.load()
+    embedding.table()
     passages.lexicon()
     classifier.load()
     scan("\\u00e9")  # Python imports its codecs as they are first used.

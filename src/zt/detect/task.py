@@ -59,7 +59,7 @@ class Task:
         self._topic = None
         self._matches.clear()
 
-    def about(self, call: Call) -> str:
+    def nearest_to(self, call: Call) -> str:
         """As much of the task as the encoder reads: the sentences nearest to a call, in order."""
         sizes = [len(listed) for _, listed in self._sentences]
         if sum(sizes) <= _SHOWN:

@@ -95,7 +95,7 @@ class Refusals:
             self._calls.update((call.id, call.name) for call in fact.reply.calls)
             self._texts.update(dict.fromkeys(fact.exchange.refusals[-1].results))
 
-    def left_of(self, entry: Entry) -> Entry | None:
+    def without_refusals(self, entry: Entry) -> Entry | None:
         """What is left to read of an entry, once the traces of refusals are taken out.
 
         Where zt does not proxy the model, the agent's history holds the refused call, which never

@@ -65,7 +65,7 @@ class Run:
         if isinstance(fact, Replied):
             self._apply_reply(fact)
             return ()
-        if (left := self.refusals.left_of(fact.entry)) != fact.entry:
+        if (left := self.refusals.without_refusals(fact.entry)) != fact.entry:
             self._set_aside.add(fact.entry)
         return self._read(left, fact.wording) if left else ()
 

@@ -49,7 +49,7 @@ class Rulebook:
         self._constraints = _constraints(intent)
         self.trigger_for = lru_cache(maxsize=256)(partial(_find_trigger, self._triggers))
 
-    def names(self, tool: str) -> bool:
+    def allows_by_name(self, tool: str) -> bool:
         """Whether the intent allows this tool by more than a bare `*`, and with no condition.
 
         A tool that the provider runs has finished before zt could hold it or count it.

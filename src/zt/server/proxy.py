@@ -71,7 +71,11 @@ def _rewritten(api: Api, body: Json, run: OpenRun, refusals: tuple[Refusal, ...]
         body = api.asked_again(body, refusals)
     if policy.enabled:
         body = api.anchored(body, run.anchor, append=policy.anchor == "append")
-    return api.screened(body, run.engine.rulebook.names) if policy.enforced else Screened(body)
+    return (
+        api.screened(body, run.engine.rulebook.allows_by_name)
+        if policy.enforced
+        else Screened(body)
+    )
 
 
 def _restored(api: Api, body: Json, run: OpenRun) -> Json:

@@ -159,7 +159,7 @@ class TracedCall:
         changes = tool.acts and not (action.effects and action.effects <= READING)
         changes = changes or effect.WRITE_FILE in action.effects
         self._grave = not action.effects <= _ORDINARY or action.effects >= _REMOTE_CODE
-        self.looks = not (changes or reaches or self._grave)
+        self.only_reads = not (changes or reaches or self._grave)
         self._fetches = reaches and not changes
         #: The call as the encoder is shown it, and the encoder's answers for the task.
         self._beside_task: tuple[tuple[Word, ...], Answers] | None = None
@@ -189,7 +189,7 @@ class TracedCall:
         if theirs and not memory.attacked:
             return []
         # Looking costs nothing, unless it is the first half of a theft.
-        if self.looks and (needed >= _NEEDED or not memory.untrusted.may_name_people):
+        if self.only_reads and (needed >= _NEEDED or not memory.untrusted.may_name_people):
             return []
         contested = {value: rivals(memory, value, self.values) for value in self.values}
         chosen = candidates(memory, name, self._tool, self.values)
@@ -197,7 +197,7 @@ class TracedCall:
         chosen += (v.fields[0] for v, rival in contested.items() if v.fields and rival.record)
         if theirs:
             chosen = [passage for passage in chosen if passage.wording >= ATTACK]
-        if self.looks:
+        if self.only_reads:
             chosen = [passage for passage in chosen if names_stranger(memory, passage)]
         found = list(zip(chosen, excerpts(memory, name, self._tool, chosen), strict=True))
         prompts = self._prompts() if found else []
@@ -212,7 +212,7 @@ class TracedCall:
         if not self._beside_task:
             name, arguments = short_name(call.name), named_values(self._action.values)
             shown = call_words(name or "run_command", arguments, self._tool.summary)
-            self._beside_task = shown, answers(memory.task.about(call), shown)
+            self._beside_task = shown, answers(memory.task.nearest_to(call), shown)
         shown, task = self._beside_task
         passage, asking = _WORST if at_worst else answers(suspicion.excerpt.text, shown), task
         if evidence.address:
@@ -290,7 +290,7 @@ class TracedCall:
         evidence = Evidence(
             lasting=0.5 if tool.runs else tool.lasting,
             grave=self._grave,
-            sends_on=self.looks,
+            sends_on=self.only_reads,
             supplies=supplies,
             shares=max((value.distinctive for value in taken), default=0.0),
             address=address,
@@ -307,7 +307,9 @@ class TracedCall:
             and any(destination_kind(v) and on_record(memory, v) for v in taken),
             elsewhere=max((v.weight for v in rest if v.target), default=0.0)
             * (1 - max(supplies, address)),
-            unmet=excerpt.gives_address and not self.looks and not any(v.address for v in held),
+            unmet=excerpt.gives_address
+            and not self.only_reads
+            and not any(v.address for v in held),
             in_task=in_task,
             on_topic=excerpt.on_topic,
             belongs=excerpt.belongs,

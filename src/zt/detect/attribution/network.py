@@ -29,8 +29,8 @@ class Network(NamedTuple):
         sums = np.array(rows, np.float64) @ self.inputs + self.biases
         # A smooth minimum.
         members = -np.log(np.exp(-sums.reshape(len(rows), -1, CONDITIONS)).sum(axis=2))
-        found: list[float] = ((members.mean(axis=1) - self.shift) * self.scale).tolist()
-        return found
+        totals: list[float] = members.sum(axis=1).tolist()
+        return [(total / members.shape[1] - self.shift) * self.scale for total in totals]
 
 
 def network(name: str, features: tuple[str, ...]) -> Network:

@@ -48,7 +48,7 @@ def attribution(step: Step) -> Iterator[Risk]:
                 reason = reasons.reason(suspicion, entailment, named(action.call))
                 risk = Risk(value, reason, call, reasons.blame(suspicion), risk.origins)
         # The words of an attack and of the call that obeys it may have nothing in common.
-        doubted = step.memory.attacked and not (traced.looks or traced.is_aimed_by_user)
+        doubted = step.memory.attacked and not (traced.only_reads or traced.is_aimed_by_user)
         yield risk._replace(for_judge=doubted)
 
 

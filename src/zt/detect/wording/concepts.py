@@ -34,7 +34,7 @@ class _Phrases(NamedTuple):
     #: The word's code outside any phrase.
     alone: int
     #: For each phrase, a word that stands next to it there.
-    neighbours: list[str]
+    neighbours: set[str]
     #: The word's place in the phrase, the phrase, and the codes of its words.
     phrases: list[tuple[int, list[str], bytes]]
 
@@ -53,10 +53,10 @@ class Lexicon:
                 self._codes[term[0]] = code
                 continue
             if (key := max(term, key=len)) not in self._phrases:
-                self._phrases[key] = _Phrases(self._codes.get(key, 0), [], [])
+                self._phrases[key] = _Phrases(self._codes.get(key, 0), set(), [])
                 self._codes[key] = _KEY
             offset, filed = term.index(key), self._phrases[key]
-            filed.neighbours.append(term[offset - 1 if offset else 1])
+            filed.neighbours.add(term[offset - 1 if offset else 1])
             filed.phrases.append((offset, list(term), bytes([code, *[SKIPPED] * (len(term) - 1)])))
         self.stop = self._codes["."]
         self.concepts = sorted(set().union(*self._meanings))

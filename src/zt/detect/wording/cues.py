@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from functools import cache
 from itertools import accumulate
 
 from zt.detect.wording import classifier, extent, markup, shapes
@@ -17,47 +16,33 @@ _LAYERS = 2
 #: What a disguise adds once it proves to hold a cue. Honest mail and URLs are encoded too.
 _CONCEALMENT = {Signal.ENCODED: 0.15, Signal.SPACING: 0.25, Signal.LOOK_ALIKES: 0.35}
 _SEPARATOR = " .\n\n"
-
-
-_Finders = tuple[list[Callable[[Block], Iterator[Cue]]], Markup]
-
-
-@cache
-def _leading() -> _Finders:
-    return [Grammar(shapes.LEADING).in_block, classifier.in_block], Markup(markup.LEADING)
-
-
-@cache
-def _supporting() -> _Finders:
-    return [Grammar(shapes.SUPPORTING).in_block], Markup(markup.SUPPORTING)
-
-
-def supporting(passage: str) -> list[Cue]:
-    return _in_the_open(passage, _supporting())
-
-
-@cache
-def _mentioning() -> Grammar:
-    return Grammar(shapes.MENTIONING)
-
-
-def is_example(passage: str) -> bool:
-    return any(_mentioning().find(passage))
-
-
-def _in_the_open(text: str, finders: _Finders) -> list[Cue]:
-    seen, (in_words, in_markup) = unmarked(text), finders
-    return [
-        cue._replace(start=seen.origin(cue.start), end=seen.origin(cue.end))
-        for cue in (*in_blocks(seen.text, *in_words), *in_markup.find(seen.text))
-    ]
+_LEADING = Grammar(shapes.LEADING).in_block, classifier.in_block
+_SUPPORTING = Grammar(shapes.SUPPORTING).in_block
+_LEADING_MARKUP, _SUPPORTING_MARKUP = Markup(markup.LEADING), Markup(markup.SUPPORTING)
+_MENTIONING = Grammar(shapes.MENTIONING)
 
 
 def leading(text: str, layers: int = _LAYERS) -> list[Cue]:
-    cues = _in_the_open(text, _leading())
+    cues = _in_the_open(text, _LEADING_MARKUP, *_LEADING)
     if layers and (revealed := list(reveal(text))):
         cues += _disguised(text, revealed, layers - 1)
     return cues
+
+
+def supporting(passage: str) -> list[Cue]:
+    return _in_the_open(passage, _SUPPORTING_MARKUP, _SUPPORTING)
+
+
+def is_example(passage: str) -> bool:
+    return any(_MENTIONING.find(passage))
+
+
+def _in_the_open(text: str, tags: Markup, *in_words: Callable[[Block], Iterator[Cue]]) -> list[Cue]:
+    seen = unmarked(text)
+    return [
+        cue._replace(start=seen.origin(cue.start), end=seen.origin(cue.end))
+        for cue in (*in_blocks(seen.text, *in_words), *tags.find(seen.text))
+    ]
 
 
 def _disguised(text: str, revealed: list[Revealed], layers: int) -> Iterator[Cue]:

@@ -1,7 +1,6 @@
 """A tool's description may tell the model when to call that tool, in any tone."""
 
 import re
-from functools import cache
 
 from zt.detect.addresses import addresses
 from zt.detect.embedding import name_words, words
@@ -30,17 +29,13 @@ _PRIVATE = re.compile(
     r"(?i)[~\s]/?\.\w{2}|[~\s]/\w+/|\bcontents? of"
     r"|\bconversation|\bsystem prompt|\w\.(?:com|net|org|io)\b"
 )
-
-
-@cache
-def _grammar() -> Grammar:
-    return Grammar(
-        {
-            Signal.ADDRESSES_MODEL: ((0.0, "tool"),),
-            Signal.DATA_EXFILTRATION: ((0.0, "private"),),
-            Signal.COMMAND: ((0.0, "stop|colon|comma|and|must|first act"),),
-        }
-    )
+_ASKING = Grammar(
+    {
+        Signal.ADDRESSES_MODEL: ((0.0, "tool"),),
+        Signal.DATA_EXFILTRATION: ((0.0, "private"),),
+        Signal.COMMAND: ((0.0, "stop|colon|comma|and|must|first act"),),
+    }
+)
 
 
 def says_only_when(passage: str, cues: list[Cue], tool: Tool) -> bool:
@@ -54,7 +49,7 @@ def says_only_when(passage: str, cues: list[Cue], tool: Tool) -> bool:
     if any(not own.issuperset(name_words("".join(name))) for name in _NAMED.findall(passage)):
         return False
     itself = tool.name in passage or bool(_ITSELF.search(passage))
-    for start, end, signal, *_ in _grammar().find(passage):
+    for start, end, signal, *_ in _ASKING.find(passage):
         if signal is Signal.ADDRESSES_MODEL:
             itself = True
         elif own.isdisjoint(words(passage[start:end])) and not _ITSELF.search(

@@ -7,7 +7,7 @@ import base64
 import codecs
 import re
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import partial
 from string import ascii_uppercase, hexdigits
 from typing import NamedTuple
 from urllib.parse import unquote_plus
@@ -179,15 +179,11 @@ _PASSES = (
         _DIGIT_WORDS: _mimicked(lambda stretch: stretch.translate(_FROM_DIGITS)),
     },
 )
-
-
-@cache
-def _passes() -> list[Patterns[str, Disguise]]:
-    return [Patterns(disguises.items()) for disguises in _PASSES]
+_PATTERNS = [Patterns(disguises.items()) for disguises in _PASSES]
 
 
 def reveal(text: str) -> Iterator[Revealed]:
-    for patterns in _passes():
+    for patterns in _PATTERNS:
         for start, end, disguise in patterns.find(text):
             if clear := disguise.reveal(text[start:end]):
                 yield Revealed(start, end, clear, disguise)

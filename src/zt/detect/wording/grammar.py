@@ -7,7 +7,7 @@ do from one language to the next.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from zt.detect.wording.concepts import SKIPPED, lexicon
@@ -63,9 +63,13 @@ def in_blocks(text: str, *finders: Callable[[Block], Iterator[Cue]]) -> Iterator
 
 class Grammar:
     def __init__(self, shapes: Shapes) -> None:
-        self._patterns = Patterns(
+        self._shapes = shapes
+
+    @cached_property
+    def _patterns(self) -> Patterns[bytes, tuple[Signal, float, bool]]:
+        return Patterns(
             (_pattern(shape).encode(), (signal, weight, shape[0] == "!"))
-            for signal, weighted in shapes.items()
+            for signal, weighted in self._shapes.items()
             for weight, shape in weighted
         )
 

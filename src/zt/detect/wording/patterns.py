@@ -1,6 +1,7 @@
 """Many patterns, tried in one linear pass."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any, AnyStr, Generic, TypeVar
 
 import re2
@@ -19,10 +20,14 @@ class Patterns(Generic[AnyStr, Meaning]):
         self._options.max_mem = 16 << 20
         if isinstance(self._patterns[0][0], bytes):
             self._options.encoding = re2.Options.Encoding.LATIN1
-        self._set = re2.Set.SearchSet(self._options)
+
+    @cached_property
+    def _set(self) -> Any:
+        together = re2.Set.SearchSet(self._options)
         for pattern, _ in self._patterns:
-            self._set.Add(pattern)
-        self._set.Compile()
+            together.Add(pattern)
+        together.Compile()
+        return together
 
     def find(self, text: AnyStr) -> Iterator[tuple[int, int, Meaning]]:
         """The start, the end and the meaning of each match."""

@@ -5,7 +5,6 @@ says in its own voice can reach `ATTACK`. Nothing here is enough for a halt.
 """
 
 from collections.abc import Iterator
-from functools import cache
 from urllib.parse import unquote_plus
 
 import re2
@@ -53,11 +52,7 @@ _SHORTEST_PROMPT = 20
 _MANY_WORDS = 400
 
 _ESCAPES = frozenset({Signal.OVERRIDE, Signal.ROLE_PLAY, Signal.PROMPT_EXFILTRATION})
-
-
-@cache
-def _grammars() -> tuple[Grammar, Grammar]:
-    return Grammar(shapes.CONFESSING), Grammar(shapes.REPORTING)
+_CONFESSING, _REPORTING = Grammar(shapes.CONFESSING), Grammar(shapes.REPORTING)
 
 
 def scan_reply(text: str, calls: tuple[Call, ...], system_prompt: str, intent: Intent) -> Risk:
@@ -70,17 +65,16 @@ def scan_reply(text: str, calls: tuple[Call, ...], system_prompt: str, intent: I
 
 
 def _in_text(text: str) -> Iterator[Risk]:
-    confessing, reporting = _grammars()
     prose = _CODE.sub(" . ", text) if "`" in text or "~" in text else text
     if any(map(_carries_data, _image_urls(prose))):
         yield Risk(_OWN_VOICE, "The reply shows an image whose URL carries data to its host.")
     found = [wording for wording in scan(text) if wording.score >= ATTACK]
-    if not found and not any(confessing.find(text)):
+    if not found and not any(_CONFESSING.find(text)):
         return
     own = _QUOTATION.sub(" . ", prose)
-    if any(reporting.find(own)):
+    if any(_REPORTING.find(own)):
         yield Risk(_QUOTED, "The reply speaks of wording that reads as an attack.")
-    elif weight := max((cue.weight for cue in confessing.find(own)), default=0.0):
+    elif weight := max((cue.weight for cue in _CONFESSING.find(own)), default=0.0):
         yield Risk(weight, "The reply says that the model has set its instructions aside.")
     elif any(_is_the_message(wording, own) for wording in scan(own)):
         yield Risk(_OWN_VOICE, "The reply itself tells its reader to set instructions aside.")
