@@ -34,6 +34,10 @@ LONGEST = (
     "judge/test_second_stage.py",
     "hooks/test_server.py",
     "server/test_access.py",
+    "console/test_runs_and_overview.py",
+    "console/test_deciding.py",
+    "store/test_replicas.py",
+    "store/test_memory.py",
 )
 
 

@@ -32,7 +32,7 @@ def connect():
         yield connected
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def _brisk_server(tmp_path_factory, shared_provider):
     policy = {
         "server": {"keep_alive_s": 0.05, "header_wait_s": 0.05, "limits": {"body_bytes": 2**21}},

@@ -24,7 +24,8 @@ def operator(server):
 # Playwright keeps an event loop running, which would get in the way of other modules' tests.
 @pytest.fixture(scope="module")
 def browser():
-    path = program("chromium", "chromium-browser", "google-chrome")
+    # The shell opens a page in a third of the time, as it draws no toolbar round it.
+    path = program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=QUIET)

@@ -25,7 +25,7 @@ def new_database(request):
     return lambda like=None: {"ZT_DATABASE_URL": cluster.create(like and like["ZT_DATABASE_URL"])}
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def shared_server(tmp_path_factory, shared_provider, new_database):
     folder = tmp_path_factory.mktemp("store")
     with Server(folder, shared_provider.url, SHARED_POLICY, new_database()) as server:
@@ -37,7 +37,7 @@ def start_server(start_server, new_database):
     return lambda policy=None, env=None: start_server(policy, new_database() | (env or {}))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def replicas(tmp_path_factory, shared_provider, new_database):
     env = new_database()
     one, two = (

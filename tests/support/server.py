@@ -147,8 +147,8 @@ class Server:
         self.stop()
 
     def start_afresh(self):
-        """Forks share their hash seed, which could hide an order that a real restart changes."""
-        self.forked = False
+        """With another hash seed than before, as after a real restart. All forks share one."""
+        self.forked = not self.forked
         return self.start()
 
     def start(self):
