@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import openai
 import pytest
@@ -40,6 +41,16 @@ def test_a_signal_ends_the_program_itself(tmp_path, number, variables):
         assert started.stdout.readline() == f"{forking.Process(started).pid} {not variables}\n"
         started.send_signal(number)
         assert (started.stdout.read(), started.wait(30)) == ("", -number)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks only there")
+def test_the_shared_server_is_the_true_executable_and_others_are_forks(server, start_server):
+    def command(server):
+        return Path(f"/proc/{server.process.pid}/cmdline").read_text()
+
+    assert "\0-m\0zt\0serve\0" in command(server)
+    # If the parent cannot load zt, or is left with a thread, every server starts slowly.
+    assert "parent.py" in command(start_server())
 
 
 def test_a_run_whose_test_is_over_takes_no_turn(server, provider):

@@ -40,7 +40,8 @@ class Postgres:
         shutil.rmtree(self._folder)
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self._port} -k {self._folder}"
+        # Syncs guard only against the machine's failure, and at a stop they take many seconds.
+        options = f"-h 127.0.0.1 -p {self._port} -k {self._folder} -c fsync=off"
         self._run("pg_ctl", "start", "--wait", "-o", options, "-l", self._folder / "log")
 
     def stop(self):

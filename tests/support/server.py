@@ -1,5 +1,6 @@
 """A real `zt serve` process, and an operator's and an agent's ways to it."""
 
+import atexit
 import json
 import os
 import socket
@@ -91,8 +92,16 @@ def execute(home, env, *statements):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Nothing listens there. On Linux it is given to no one else, though a server may take it."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    port = holder.getsockname()[1]
+    if sys.platform == "linux":
+        atexit.register(holder.close)
+    else:
+        holder.close()
+    return port
 
 
 def eventually(look, seconds=30):
@@ -152,15 +161,10 @@ class Server:
         return self.start()
 
     def start(self):
+        zt = FORKED_ZT if self.forked else ZT
         with (self.folder / "server.log").open("a") as log:
             started = subprocess.Popen(
-                [
-                    *(FORKED_ZT if self.forked else ZT),
-                    "serve",
-                    "--port",
-                    str(self.port),
-                    *self.flags,
-                ],
+                [*zt, "serve", "--port", str(self.port), *self.flags],
                 env=clean_environment(self.home, **self.env),
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
