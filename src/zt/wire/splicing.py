@@ -16,8 +16,8 @@ from zt.transcript import Conversation
 #: Parts are split off in Python, so a body of very many is quicker to parse whole.
 _MOST_PARTS = 10_000
 _MOST_KEYS = 100
-#: Kept parts take several times their size, and a larger body is mostly images.
-_MOST_BYTES = 4 * 1024 * 1024
+#: Kept parts take over twice their size. Screenshots can fill this much.
+_MOST_BYTES = 32 * 1024 * 1024
 _EACH_PART = 100
 
 _SPACE = r"[ \t\n\r]*+"
@@ -61,19 +61,22 @@ def parse(data: bytes, last: Parts) -> tuple[Any, Parts]:
 def write(body: Json) -> bytes:
     """Parts go as they came, and the rest is written out again."""
     plain: Json = {}
-    fields = []
+    # Joined once, since each copy of a large body takes milliseconds.
+    pieces = [b"{"]
     for key, value in body.items():
         if type(value) is list and Part in map(type, value):
             if plain:
-                fields.append(_written(plain)[1:-1])
+                pieces += _written(plain)[1:-1], b","
                 plain = {}
-            parts = [one.sent if type(one) is Part else _written(one) for one in value]
-            fields.append(b"%b:[%b]" % (_written(key), b",".join(parts)))
+            parts = [b","] * (2 * len(value) - 1)
+            parts[::2] = [one.sent if type(one) is Part else _written(one) for one in value]
+            pieces += _written(key), b":[", *parts, b"]", b","
         else:
             plain[key] = value
-    if plain:
-        fields.append(_written(plain)[1:-1])
-    return b"{%b}" % b",".join(fields)
+    if len(pieces) == 1:
+        return _written(plain)
+    pieces[-1] = b"," + _written(plain)[1:] if plain else b"}"
+    return b"".join(pieces)
 
 
 def _written(value: object) -> bytes:
