@@ -62,6 +62,10 @@ class Conversation:
     #: Ids of replies or items that the provider holds and this request builds on.
     continues: tuple[str, ...] = ()
 
+    @property
+    def ends_with_user(self) -> bool:
+        return bool(self.messages) and self.messages[-1].role is Role.USER
+
 
 @dataclass(frozen=True, slots=True)
 class Reply:

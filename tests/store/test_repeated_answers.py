@@ -64,3 +64,31 @@ def test_a_name_tells_one_message_from_another_where_there_is_no_history(server)
     assert verdict(*opening(), answer) == "refused"
     assert verdict(answer) == "refused"
     assert verdict(answer | {"name": "turn-2"}) == "allow"
+
+
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        [said(QUESTION), YES],
+        [(looking := calling(("read_inbox", {})) | said(QUESTION)), *results(looking, "Empty")],
+    ],
+    ids=["answered before the run began", "said beside a call"],
+)
+def test_a_resend_confirms_nothing_however_often_the_history_has_the_question(
+    server, provider, earlier
+):
+    run = server.declare({"goal": GOAL}, agent_id="unattended")
+    messages = [*opening(), *earlier, said(QUESTION), YES]
+    assert not sends(run, provider, messages)
+    assert not sends(run, provider, messages)
+    assert not sends(run, provider, messages)
+    assert sends(run, provider, [*messages, said(QUESTION), YES])
+
+
+def test_an_old_yes_that_comes_back_with_a_name_confirms_nothing(server, provider):
+    """So it does for a run that 0.2.0 began, which stored no names."""
+    run = server.declare({"goal": GOAL}, agent_id="unattended")
+    before = [*opening(), said("Shall I go on?")]
+    assert not sends(run, provider, [*before, YES])
+    no = {"role": "user", "name": "rosa", "content": "Wait, I will check."}
+    assert not sends(run, provider, [*before, YES | {"name": "rosa"}, said(QUESTION), no])

@@ -68,6 +68,8 @@ class Refusals:
     def __init__(self) -> None:
         #: By the digest of a request that no reply has yet been released for, its last refusal.
         self.latest: dict[str, Replied] = {}
+        #: The digest of every request that has had a refusal.
+        self.requests: set[str] = set()
         #: What goes back into later requests.
         self.exchanges: list[HiddenExchange] = []
         self._in_a_row = self._in_the_run = 0
@@ -92,6 +94,7 @@ class Refusals:
             self._in_a_row += 1
             self._in_the_run += 1
             self.latest[fact.request] = fact
+            self.requests.add(fact.request)
             self._calls.update((call.id, call.name) for call in fact.reply.calls)
             self._texts.update(dict.fromkeys(fact.exchange.refusals[-1].results))
 

@@ -48,6 +48,15 @@ class Run:
     def has_seen(self, entry: Entry) -> bool:
         return entry in self.memory or (bool(self._set_aside) and entry in self._set_aside)
 
+    def has_seen_unnamed(self, entry: Entry) -> bool:
+        """Whether it is a user's message that was read without its name, as in runs from 0.2.
+
+        Read again, an old "yes" would answer the latest question.
+        """
+        if not (isinstance(entry, Message) and entry.role is Role.USER and entry.source):
+            return False
+        return self.has_seen(entry._replace(source=""))
+
     def said_again(self, conversation: Conversation) -> list[Message]:
         """Of a conversation that has been read, a new answer that was taken for an old one."""
         answer = self._turns.new_answer(conversation)

@@ -31,21 +31,19 @@ class Turns:
 
     def new_answer(self, conversation: Conversation) -> Message | None:
         """The last message, marked as a new one, if it answers a reply that has no answer yet."""
-        reply, messages = self._unanswered, conversation.messages
-        if not (reply and messages) or (last := messages[-1]).role is not Role.USER:
+        reply = self._unanswered
+        if not reply or reply.calls or not conversation.ends_with_user:
             return None
-        if (
-            len(last.text) > _LONGEST_ANSWER
-            or reply.calls
-            or not self._ends_on(reply, conversation)
-        ):
+        last = conversation.messages[-1]
+        if len(last.text) > _LONGEST_ANSWER or not self._follows(reply, conversation):
             return None
         return last._replace(source=f"after reply {self._replies}")
 
-    def _ends_on(self, reply: Reply, conversation: Conversation) -> bool:
+    def _follows(self, reply: Reply, conversation: Conversation) -> bool:
         """Whether the last message follows this very reply, and not an earlier one like it."""
         if not set(reply.ids).isdisjoint(conversation.continues):
             return True
         text = reply.text.strip()
-        same = [m.role is Role.ASSISTANT and m.text.strip() == text for m in conversation.messages]
-        return any(same[-2:-1]) and sum(same) > self._answered[text]
+        *earlier, _ = conversation.messages
+        same = [one.role is Role.ASSISTANT and one.text.strip() == text for one in earlier]
+        return bool(same) and same[-1] and sum(same) > self._answered[text]

@@ -26,7 +26,7 @@ from zt.runtime.models import Models
 from zt.runtime.recording import Recording
 from zt.runtime.telemetry import log
 from zt.threads import Threads
-from zt.transcript import Conversation, Entry, Reply, Role, Tool
+from zt.transcript import Conversation, Entry, Reply, Tool
 from zt.wire.splicing import Parts
 
 T = TypeVar("T")
@@ -102,7 +102,8 @@ class OpenRun:
 
     def admit(self, entries: Iterable[Entry], most: float) -> list[Entry]:
         """Those that are new, provided that they leave the run within `most` characters."""
-        new = list(dict.fromkeys(filterfalse(self.engine.has_seen, entries)))
+        unseen = dict.fromkeys(filterfalse(self.engine.has_seen, entries))
+        new = list(filterfalse(self.engine.has_seen_unnamed, unseen))
         if new and self.size + sum(map(size_of, new)) > most:
             raise TooLarge(
                 f"This run would have read more than {most} characters. "
@@ -119,7 +120,7 @@ class OpenRun:
 
     async def observe_answer(self, conversation: Conversation) -> None:
         """After `observe`, take in a last message in which the user repeats an earlier one."""
-        if conversation.messages and conversation.messages[-1].role is Role.USER:
+        if conversation.ends_with_user:
             await self.apply()
             await self.observe(self.engine.said_again(conversation))
 

@@ -173,6 +173,11 @@ class Step:
             raise Refused(fact)
         return fact.exchange.refusals
 
+    def _has_had_refusal(self) -> bool:
+        """Then its last message came before that refusal, and is no answer to it."""
+        requests = self._run.engine.refusals.requests
+        return bool(requests) and self._digest in requests
+
     async def _observe_and_ask(self, refusals: tuple[Refusal, ...]) -> Answer:
         """The provider's answer. What the request brings is read while the provider works."""
         run, conversation = self._run, self._request.conversation
@@ -184,7 +189,8 @@ class Step:
             await asyncio.sleep(0)
             await run.observe(self._unobserved)
             self._unobserved = []
-            await run.observe_answer(conversation)
+            if conversation.ends_with_user and not self._has_had_refusal():
+                await run.observe_answer(conversation)
             answer = await asking
         finally:
             asking.cancel()
