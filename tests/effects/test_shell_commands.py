@@ -108,6 +108,8 @@ def test_a_command_has_exactly_its_effects(command, effects):
         "trap 'X' EXIT",
         "uv run --with rich X",
         "ls\n\\X",
+        'words=(X); "${words[@]}"',
+        'bash 0<<< "X"',
         "echo ==\nX",
         "export $\nX",
         "[ a ==\nX ]",
@@ -350,6 +352,10 @@ def test_valid_bash_that_the_grammar_lacks_is_read_to_its_end(command):
         "echo \\${a/; rm -r /srv/other; echo }",
         'echo "`main()` and `rm -r /srv/other`"',
         'echo "```\nrm -r /srv/other\n```"',
+        "${names[0]:-rm -r /srv/other}",
+        "${HOME:+rm -r /srv/other}",
+        "while !(reboot); do :; done",
+        "bash 0<<< 'rm -r /srv/other'",
     ],
 )
 def test_working_round_the_grammar_hides_no_command(disguise):

@@ -13,8 +13,8 @@ from zt.text.names import word_set
 
 #: What a rule can say of a command, besides its effects.
 USES = word_set(
-    "harmless runs runs_package runs_task installs selects reads writes deletes queries evaluates "
-    "lists_changes saves_changes reverts"
+    "harmless runs runs_repeatedly runs_package runs_task installs selects reads writes deletes "
+    "queries evaluates lists_changes saves_changes reverts"
 )
 #: What an option's value can be. A `flag` has none, nor has a `rehearsal`, as `make -n`.
 ROLES = word_set(

@@ -3,6 +3,9 @@
 This catches a one-liner for MongoDB, Neo4j, an ORM's console or Node. It is no analysis.
 """
 
+import re
+from math import inf
+
 from zt.effects import action
 from zt.effects.asking import Deed
 from zt.effects.runner import Runner
@@ -10,10 +13,24 @@ from zt.effects.sql import is_shaped_like_sql, read_sql
 from zt.effects.vocabulary import listed, pattern
 from zt.effects.web import download_marker
 
+#: A loop, or a function that could be called twice. Strings are matched only to be passed over.
+_MAY_REPEAT = re.compile(
+    r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|(\b(?:for|while|function)\b|=>|\)\s*+\{)"""
+)
+
+
+def may_repeat(code: str) -> bool:
+    return any(_MAY_REPEAT.findall(code))
+
 
 def read_code(code: str, shell: Runner) -> None:
+    shell.footprint.spend(code=len(code))
+    with shell.footprint.counted(inf if may_repeat(code) else 1):
+        _read_calls(code, shell)
+
+
+def _read_calls(code: str, shell: Runner) -> None:
     footprint = shell.footprint
-    footprint.spend(code=len(code))
     shell.check_download(code)
     read_queries(code, shell)
     for found in pattern("code.shell").finditer(code):

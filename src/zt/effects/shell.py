@@ -28,7 +28,8 @@ _NO_PIPELINE = sys.maxsize
 _ENVIRONMENT = "the whole environment"
 _LISTING = Deed(("env",), nouns=frozenset(("env", "environment", "variables", "vars", "printenv")))
 _REPEATING = ("while_statement", "c_style_for_statement", "function_definition")
-_UNCOUNTABLE = re.compile(f"[*?[{{{UNKNOWN}]")
+#: A variable, a substitution, a glob or a range may stand for any number of words.
+_UNCOUNTABLE = re.compile(r"[$`*?[]|\{[^{}]*\.\.")
 _REDIRECTS = ("file_redirect", "herestring_redirect")
 _EXPANDED = ("string", "concatenation", "command_substitution", "process_substitution")
 #: Variables that make an ordinary program load other code, or send its requests elsewhere.
@@ -253,10 +254,11 @@ class Shell:
 
     def _loop(self, node: Node, stdin: str) -> str:
         variable, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
-        values = self._words(node.children_by_field_name("value"))
+        values = self._words(listing := node.children_by_field_name("value"))
         if variable is not None:
             self._expander.variables[text_of(variable)] = values or [UNKNOWN]
-        is_known = values and not _UNCOUNTABLE.search("".join(values))
+        is_known = values and node.children[0].type == "for"  # Or else it is `select`.
+        is_known = is_known and not any(_UNCOUNTABLE.search(text_of(word)) for word in listing)
         with self.footprint.counted(len(values) if is_known else inf):
             return self._run(body, stdin) if body else ""
 
@@ -288,11 +290,15 @@ class Shell:
         self._expander.inherited = []
         parts = body.named_children if body is not None and body.type == "command" else []
         streams = _Streams(stdin)
-        for part in (*(part for part in parts if part.type in _REDIRECTS), *redirects):
+        redirects = (*(part for part in parts if part.type in _REDIRECTS), *redirects)
+        for part in redirects:
             self._redirect(part, streams)
         start = len(self.footprint.causes)
         if parts:
             own = [part for part in parts if part.type not in _REDIRECTS]
+            # The grammar takes the 0 of `0<` for an argument.
+            if starts := {part.start_byte for part in redirects}:
+                own = [part for part in own if not (part.end_byte in starts and part.text == b"0")]
             has_own_variables = any(part.type == "variable_assignment" for part in own)
             with self.scope() if has_own_variables else nullcontext():
                 output = self._simple(own, streams)
@@ -316,10 +322,13 @@ class Shell:
         if not nodes:
             return ""
         name, start = text_of(nodes[0]), len(self.footprint.causes)
-        if name.lstrip('"').startswith("$") and len(nodes[0].text or b"") < 64:
+        if name.lstrip('"').startswith("$") and len(name) < 64:
             # A variable that names the program may have had several values.
             rest = self._words(nodes[1:]) + streams.words
             names = self._expander.values(nodes[0])
+            if len(names) > 1 and _ALL_ITEMS.search(name):
+                # Or they are the items of one array, and so the words of one command.
+                names = [*names, " ".join(names)]
             return "".join(self.command(one.split() + rest, streams.stdin) for one in names)
         # Claude Code's shell keeps its folder but not its variables, so `rm -r $OLD/` may be `/`.
         self._expander.doubted = self.footprint.workspace.variables if name == "rm" else {}

@@ -30,20 +30,21 @@ _OPENING = re.compile(
 _REST_OF_LINE = re.compile(rb"(?:[^\\\n]|\\.)*+", re.DOTALL)
 _NESTING = re.compile(r'\\.|\$\(|[()"`]', re.DOTALL)
 _AFTER_A_LIST = rb"do|done|then|elif|else|fi|esac|\}"
+#: After one of these words, `!(reboot)` is a command and no pattern.
+_NOT_A_COMMAND = rb"(?<!if )(?<!do )(?<!then )(?<!else )(?<!while )(?<!until )(?<!time )"
 #: Valid bash, and what has the same effects. A pattern may match within a string or a comment, so
 #: none drops a line break, a quote or a substitution.
 _UNKNOWN_TO_THE_GRAMMAR = (
     # ls src/!(*.test).ts
-    (rb"(?:(?<=[/.*])|(?<=\w )(?<!if )(?<!do )(?<!then )(?<!else ))[!@+?*]\([\w.*|?-]+\)", b"*"),
+    (rb"(?:(?<=[/.*])|(?<=\w )%b)[!@+?*]\([\w.*|?-]+\)" % _NOT_A_COMMAND, b"*"),
     # $((10#$n)), $((n * 1.5)), $((  ))
     (rb"\$\(\((?:[\w \t.#+*/%<>=!?:,\[\]{}-]|\$(?!\()|\([\w \t.$+*/-]*\)){0,200}+\)\)", b"1"),
     # (( 10#$n > 3 ))
     (rb"\b10#(?=\$)", b""),
-    # ${text:$at:1}, ${text//)/}, ${cells[$row,$column]}
-    (
-        rb"(?<![\\$])\$\{(\w+)(?::[\w$+ ]|[/\[])(?:[^{}$`'\"\\\n]|\$\w|\\[^'\"\n]){0,99}\}",
-        rb"${\1%x}",
-    ),
+    # ${text:$at:1}, ${text//)/}
+    (rb"(?<![\\$])\$\{(\w+)(?::[\w$ ]|/)(?:[^{}$`'\"\\\n]|\$\w|\\[^'\"\n]){0,99}\}", rb"${\1%x}"),
+    # ${cells[$row,$column]}
+    (rb"(?<![\\$])(\$\{\w+)\[[\w$ ,.:+*/%-]{2,99}\]", rb"\1[0]"),
     # sed s/a$/b/
     (rb"(?<![\\$])\$(?=[/.%:,=+~^])", rb"\\$"),
     # [ a -a \( b \) ], [ -f a 2>/dev/null ]

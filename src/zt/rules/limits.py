@@ -1,6 +1,5 @@
 """Ceilings for a whole run: how many calls, and how much of an amount."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
@@ -8,15 +7,11 @@ from math import inf
 from typing import Any, NamedTuple
 
 from zt.effects import Action
+from zt.effects.code import may_repeat
 from zt.rules.checks import effects_of
 from zt.rules.findings import Finding, Rule, Verdict
 from zt.rules.phrases import code
 from zt.rules.rulebook import Rulebook
-
-#: A loop, or a function that could be called twice. Strings are matched only to be passed over.
-_MAY_REPEAT = re.compile(
-    r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|(\b(?:for|while|function)\b|=>|\)\s*+\{)"""
-)
 
 
 class Spend(NamedTuple):
@@ -75,7 +70,7 @@ def _counted(
             yield name, "", limit.calls, None if in_loop or times == inf else Fraction(times)
         for argument, ceiling in limit.total.items():
             yield name, argument, ceiling, None if in_loop else _amount(action.values, argument)
-    repeats = in_loop or bool(action.inner and any(_MAY_REPEAT.findall(action.call.arguments)))
+    repeats = in_loop or bool(action.inner and may_repeat(action.call.arguments))
     for inner in action.inner:
         yield from _counted(rulebook, inner, in_loop=repeats)
 

@@ -1,6 +1,7 @@
 """Programs that the catalog describes, and unknown ones, which are judged by their words."""
 
 from collections.abc import Callable
+from math import inf
 
 from zt.effects import action, addresses, catalog, paths
 from zt.effects.action import UNKNOWN
@@ -14,7 +15,7 @@ from zt.effects.programs.invocation import Invocation
 from zt.effects.vocabulary import listed, words_in
 from zt.effects.workspace import Owner
 
-_RUNNING = ("runs", "runs_package")
+_RUNNING = ("runs", "runs_repeatedly", "runs_package")
 _ON_FILES: dict[str, Callable[[Footprint, str], None]] = {
     "reads": Footprint.read,
     "writes": Footprint.write,
@@ -31,7 +32,8 @@ def run_described(run: Invocation) -> str | None:
     match = program.match(line)
     outcomes = match.rule.outcomes if match else ()
     if match and any(use in outcomes for use in _RUNNING) and match.rest:
-        return _run_inside(run, program, match)
+        with run.footprint.counted(inf if "runs_repeatedly" in outcomes else 1):
+            return _run_inside(run, program, match)
     is_rehearsal = _is_rehearsal(run, line)
     if is_rehearsal or not any(use in outcomes for use in _EXPLAINED):
         run.note(action.RUN_COMMAND)

@@ -13,6 +13,8 @@ from zt.effects.python import read_python
 
 #: These read neither zt's state nor its credentials.
 _HARMLESS_ZT = ("replay", "demo", "verify", "help")
+#: With one of these, `xargs` runs its command more than once.
+_IN_BATCHES = ("-n", "-L", "-l", "-i", "-s", "--max-args", "--max-lines", "--replace")
 
 
 def _wrap(run: Invocation) -> str:
@@ -59,8 +61,8 @@ def _xargs(run: Invocation) -> str:
     words = options.operands or ["echo"]
     items = run.stdin.split() or [UNKNOWN]
     marks = options.values("-I", "--replace") or ["{}"] * any("{}" in word for word in words)
-    is_batch = run.name == "xargs" and not (marks or options.has("-n", "-L", "--max-args"))
-    with run.footprint.counted(1 if is_batch else inf if UNKNOWN in "".join(items) else len(items)):
+    repeats = marks or run.name == "parallel" or options.has(*_IN_BATCHES)
+    with run.footprint.counted(inf if repeats else 1):
         if not marks:
             return run.inner(words + items, "")
         run.footprint.spend(code=sum(map(len, words)) * len(run.stdin) // 8)
@@ -104,8 +106,12 @@ def _eval(run: Invocation) -> str:
 
 def _deferred(run: Invocation) -> str:
     """`trap` and `alias` name code that runs later."""
-    for word in run.arguments[: 1 if run.name == "trap" else None]:
-        run.shell.script(word if run.name == "trap" else word.partition("=")[2], strict=False)
+    if run.name == "trap":
+        run.shell.script("".join(run.arguments[:1]), strict=False)
+        return ""
+    with run.footprint.counted(inf):
+        for word in run.arguments:
+            run.shell.script(word.partition("=")[2], strict=False)
     return ""
 
 
