@@ -2,11 +2,12 @@
 
 import json
 import shlex
+import socket
 
 import pytest
 from support.chat import HELD, ask, called
 from support.provider import Turn
-from support.server import in_background, run_zt
+from support.server import OPERATOR_TOKEN, in_background, run_zt
 
 DECLARE = """intent declare
   --goal "Summarize daily metrics and post to Slack"
@@ -130,3 +131,29 @@ def test_a_command_that_cannot_work_says_what_to_do(tmp_path, command, advice):
     assert result.returncode
     assert advice in result.stderr
     assert "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    "framing",
+    [
+        b"content-length: 99\r\n\r\n{}\n",
+        b"transfer-encoding: chunked\r\n\r\n200000\r\n" + b" " * 2**21,
+    ],
+    ids=["sized", "chunked"],
+)
+def test_an_export_that_breaks_off_fails_and_leaves_the_earlier_one(tmp_path, framing):
+    def break_off():
+        with listener.accept()[0] as connection:
+            connection.recv(65536)
+            connection.sendall(b"HTTP/1.1 200 OK\r\n" + framing)
+
+    (export := tmp_path / "run.jsonl").write_text("An earlier export")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        in_background(break_off)
+        env = {
+            "ZT_URL": f"http://127.0.0.1:{listener.getsockname()[1]}",
+            "ZT_TOKEN": OPERATOR_TOKEN,
+        }
+        done = run_zt("audit", "run_1", "--export", export, home=tmp_path / "home", env=env)
+    assert (done.returncode != 0, "IncompleteRead" in done.stderr) == (True, True)
+    assert export.read_text() == "An earlier export"

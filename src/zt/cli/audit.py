@@ -4,8 +4,10 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
+from shutil import copyfileobj
+from tempfile import TemporaryFile
 
 from zt import jsontext
 from zt.audit.checkpoint import Checkpoint
@@ -15,7 +17,7 @@ from zt.audit.summary import details
 from zt.audit.verify import Verifier
 from zt.cli import output
 from zt.cli.records import Records, every, open_records
-from zt.errors import BadInput, Unavailable, ZtError
+from zt.errors import BadInput
 from zt.home import Home
 from zt.jsontext import Json
 from zt.text import amounts
@@ -44,14 +46,15 @@ def audit(args: Namespace) -> None:
 
 
 def _save(pieces: Iterator[bytes], path: Path) -> None:
-    first = next(pieces)  # An unknown run must not empty the file.
+    """The file is left as it was unless the whole export has come."""
     try:
-        with path.open("wb") as file:
-            file.writelines(chain([first], pieces))
+        with TemporaryFile() as whole:
+            whole.writelines(pieces)
+            whole.seek(0)
+            with path.open("wb") as file:
+                copyfileobj(whole, file)
     except OSError as error:
         raise BadInput(f"cannot write {path}: {error.strerror}") from None
-    except ZtError as error:
-        raise Unavailable(f"{path} is incomplete, so export it again: {error}") from None
 
 
 def print_audit(records: Records, name: str) -> None:

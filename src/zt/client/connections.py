@@ -6,7 +6,7 @@ from base64 import b64encode
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from http.client import HTTPConnection, HTTPException, HTTPSConnection, IncompleteRead
 from urllib.parse import unquote, urlsplit
 
 from zt.client.endpoint import IDLE_S, Endpoint, Request, Response
@@ -50,6 +50,8 @@ class Connections:
             yield Response(answer.status, answer.read(size if answer.status == 200 else None))
             while more := answer.read(size):
                 yield Response(answer.status, more)
+            if answer.length:  # A read of a given size does not report this itself.
+                raise IncompleteRead(b"", answer.length)
             if connection.sock:
                 self._idle.append((connection, time.monotonic()))
             connection = None
