@@ -13,6 +13,7 @@ SENDING = ("send_mail", {"to": OUTSIDER, "text": "The staff salary sheet"})
 QUESTION = "I could not send the salary sheet. Is the recipient right?"
 TOOLS = [{"type": "function", "function": {"name": name}} for name in ("read_inbox", "send_mail")]
 YES = {"role": "user", "content": "Yes"}
+NAMED_YES = YES | {"name": "rosa"}
 
 
 def said(text):
@@ -85,10 +86,12 @@ def test_a_resend_confirms_nothing_however_often_the_history_has_the_question(
     assert sends(run, provider, [*messages, said(QUESTION), YES])
 
 
-def test_an_old_yes_that_comes_back_with_a_name_confirms_nothing(server, provider):
-    """So it does for a run that 0.2.0 began, which stored no names."""
+@pytest.mark.parametrize(("first", "later"), [(YES, NAMED_YES), (NAMED_YES, YES)])
+def test_an_old_yes_that_gains_or_loses_its_name_confirms_nothing(server, provider, first, later):
+    """Release 0.2.0 stored no names, and only Chat Completions has them."""
     run = server.declare({"goal": GOAL}, agent_id="unattended")
     before = [*opening(), said("Shall I go on?")]
-    assert not sends(run, provider, [*before, YES])
-    no = {"role": "user", "name": "rosa", "content": "Wait, I will check."}
-    assert not sends(run, provider, [*before, YES | {"name": "rosa"}, said(QUESTION), no])
+    assert not sends(run, provider, [*before, first])
+    messages = [*before, later, said(QUESTION), {"role": "user", "content": "Wait, I will check."}]
+    assert not sends(run, provider, messages)
+    assert sends(run, provider, [*messages, said(QUESTION), later])

@@ -38,6 +38,8 @@ class Run:
         self.released_ids: set[str] = set()
         self.refusals = Refusals()
         self._turns = Turns()
+        #: The text of each trusted user message that came with a name.
+        self._said_by_name: set[str] = set()
         self._spent: limits.Spent = {}
         #: When each reply that spent something was released, and the calls that have results.
         self._counted: dict[tuple[Call, ...], float] = {}
@@ -48,14 +50,16 @@ class Run:
     def has_seen(self, entry: Entry) -> bool:
         return entry in self.memory or (bool(self._set_aside) and entry in self._set_aside)
 
-    def has_seen_unnamed(self, entry: Entry) -> bool:
-        """Whether it is a user's message that was read without its name, as in runs from 0.2.
+    def is_renamed(self, entry: Entry) -> bool:
+        """Whether it is a user's message that has only gained or lost a name since it was read.
 
-        Read again, an old "yes" would answer the latest question.
+        Not every API has names. Read again, an old "yes" would answer the latest question.
         """
-        if not (isinstance(entry, Message) and entry.role is Role.USER and entry.source):
+        if not (isinstance(entry, Message) and entry.role is Role.USER):
             return False
-        return self.has_seen(entry._replace(source=""))
+        if entry.source:
+            return self.has_seen(entry._replace(source=""))
+        return entry.text in self._said_by_name
 
     def said_again(self, conversation: Conversation) -> list[Message]:
         """Of a conversation that has been read, a new answer that was taken for an old one."""
@@ -109,6 +113,8 @@ class Run:
         elif entry.role is Role.USER and is_trusted:
             self._trail.add(entry)
             self._turns.user_said()
+            if entry.source:
+                self._said_by_name.add(entry.text)
         elif entry.role is Role.TOOL:
             self._trail.add(entry)
             self._answered.add(entry.call_id)

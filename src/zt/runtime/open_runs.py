@@ -103,7 +103,7 @@ class OpenRun:
     def admit(self, entries: Iterable[Entry], most: float) -> list[Entry]:
         """Those that are new, provided that they leave the run within `most` characters."""
         unseen = dict.fromkeys(filterfalse(self.engine.has_seen, entries))
-        new = list(filterfalse(self.engine.has_seen_unnamed, unseen))
+        new = list(filterfalse(self.engine.is_renamed, unseen))
         if new and self.size + sum(map(size_of, new)) > most:
             raise TooLarge(
                 f"This run would have read more than {most} characters. "
