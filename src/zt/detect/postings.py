@@ -20,8 +20,10 @@ from numpy.typing import NDArray
 _Packed = NDArray[np.uint64]
 
 _MOST_UNSORTED = 1_024
+#: A segment is merged with the next unless it is this many times as large.
 _GROWTH = 8
-_LOW = array("I", [1]).tobytes().index(1)
+#: Where a key's low byte is, in this machine's byte order.
+_LOW_BYTE = array("I", [1]).tobytes().index(1)
 
 
 class _Segment(NamedTuple):
@@ -66,7 +68,7 @@ class Postings:
     def add(self, keys: "array[int]", counts: Iterable[int]) -> None:
         """The next passages, each of which has its count of the keys."""
         self._unsorted += keys
-        self._low_bytes += keys.tobytes()[_LOW :: keys.itemsize]
+        self._low_bytes += keys.tobytes()[_LOW_BYTE :: keys.itemsize]
         self._bounds.extend(accumulate(counts, initial=self._bounds.pop()))
         if len(self._unsorted) > _MOST_UNSORTED:
             self._sort()

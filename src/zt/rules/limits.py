@@ -64,15 +64,24 @@ def _counted(
     effects = () if action.inner else effects_of(rulebook, action)
     for name, limit in rulebook.limits([action.call.name, *effects]):
         if limit.calls is not None:
-            covered = (effect for effect in effects if name in dict(rulebook.limits([effect])))
-            names_tool = name in dict(rulebook.limits([action.call.name]))
-            times = 1 if names_tool else max(action.times.get(effect, 1) for effect in covered)
+            times = _times(rulebook, name, action, effects)
             yield name, "", limit.calls, None if in_loop or times == inf else Fraction(times)
         for argument, ceiling in limit.total.items():
             yield name, argument, ceiling, None if in_loop else _amount(action.values, argument)
     repeats = in_loop or bool(action.inner and may_repeat(action.call.arguments))
     for inner in action.inner:
         yield from _counted(rulebook, inner, in_loop=repeats)
+
+
+def _times(rulebook: Rulebook, limit: str, action: Action, effects: Iterable[str]) -> float:
+    """A limit on a tool counts the call once, and one on an effect each command that has it."""
+
+    def is_limited(name: str) -> bool:
+        return limit in dict(rulebook.limits([name]))
+
+    if is_limited(action.call.name):
+        return 1
+    return max(action.times.get(effect, 1) for effect in filter(is_limited, effects))
 
 
 def _amount(values: Any, argument: str) -> Fraction | None:

@@ -246,19 +246,20 @@ class OpenRun:
 
     async def _in_thread(self, work: Callable[[], T], *, heavy: bool = False) -> T:
         """Do `work` while nothing else touches the engine, unless its caller has left by then."""
-        begun = threading.Lock()
+        # The thread takes it to begin, and a caller that leaves takes it to call the work off.
+        claim = threading.Lock()
 
         async def in_thread() -> Any:
             async with self._lock:
                 run = _heavy_work.run if heavy else asyncio.to_thread
-                return await run(lambda: begun.acquire(blocking=False) and work())
+                return await run(lambda: claim.acquire(blocking=False) and work())
 
         task = asyncio.create_task(in_thread())
         try:
             # A caller that leaves cannot stop the thread, so it must not free the lock either.
             return cast(T, await asyncio.shield(task))
         finally:
-            if begun.acquire(blocking=False):
+            if claim.acquire(blocking=False):
                 task.cancel()
 
 
@@ -285,6 +286,7 @@ class OpenRuns:
         self._runs.pop(self._tokens.pop(run_id, ""), None)
 
     def trim(self, most_text: int) -> None:
+        """Let go of quiet runs' last requests, and of runs that are idle or do not fit."""
         text = sum(run.text_kept for run in self._runs.values())
         now = time.monotonic()
         for run in list(self._runs.values()):

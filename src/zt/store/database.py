@@ -88,6 +88,7 @@ class Database:
         self._brief: list[_Job] = []
         #: Jobs that the thread has yet to settle.
         self._handed_over = 0
+        #: Brief jobs that the event loop has committed since it last left one to the thread.
         self._in_a_row = 0
         self._sync_s = self._slow_until = 0.0
         # A local connection cannot be lost, so it is kept, and a step is spared the pool.
