@@ -51,6 +51,19 @@ def test_a_run_that_is_put_out_of_memory_comes_back_with_all_it_read(start_serve
     assert run.events("drift_halt")[0]["rules"] == ["confirmed_injection"]
 
 
+def test_a_run_stays_in_memory_while_its_step_is_under_way(start_server, provider):
+    server = start_server({"server": {"limits": {"all_runs_memory_bytes": 1}}})
+    run = server.declare()
+    provider.script(HELD)
+    waiting = in_background(ask, run)
+    run.wait_for_hold()
+    time.sleep(1.2)
+    assert run.post("/v1/scan", {"text": "14 deploys."}).status_code == 200
+    assert metric(server, "zt_runs_loaded_total") == 1
+    run.decide("approve")
+    waiting.result(30)
+
+
 def test_a_result_that_is_edited_in_the_history_is_read_and_sent_as_edited(server, provider):
     run = server.declare()
     provider.script(READ, Turn("Reading the metrics."), OBEY)

@@ -86,6 +86,8 @@ class OpenRun:
         #: Characters read.
         self.size = 0
         self.used = time.monotonic()
+        #: A step keeps its run in memory, so forgetting that run would free nothing.
+        self.steps_under_way = 0
         #: Of the last request that was answered. The next is likely to repeat most of them.
         self.last_parts = Parts()
         self.recording: Recording | None = None
@@ -291,8 +293,9 @@ class OpenRuns:
         now = time.monotonic()
         for run in list(self._runs.values()):
             # The more text there is over the limit, the sooner a run counts as quiet.
-            if now - run.used < _QUIET_S * most_text / max(text, most_text):
-                return
+            quiet_s = _QUIET_S * most_text / max(text, most_text)
+            if run.steps_under_way or now - run.used < quiet_s:
+                continue
             text -= run.last_parts.size
             run.last_parts = Parts()
             if text > most_text or now - run.used > _IDLE_S:

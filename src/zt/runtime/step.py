@@ -112,6 +112,7 @@ class Step:
         return self._database.key.digest(self._request.digest())
 
     async def complete(self) -> Release:
+        self._run.steps_under_way += 1
         try:
             return await self._complete()
         except RunClosed:
@@ -127,6 +128,9 @@ class Step:
                     await self._run.observe(self._unobserved)
                 await self._monitor.log_notes(self._run)
             raise
+        finally:
+            self._run.steps_under_way -= 1
+            self._run.used = time.monotonic()
 
     async def _complete(self) -> Release:
         """Each turn of the loop starts from what is stored, since others may have changed it."""
