@@ -5,7 +5,7 @@ from math import inf
 
 from zt.effects import action, catalog
 from zt.effects.action import UNKNOWN
-from zt.effects.options import split
+from zt.effects.options import split, valued_of
 from zt.effects.programs.described import run_described
 from zt.effects.programs.invocation import ASSIGNMENT, Handler, Invocation
 from zt.effects.programs.scripts import run_file, run_with_arguments
@@ -15,6 +15,9 @@ from zt.effects.python import read_python
 _HARMLESS_ZT = ("replay", "demo", "verify", "help")
 #: With one of these, `xargs` runs its command more than once.
 _IN_BATCHES = ("-n", "-L", "-l", "-i", "-s", "--max-args", "--max-lines", "--replace")
+_FD_RUNS = re.compile(r"-[HIuagipLsF]*[xX]|--exec(-batch)?")
+#: Each stands for the path that was found, or for a part of it.
+_FD_PATH = re.compile(r"\{[./]{0,2}\}")
 
 
 def _wrap(run: Invocation) -> str:
@@ -67,6 +70,31 @@ def _xargs(run: Invocation) -> str:
             return run.inner(words + items, "")
         run.footprint.spend(code=sum(map(len, words)) * len(run.stdin) // 8)
         return "".join(run.inner([w.replace(marks[0], one) for w in words], "") for one in items)
+
+
+def _fd(run: Invocation) -> str | None:
+    """With a command to run, it is read as the `find` that would do the same."""
+    words = run.arguments
+    at = next((i for i, word in enumerate(words) if _FD_RUNS.fullmatch(word)), None)
+    if at is None:
+        return run_described(run)
+    end = words.index(";", at) if ";" in words[at:] else len(words)
+    options = split(words[:at] + words[end + 1 :], valued_of(run.name))
+    pattern, *roots = options.operands or ["."]
+    name = pattern if options.has("-g", "--glob") else pattern.strip("^$").replace("\\", "")
+    names = [f"*.{ending}" for ending in options.values("-e", "--extension")] or [name]
+    tests = [word for one in names if one not in ("", ".") for word in ("-name", one)]
+    command = [_FD_PATH.sub("{}", word) for word in words[at + 1 : end]]
+    command += [] if any("{}" in word for word in command) else ["{}"]
+    ending = "+" if words[at].endswith(("X", "batch")) else ";"
+    return run.inner(["find", *roots, *tests, "-exec", *command, ending])
+
+
+def _concurrently(run: Invocation) -> None:
+    run.note(action.RUN_COMMAND)
+    for line in run.options().operands:
+        with run.footprint.nested():
+            run.shell.script(line, strict=False)
 
 
 def _shell(run: Invocation) -> str | None:
@@ -152,6 +180,8 @@ HANDLERS: dict[str, Handler] = {
     "su runuser script": _su,
     "env": _env,
     "xargs parallel": _xargs,
+    "fd fdfind": _fd,
+    "concurrently": _concurrently,
     "sh bash zsh dash ksh ash fish": _shell,
     "source .": _source,
     "eval watch": _eval,
