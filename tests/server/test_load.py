@@ -277,3 +277,18 @@ def test_a_long_run_is_audited_whole(start_server):
         assert export.headers["transfer-encoding"] == "chunked"
         run.post("/v1/scan", {"text": "This comes after the export's head."})
         assert len(list(export.iter_lines())) == 1 + 2_501
+
+
+def test_a_connection_that_arrives_as_it_stops_does_not_hold_it_up(start_server):
+    def knock(port):
+        with suppress(ConnectionError):
+            while True:
+                socket.create_connection(("127.0.0.1", port)).close()
+                time.sleep(0.0001)
+
+    for _ in range(5):
+        server = start_server()
+        knocking = in_background(knock, server.port)
+        server.process.terminate()
+        assert server.process.wait(15) == 0
+        knocking.result(30)

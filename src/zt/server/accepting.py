@@ -38,7 +38,12 @@ async def accept(
             pass
         except OSError:  # Something else may have used up the files.
             await asyncio.sleep(_FULL_S)
-        await asyncio.gather(*taken, return_exceptions=True)
+        opening = asyncio.gather(*taken, return_exceptions=True)
+        try:
+            await asyncio.shield(opening)
+        finally:
+            # Cancelled half way, a connection counts as open for good, and a stop waits for it.
+            await opening
 
 
 async def _until_readable(listener: socket) -> None:
