@@ -10,40 +10,41 @@ from support.provider import Provider
 from support.server import RUNS_MET, SHARED_POLICY, Server, interpreter_settings
 
 #: The files that take longest, which start first so that none is left to run alone at the end.
+#: Those that mostly wait stand apart, or the cores would be idle.
 LONGEST = (
     "store/test_outbox.py",
-    "store/test_workers.py",
-    "console/test_for_a_team.py",
-    "hooks/test_sessions.py",
     "notify/test_delivery.py",
     "console/test_in_a_browser.py",
-    "store/test_crashes.py",
+    "hooks/test_sessions.py",
+    "console/test_for_a_team.py",
+    "store/test_verification.py",
     "notify/test_slack.py",
-    "conformance/test_refusals.py",
+    "store/test_crashes.py",
+    "judge/test_second_stage.py",
+    "store/test_standing_keys.py",
     "server/test_load.py",
     "conformance/test_verdicts_agree.py",
+    "test_documentation.py",
+    "conformance/test_refusals.py",
     "store/test_holds.py",
     "store/test_refusals.py",
-    "store/test_stalls.py",
     "server/test_limits.py",
+    "store/test_replicas.py",
     "conformance/test_waiting.py",
-    "test_documentation.py",
-    "store/test_standing_keys.py",
-    "store/test_outages.py",
-    "store/test_verification.py",
-    "judge/test_second_stage.py",
-    "hooks/test_server.py",
     "server/test_access.py",
     "console/test_runs_and_overview.py",
-    "console/test_deciding.py",
-    "store/test_replicas.py",
     "store/test_memory.py",
+    "store/test_stalls.py",
+    "console/test_deciding.py",
+    "store/test_workers.py",
+    "hooks/test_server.py",
+    "store/test_outages.py",
 )
 
 
 def pytest_xdist_auto_num_workers():
     """A test spends half its time waiting for a timeout or a poll, and others can use the core."""
-    return min((os.cpu_count() or 1) + 3, 8)
+    return min((os.cpu_count() or 1) + 4, 8)
 
 
 @pytest.hookimpl(wrapper=True)
