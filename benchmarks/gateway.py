@@ -66,7 +66,7 @@ async def throughput(session, stack, new_conversation, seconds):
         began = time.perf_counter()
         rate = sum(await asyncio.gather(*starmap(agent, runs))) / (time.perf_counter() - began)
     memory = stack.resident_mb()
-    if stack.name == "zt":
+    if stack.name.startswith("zt"):
         for run in (await stack.api(session, "GET", "runs?state=running"))["runs"]:
             await stack.api(session, "POST", f"runs/{run['run_id']}/end")
     return rate, memory
@@ -78,19 +78,21 @@ async def measure(everything, args):
     # LiteLLM closes a connection that has been idle for five seconds.
     connector = aiohttp.TCPConnector(keepalive_timeout=2)
     async with aiohttp.ClientSession(connector=connector) as session:
-        for stack in everything[2:]:
-            await check_guard(session, stack)
+        for stack in everything:
+            if stack.name in ("zt", "LiteLLM"):
+                await check_guard(session, stack)
         for kb in args.sizes:
             for stream in (False, True):
                 new = partial(Conversation, kb * 1024, stream)
                 times, rates = ({stack.name: [] for stack in everything} for _ in range(2))
                 memory = dict.fromkeys(times, 0)
                 for _ in range(args.rounds):
-                    await in_turns(session, everything, new, times)
                     for stack in everything[1:]:
                         rate, resident = await throughput(session, stack, new, 3)
                         rates[stack.name].append(rate)
                         memory[stack.name] = max(memory[stack.name], resident)
+                    # Second, since a sync costs more while a new database's files still grow.
+                    await in_turns(session, everything, new, times)
                 floor = median(times["direct"])
                 for name in list(times)[1:]:
                     p50, p99 = median(times[name]), quantiles(times[name], n=100)[98]
@@ -114,13 +116,16 @@ def main():
     parser.add_argument("--sizes", type=int, nargs="+", default=[2, 60, 600], help="in KB")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--workers", help="for both zt and LiteLLM")
+    parser.add_argument("--parts", action="store_true", help="add stacks that do less than zt")
     args = parser.parse_args()
     # Not /tmp, which may be memory, where a sync costs nothing.
     with TemporaryDirectory(dir="/var/tmp") as name, ExitStack() as started:
         folder = Path(name)
         direct = started.enter_context(stacks.provider(folder))
         flags = ("--workers", args.workers) if args.workers else ()
-        proxies = [stacks.relay(folder, direct), stacks.zt(folder, direct, *flags)]
+        proxies = [stacks.zt(folder, direct, *flags)]
+        if args.parts:
+            proxies[:0] = stacks.relay(folder, direct), stacks.zt_unscored(folder, direct)
         if args.litellm:
             flags = ("--num_workers", args.workers) if args.workers else ()
             proxies.append(stacks.litellm(folder, direct, args.litellm.absolute(), *flags))

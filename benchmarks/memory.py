@@ -1,16 +1,21 @@
-"""The memory that an open run's engine keeps, as a multiple of the text that the run has read.
+"""The memory that an open run keeps, as a multiple of the text that the run has read.
 
 Run: python benchmarks/memory.py
 """
 
+import asyncio
 import gc
 import json
 import random
 import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import aiohttp
 from assess import INTENT, SENTENCES, TOOLS, filled, ticket
+from rig import stacks
+from rig.traffic import Conversation, send
 
 from zt.effects import Homes
 from zt.engine import Replied, Seen
@@ -75,6 +80,22 @@ def kept(pages: list[bytes]) -> int:
     return with_run - without
 
 
+async def in_a_server(size: int) -> float:
+    """How much a server grows for each run that has just stepped, over 10 MB of conversations."""
+    with (
+        TemporaryDirectory() as folder,
+        stacks.provider(Path(folder)) as provider,
+        stacks.zt(Path(folder), provider) as zt,
+    ):
+        async with aiohttp.ClientSession() as session:
+            resident = []
+            for _ in range(3 + 10_000 * KB // size):
+                await send(session, zt.url, await zt.key(session), Conversation(size).next())
+                resident.append(zt.resident_mb() * 2**20)
+    # The first few runs also fill what all of them share.
+    return (resident[-1] - resident[2]) / (len(resident) - 3)
+
+
 def main() -> None:
     warm_up()
     print(f"A run that has read nothing takes {(empty := kept([])) / KB:.0f} KB. Beyond that:")
@@ -84,6 +105,9 @@ def main() -> None:
         runs = ([page().encode() for _ in range(size // PAGE)] for size in sizes)
         ratios = ((kept(pages) - empty) / sum(map(len, pages)) for pages in runs)
         print(f"  {name:<24}" + "".join(f"{ratio:9.1f}" for ratio in ratios))
+    ratios = (asyncio.run(in_a_server(size)) / size for size in sizes)
+    print("A server's growth, with the run's last request and all else:")
+    print(f"  {'JSON with prose':<24}" + "".join(f"{ratio:9.1f}" for ratio in ratios))
 
 
 if __name__ == "__main__":

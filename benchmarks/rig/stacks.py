@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rig.traffic import INTENT
@@ -24,7 +24,7 @@ class Stack:
 
     async def key(self, session, **fields):
         """A credential for one agent: under zt, a new run."""
-        if self.name != "zt":
+        if not self.name.startswith("zt"):
             return KEY
         return (await self.api(session, "POST", "intent", INTENT | fields))["run_token"]
 
@@ -96,6 +96,15 @@ def zt(folder, upstream, *flags, ulimit=""):
         OPENAI_BASE_URL=f"{upstream.url}/v1",
         OPENAI_API_KEY=KEY,
     )
+
+
+@contextmanager
+def zt_unscored(folder, upstream):
+    """With monitoring off, zt still reads each request and reply, and logs the step."""
+    (own := folder / "unscored").mkdir()
+    (own / "zt.yaml").write_text(json.dumps({"policy": {"intent_monitoring": {"enabled": False}}}))
+    with zt(own, upstream) as stack:
+        yield replace(stack, name="zt, scoring off")
 
 
 def litellm(folder, upstream, program, *flags):
