@@ -131,7 +131,7 @@ def main():
             proxies.append(stacks.litellm(folder, direct, args.litellm.absolute(), *flags))
         everything = [direct, *map(started.enter_context, proxies)]
         for stack in everything[1:]:
-            print(f"{stack.name} was ready in {stack.ready_s:.2f} s")
+            print(f"{stack.name} was ready in {stack.ready_s:.2f} s, at {stack.url}")
         print(f"zt --help took {median(help_seconds() for _ in range(5)):.2f} s\n")
         uvloop.run(measure(everything, args))
 
