@@ -125,7 +125,5 @@ def append(head: Head, kind: EventType, fields: Json, time: float) -> Json:
         **fields,
         "prev_hash": head.hash,
     }
-    # Every step logs one of these, and its figures are whole numbers.
-    plain = kind is EventType.DRIFT_CHECK
-    event["hash"] = sha256(_sorted(event).encode()).hexdigest() if plain else canonical_hash(event)
+    event["hash"] = canonical_hash(event)
     return event
