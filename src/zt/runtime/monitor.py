@@ -147,9 +147,7 @@ class Monitor:
     async def sync(self, run: OpenRun) -> Status:
         """Catch up with the facts that other servers, or an earlier one, have stored."""
         status = await self.database.read_row(steps.status, run.id)
-        if (start := run.loaded) < status.facts:
-            stored = await self.database.read(facts.between, run.id, start, status.facts)
-            run.add_stored(start, stored)
+        await self._catch_up(run, status.facts)
         await run.apply()
         return status
 
@@ -171,11 +169,10 @@ class Monitor:
                 run.give_back(unsaved)
         if committed:
             self._count_judgements(notes)
-            if run.recording and (start := run.loaded) < committed.first_fact:
+            if run.recording:
                 # Another worker came between, and this step may be the last to be recorded.
                 with suppress(Unavailable):
-                    read = self.database.read(facts.between, run.id, start, committed.first_fact)
-                    run.add_stored(start, await read)
+                    await self._catch_up(run, committed.first_fact)
             run.add_stored(committed.first_fact, committed.facts)
             await run.record()
         return committed
@@ -241,6 +238,11 @@ class Monitor:
             if hold.deliveries and (hold.lapsed(time.time()) or hold.call_ids & answered):
                 retire = partial(holds.retire, run_id=run_id, hold_id=hold.hold_id)
                 await self.database.write(retire, run_id)
+
+    async def _catch_up(self, run: OpenRun, end: int) -> None:
+        """Queue the stored facts before place `end` that the run lacks."""
+        if (start := run.loaded) < end:
+            run.add_stored(start, await self.database.read(facts.between, run.id, start, end))
 
     def _event(self, note: Plant | Judgement) -> Draft:
         if isinstance(note, Judgement):
