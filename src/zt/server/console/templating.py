@@ -15,6 +15,7 @@ from markupsafe import Markup, escape
 
 from zt import jsontext
 from zt.audit.summary import details
+from zt.intent import UNNAMED_AGENT
 from zt.notify import headlines
 from zt.server.console.calls import laid_out
 from zt.text import amounts
@@ -69,7 +70,12 @@ def _environment() -> "Environment":
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals |= {"assets": assets(), "words": WORDS, "headlines": headlines}
+    environment.globals |= {
+        "assets": assets(),
+        "words": WORDS,
+        "headlines": headlines,
+        "unnamed_agent": UNNAMED_AGENT,
+    }
     environment.filters |= {
         "quoted": _quoted,
         "sentence": _sentence,
