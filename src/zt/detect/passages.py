@@ -172,7 +172,7 @@ def passages(text: str) -> list[Span]:
         if (
             end - start > 5
             and (not needs_space or " " in text[start:end])
-            and (_PLAINLY_PROSE.search(text, start, end) or _is_prose(text[start:end]))
+            and _is_prose(text[start:end])
         ):
             is_one = not _CAPITAL.search(text, start + 2, end)
             for first, last in ((start, end),) if is_one else _sentences(text, start, end):

@@ -1,6 +1,5 @@
 """The one place where a run changes and a reply is decided, whichever way they came in."""
 
-import codecs
 from collections.abc import Collection
 
 from zt.detect import signals
@@ -253,7 +252,6 @@ class Run:
 def warm_up() -> None:
     """Load now what a step may need, since under load there may be no file left to open."""
     signals.load()
-    codecs.lookup("unicode_escape")
     Intent.model_validate({"goal": "Hashing imports a codec."}).hash()
     read_call(Call("", "bash", "make; python -c 'print()'; curl http://é.example", freeform=True))
     read_call(Call("", "run_sql", '{"query": "SELECT 1"}'))
