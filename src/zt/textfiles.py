@@ -1,5 +1,7 @@
 """Reading text from a file, with a message that names the cause if it is not UTF-8."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from zt.errors import BadInput
@@ -23,8 +25,15 @@ def decode(data: bytes, what: str) -> str:
         ) from None
 
 
-def read_text(path: Path) -> str:
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """A failure to open or read the file is reported with its name."""
     try:
-        return decode(path.read_bytes(), str(path))
+        yield
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_text(path: Path) -> str:
+    with reading(path):
+        return decode(path.read_bytes(), str(path))

@@ -22,7 +22,7 @@ from zt.home import Home
 from zt.jsontext import Json
 from zt.text import amounts
 from zt.text.visible import visible
-from zt.textfiles import decode, read_text
+from zt.textfiles import decode, read_text, reading
 from zt.validation import validate
 
 #: A table has to be in memory whole, so later events are printed as plain lines.
@@ -122,12 +122,9 @@ def checkpoint(args: Namespace) -> None:
 
 
 def _lines(path: Path) -> Iterator[str]:
-    try:
-        with path.open("rb") as file:
-            for number, line in enumerate(file, 1):
-                yield decode(line, f"{path} line {number}" if number > 1 else str(path))
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    with reading(path), path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            yield decode(line, f"{path} line {number}" if number > 1 else str(path))
 
 
 def _read_key(path: Path) -> PublicKey:

@@ -17,7 +17,7 @@ from zt.intent import Intent
 from zt.intent.presets import PRESETS, settings_of, with_preset
 from zt.jsontext import Json
 from zt.policy import Overrides, RunPolicy
-from zt.textfiles import decode
+from zt.textfiles import decode, reading
 from zt.transcript import Entry, Reply, Role, Tool
 from zt.validation import Strict, json_slip, validate
 from zt.wire.chat import read_assistant, read_message, read_tools
@@ -93,16 +93,16 @@ def count_runs(path: Path) -> int | None:
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    try:
-        # As bytes, so that a line that is not UTF-8 can be named.
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as lines:
-            for number, line in enumerate(lines, 1):
-                if text := decode(line, f"{path} line {number}: it").strip():
-                    yield number, text
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise BadInput(f"{path} is named as gzip, but is damaged, cut short or not gzip") from None
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    with reading(path):
+        try:
+            # As bytes, so that a line that is not UTF-8 can be named.
+            with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as lines:
+                for number, line in enumerate(lines, 1):
+                    if text := decode(line, f"{path} line {number}: it").strip():
+                        yield number, text
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            problem = "is named as gzip, but is damaged, cut short or not gzip"
+            raise BadInput(f"{path} {problem}") from None
 
 
 def _read_run(line: str, number: int) -> RecordedRun:
